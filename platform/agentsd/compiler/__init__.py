@@ -1,0 +1,1 @@
+"""Turns manifests into a checked, immutable, content-addressed revision."""

@@ -1,0 +1,72 @@
+"""Errors, sorted by who must act on them."""
+
+import difflib
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class AgentsdError(Exception):
+    """Something a user can cause and mend. It is shown as a message, never as a traceback."""
+
+
+class NotFound(AgentsdError):
+    """The caller named something that does not exist."""
+
+
+class InvalidInput(AgentsdError):
+    """The caller sent something malformed."""
+
+
+class Conflict(AgentsdError):
+    """The request was sound, but the state is not what it assumed."""
+
+
+class StoreError(AgentsdError):
+    """The store cannot be opened or written. An operator must act."""
+
+
+class Fault(StrEnum):
+    """Why a call or a step failed, which decides what may happen next."""
+
+    ERROR = "error"  # it did not work; another attempt might
+    TIMEOUT = "timeout"  # it ran out of time, and is safe to attempt again
+    INVALID = "invalid"  # its author must fix it; another attempt would fail alike
+    DENIED = "denied"  # no grant allows it, or a person said no
+    UNKNOWN = "unknown"  # a write was sent and nobody knows whether it took effect
+    BUDGET = "budget"  # the run may spend no more
+
+
+class Failure(AgentsdError):
+    """A call or a step that failed."""
+
+    def __init__(self, message: str, fault: Fault = Fault.ERROR) -> None:
+        super().__init__(message)
+        self.message = message
+        self.fault = fault
+
+
+class ToolError(Failure):
+    """Raised by a tool to fail with exactly this message. It promises that nothing was changed."""
+
+
+class OutcomeUnknown(Failure):
+    """Raised by a tool that sent a request and cannot tell whether it took effect."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Fault.UNKNOWN)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str | None:
+    """What to tell someone who wrote `name` where one of `known` belongs."""
+    choices = sorted(known)
+    if close := difflib.get_close_matches(name, choices, n=1):
+        return f"did you mean '{close[0]}'?"
+    if 0 < len(choices) <= 12:
+        return "choose from: " + ", ".join(choices)
+    return None
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """The one-line message for a name that is not among `known`."""
+    hint = suggestion(name, known)
+    return f"unknown {what} '{name}'" + (f"; {hint}" if hint else "")

@@ -1,0 +1,50 @@
+"""The one shape of a model call. Messages are those of OpenAI's chat completions."""
+
+from msgspec import Struct
+
+from agentsd.contracts.values import JsonObject
+
+
+class Usage(Struct, frozen=True):
+    """What a call or a run consumed."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float = 0.0
+    model_calls: int = 0
+    tool_calls: int = 0
+    unpriced_calls: int = 0
+    """Model calls that `usd` leaves out, because their model has no known price."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.usd + other.usd,
+            self.model_calls + other.model_calls,
+            self.tool_calls + other.tool_calls,
+            self.unpriced_calls + other.unpriced_calls,
+        )
+
+
+class ModelRequest(Struct, frozen=True, kw_only=True):
+    messages: list[JsonObject]
+    tools: list[JsonObject] = []
+    """Each is `{name, description, parameters}`, under a name that every provider accepts."""
+    schema: JsonObject | None = None
+    """A JSON Schema that the reply's text should fit. Its root is an object."""
+    params: JsonObject = {}
+    """Overrides the Model's own `params`, key by key."""
+
+
+class ModelReply(Struct, frozen=True, kw_only=True):
+    message: JsonObject
+    """The assistant's message, fit to send back as it is: `role`, `content` (text or None), `tool_calls` if there
+    are any, each with a distinct id and its arguments as text, and whatever signed data the provider wants back."""
+    finish_reason: str
+    model: str
+    usage: Usage

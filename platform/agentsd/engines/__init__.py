@@ -1,0 +1,1 @@
+"""Engines perform the interpreter's effects durably."""

@@ -1,0 +1,1 @@
+"""The model gateway: one request shape for every provider."""

@@ -1,0 +1,1 @@
+"""Grants and budgets, as pure functions."""

@@ -1,0 +1,1 @@
+"""Compares the files with the applied revision, and applies the difference."""

@@ -1,0 +1,1 @@
+"""The use cases, each written once, and the wiring behind them."""

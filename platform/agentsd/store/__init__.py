@@ -1,0 +1,1 @@
+"""The DuckDB file, and how processes share it. All SQL lives here."""
