@@ -1,0 +1,214 @@
+"""Walks a parsed template to find what it reads from the scope and what it may not do."""
+
+import math
+from collections.abc import Collection, Iterable
+from typing import TypeAlias
+
+from jinja2 import nodes
+
+from agentsd.contracts.errors import suggestion
+from agentsd.templates.filters import FILTERS, TESTS
+from agentsd.templates.findings import Analysis, Flaw, Path, Reference
+from agentsd.templates.methods import METHODS, method_hint
+from agentsd.templates.paths import FUNCTIONS
+from agentsd.templates.syntax import DEFAULT_FILTERS, DEFINED_TESTS, Syntax, accesses, constant_key
+
+Guards: TypeAlias = frozenset[Path]
+"""The paths whose presence the enclosing conditions test."""
+
+_TEST_ARGUMENT = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
+
+
+def check(syntax: Syntax) -> Analysis:
+    if syntax.flaw:
+        return Analysis(flaws=(syntax.flaw,))
+    checker = _Checker(syntax.text)
+    try:
+        checker.visit_all(syntax.body, frozenset())
+    except RecursionError:
+        return Analysis(flaws=(Flaw("the template is nested too deeply", 0),))
+
+    expression = syntax.expression
+    path = _path(expression) if expression and checker.references else None
+    return Analysis(
+        references=tuple(sorted(checker.references, key=lambda reference: reference.offset)),
+        flaws=tuple(sorted(checker.flaws, key=lambda flaw: flaw.offset)),
+        expression=expression is not None,
+        path_only=path is not None and None not in path,
+    )
+
+
+class _Checker:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.references: list[Reference] = []
+        self.flaws: list[Flaw] = []
+        self.bound: dict[str, Guards] = {}  # each local name, with what its value tests
+
+    def visit_all(self, children: Iterable[nodes.Node | None], guards: Guards, lenient: bool = False) -> None:
+        for child in children:
+            if child is not None:
+                self.visit(child, guards, lenient)
+
+    def visit(self, node: nodes.Node, guards: Guards, lenient: bool = False) -> None:
+        """`lenient` is set where the node's value may be missing."""
+        match node:
+            case nodes.Name() | nodes.Getattr() | nodes.Getitem():
+                self.access(node, guards, lenient)
+            case nodes.And() | nodes.Or():
+                self.visit(node.left, guards)
+                self.visit(node.right, guards | self.tested(node.left), lenient)
+            case nodes.CondExpr():
+                self.visit(node.test, guards)
+                self.visit_all([node.expr1, node.expr2], guards | self.tested(node.test), lenient)
+            case nodes.Filter() | nodes.Test():
+                self.application(node, guards)
+            case nodes.Call():
+                self.call(node, guards)
+            case nodes.Const(value=float() as number) if math.isinf(number):
+                self.flaws.append(Flaw("the number is too large", node.lineno))
+            case nodes.Stmt():
+                self.statement(node, guards)
+            case _:
+                self.visit_all(node.iter_child_nodes(), guards)
+
+    def statement(self, node: nodes.Stmt, guards: Guards) -> None:
+        match node:
+            case nodes.If():
+                for branch in (node, *node.elif_):
+                    self.visit(branch.test, guards)
+                    guards |= self.tested(branch.test)
+                    self.visit_all(branch.body, guards)
+                self.visit_all(node.else_, guards)
+            case nodes.For():
+                if node.recursive:
+                    self.flaws.append(Flaw("a loop cannot be recursive", node.lineno))
+                self.visit(node.iter, guards)
+                guards |= self.tested(node.iter)
+                self.block([node.test] if node.test else [], guards, [node.target])
+                self.block(node.body, guards | self.tested(node.test), [node.target], looping=True)
+                self.block(node.else_, guards)
+            case nodes.With():
+                self.visit_all(node.values, guards)
+                self.block(node.body, guards.union(*map(self.tested, node.values)), node.targets)
+            case nodes.Assign():
+                if isinstance(node.node, nodes.Call):
+                    self.call(node.node, guards, assigned=True)
+                else:
+                    self.visit(node.node, guards)
+                self.bind(node.target, self.tested(node.node))
+            case nodes.AssignBlock():
+                self.block([*node.body, node.filter], guards)
+                self.bind(node.target)
+            case nodes.FilterBlock():
+                self.block([*node.body, node.filter], guards)
+            case _:
+                self.visit_all(node.iter_child_nodes(), guards)
+
+    def block(
+        self, body: Iterable[nodes.Node | None], guards: Guards, names: Iterable[nodes.Node] = (), looping: bool = False
+    ) -> None:
+        """Visit a body whose local names end with it."""
+        outer = self.bound
+        self.bound = outer | {"loop": frozenset()} if looping else outer.copy()
+        for target in names:
+            self.bind(target)
+        self.visit_all(body, guards)
+        self.bound = outer
+
+    def bind(self, target: nodes.Node, tested: Guards = frozenset()) -> None:
+        match target:
+            case nodes.Name(name="loop" | "self"):
+                self.flaws.append(Flaw(f"the name '{target.name}' is reserved", target.lineno))
+            case nodes.Name():
+                self.bound[target.name] = tested
+            case nodes.NSRef() if target.name not in self.bound:
+                hint = "only the fields of a namespace can be set: {% set ns = namespace(total=0) %}"
+                self.flaws.append(Flaw(f"'{target.name}' cannot be changed", target.lineno, hint))
+        for part in target.iter_child_nodes():
+            self.bind(part)
+
+    def access(self, node: nodes.Node, guards: Guards, lenient: bool) -> None:
+        root, keys = accesses(node)
+        self.visit_all(keys, guards)
+        if isinstance(root, nodes.Getitem):
+            self.visit_all([root.node, root.arg], guards)
+        elif not isinstance(root, nodes.Name):
+            self.visit(root, guards, lenient)
+        elif root.name == "self":
+            self.flaws.append(Flaw("the name 'self' is reserved", root.lineno))
+        elif root.name in self.bound:
+            return
+        elif root.name in FUNCTIONS:
+            self.flaws.append(Flaw(f"'{root.name}' is a function, not a value", root.lineno, f"call {root.name}(…)"))
+        elif path := _path(node):
+            guarded = lenient or any(_overlap(path, guard) for guard in guards)
+            self.references.append(Reference(path, root.lineno, guarded))
+
+    def application(self, node: nodes.Filter | nodes.Test, guards: Guards) -> None:
+        what, known = ("filter", FILTERS) if isinstance(node, nodes.Filter) else ("test", TESTS)
+        self.require(what, node.name, known, max(self.text.find(node.name, node.lineno), node.lineno))
+        for position, argument in enumerate(node.args):
+            if isinstance(name := constant_key(argument), str):
+                if (node.name, position) == ("map", 0):
+                    self.require("filter", name, FILTERS, argument.lineno)
+                elif _TEST_ARGUMENT.get(node.name) == position:
+                    self.require("test", name, TESTS, argument.lineno)
+
+        self.visit_all([node.node], guards, lenient=node.name in DEFAULT_FILTERS | DEFINED_TESTS)
+        self.arguments(node, guards, lenient=node.name in DEFAULT_FILTERS)
+
+    def call(self, node: nodes.Call, guards: Guards, assigned: bool = False) -> None:
+        match node.node:
+            case nodes.Getattr(node=receiver, attr=name, lineno=dot):
+                self.visit(receiver, guards)
+                if name not in METHODS:
+                    self.flaws.append(Flaw(f"the method '{name}' cannot be called", dot + 1, method_hint(name)))
+            case nodes.Name(name="namespace", lineno=offset) if not assigned:
+                self.flaws.append(Flaw("a namespace is not a value", offset, "write {% set ns = namespace(…) %}"))
+            case nodes.Name(name=name, lineno=offset):
+                hint = f"it is a filter: write VALUE | {name}" if name in FILTERS else None
+                self.require("function", name, FUNCTIONS, offset, hint)
+            case _:
+                self.flaws.append(Flaw("only functions and the methods of text can be called", node.lineno))
+        self.arguments(node, guards)
+
+    def arguments(self, node: nodes.Call | nodes.Filter | nodes.Test, guards: Guards, lenient: bool = False) -> None:
+        if spread := node.dyn_args or node.dyn_kwargs:
+            self.flaws.append(Flaw("arguments cannot be spread with * or **", spread.lineno))
+        self.visit_all(node.args[:1], guards, lenient)
+        self.visit_all([*node.args[1:], *node.kwargs], guards)
+
+    def require(self, what: str, name: str, known: Collection[str], offset: int, hint: str | None = None) -> None:
+        if name not in known:
+            self.flaws.append(Flaw(f"unknown {what} '{name}'", offset, hint or suggestion(name, known)))
+
+    def tested(self, condition: nodes.Node | None) -> Guards:
+        """The paths that a condition looks for. Either outcome counts, which errs on the side of no false alarm."""
+        match condition:
+            case None:
+                return frozenset()
+            case nodes.Name(name=name):
+                return self.bound.get(name, frozenset())
+            case nodes.Filter() | nodes.Test() if condition.name in DEFAULT_FILTERS | DEFINED_TESTS:
+                if condition.node and (path := _path(condition.node)):
+                    return frozenset([path])
+            case (
+                nodes.Compare(expr=key, ops=[nodes.Operand(op="in" | "notin", expr=holder)])
+                | nodes.Test(node=key, name="in", args=[holder])
+            ):
+                while isinstance(holder, nodes.Filter) and holder.node:
+                    holder = holder.node
+                if path := _path(holder):
+                    return frozenset([(*path, constant_key(key))])
+        return frozenset().union(*map(self.tested, condition.iter_child_nodes()))
+
+
+def _path(node: nodes.Node) -> Path | None:
+    root, keys = accesses(node)
+    return (root.name, *map(constant_key, keys)) if isinstance(root, nodes.Name) else None
+
+
+def _overlap(path: Path, guard: Path) -> bool:
+    """Whether one leads to the other."""
+    return all(tested is None or key == tested for key, tested in zip(path, guard, strict=False))

@@ -1,0 +1,46 @@
+"""Words what went wrong in a template, in the terms of JSON rather than of Python."""
+
+import re
+
+from agentsd.contracts.errors import Failure, Fault
+
+_KINDS = {
+    "NoneType": "null",
+    "bool": "a boolean",
+    "int": "a number",
+    "float": "a number",
+    "str": "text",
+    "list": "a list",
+    "dict": "a mapping",
+}
+_PYTHON_TYPE = re.compile(rf"(?:object of type )?['\"]({'|'.join(_KINDS)})['\"](?: object)?")
+_PYTHON_PREFIX = re.compile(r"\b(?:sync_do|do|test)?_(?=\w+\(\))")
+
+
+def failure(error: Exception, tag: str) -> Failure:
+    """The failure to raise for an error met while rendering `tag`."""
+    return Failure(f"{brief(tag)}: {_reason(error)}", Fault.INVALID)
+
+
+def _reason(error: Exception) -> str:
+    match error:
+        case RecursionError() | SyntaxError():  # Python refuses to compile deeply nested blocks
+            return "it is nested too deeply"
+        case OverflowError():
+            return "a number is too large"
+        case ZeroDivisionError():
+            return "division by zero"
+        case TypeError() | AttributeError():
+            return brief(_PYTHON_PREFIX.sub("", _PYTHON_TYPE.sub(lambda name: _KINDS[name[1]], str(error))), 400)
+    return brief(str(error) or type(error).__name__, 400)
+
+
+def brief(text: str, length: int = 100) -> str:
+    """The text on one line, cut short if it is long."""
+    line = " ".join(text.strip()[: length * 4].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def kind_of(value: object) -> str:
+    """What to call the value's type in a sentence."""
+    return _KINDS.get(type(value).__name__, "not a JSON value")

@@ -1,0 +1,33 @@
+"""What can be known about a template without rendering it."""
+
+from typing import TypeAlias
+
+import msgspec
+
+Path: TypeAlias = tuple[str | int | None, ...]
+"""A name and the keys and indexes read from it. None stands for one that is computed."""
+
+
+class Reference(msgspec.Struct, frozen=True):
+    """One use of a name from the scope. It is `guarded` where being missing is no error."""
+
+    path: Path
+    offset: int
+    guarded: bool
+
+
+class Flaw(msgspec.Struct, frozen=True):
+    """A reason why a template cannot render, whatever the scope."""
+
+    message: str
+    offset: int
+    hint: str | None = None
+
+
+class Analysis(msgspec.Struct, frozen=True):
+    """A template's references and flaws, each in the order of the text."""
+
+    references: tuple[Reference, ...] = ()
+    flaws: tuple[Flaw, ...] = ()
+    expression: bool = False  # the text is one `{{ … }}`, whitespace aside
+    path_only: bool = False  # that expression is `references[0]`, with constant keys only
