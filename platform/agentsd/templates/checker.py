@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Collection, Iterable
-from typing import TypeAlias
 
 from jinja2 import nodes
 
 from agentsd.contracts.errors import suggestion
-from agentsd.templates.filters import FILTERS, TESTS
-from agentsd.templates.findings import Analysis, Flaw, Path, Reference
+from agentsd.templates.filters import FILTERS
+from agentsd.templates.findings import Analysis, Flaw, Reference
+from agentsd.templates.guards import Guards, covers, path_of, tested_by
 from agentsd.templates.methods import METHODS, method_hint
 from agentsd.templates.paths import FUNCTIONS
+from agentsd.templates.predicates import TESTS
 from agentsd.templates.syntax import DEFAULT_FILTERS, DEFINED_TESTS, Syntax, accesses, constant_key
-
-Guards: TypeAlias = frozenset[Path]
-"""The paths whose presence the enclosing conditions test."""
 
 _TEST_ARGUMENT = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
 
@@ -29,7 +27,7 @@ def check(syntax: Syntax) -> Analysis:
         return Analysis(flaws=(Flaw("the template is nested too deeply", 0),))
 
     expression = syntax.expression
-    path = _path(expression) if expression and checker.references else None
+    path = path_of(expression) if expression and checker.references else None
     return Analysis(
         references=tuple(sorted(checker.references, key=lambda reference: reference.offset)),
         flaws=tuple(sorted(checker.flaws, key=lambda flaw: flaw.offset)),
@@ -96,7 +94,9 @@ class _Checker:
                     self.call(node.node, guards, assigned=True)
                 else:
                     self.visit(node.node, guards)
-                self.bind(node.target, self.tested(node.node))
+                # Jinja makes sure that it is setting a namespace's field, and not the scope's, only in this form.
+                if not (isinstance(node.target, nodes.NSRef) and node.target.name in self.bound):
+                    self.bind(node.target, self.tested(node.node))
             case nodes.AssignBlock():
                 self.block([*node.body, node.filter], guards)
                 self.bind(node.target)
@@ -122,9 +122,9 @@ class _Checker:
                 self.flaws.append(Flaw(f"the name '{target.name}' is reserved", target.lineno))
             case nodes.Name():
                 self.bound[target.name] = tested
-            case nodes.NSRef() if target.name not in self.bound:
-                hint = "only the fields of a namespace can be set: {% set ns = namespace(total=0) %}"
-                self.flaws.append(Flaw(f"'{target.name}' cannot be changed", target.lineno, hint))
+            case nodes.NSRef():
+                hint = "after {% set ns = namespace() %}, set one field at a time: {% set ns.total = 1 %}"
+                self.flaws.append(Flaw(f"'{target.name}.{target.attr}' cannot be set here", target.lineno, hint))
         for part in target.iter_child_nodes():
             self.bind(part)
 
@@ -141,8 +141,8 @@ class _Checker:
             return
         elif root.name in FUNCTIONS:
             self.flaws.append(Flaw(f"'{root.name}' is a function, not a value", root.lineno, f"call {root.name}(…)"))
-        elif path := _path(node):
-            guarded = lenient or any(_overlap(path, guard) for guard in guards)
+        elif path := path_of(node):
+            guarded = lenient or covers(guards, path)
             self.references.append(Reference(path, root.lineno, guarded))
 
     def application(self, node: nodes.Filter | nodes.Test, guards: Guards) -> None:
@@ -176,6 +176,8 @@ class _Checker:
     def arguments(self, node: nodes.Call | nodes.Filter | nodes.Test, guards: Guards, lenient: bool = False) -> None:
         if spread := node.dyn_args or node.dyn_kwargs:
             self.flaws.append(Flaw("arguments cannot be spread with * or **", spread.lineno))
+        if len({keyword.key for keyword in node.kwargs}) < len(node.kwargs):
+            self.flaws.append(Flaw("an argument is given twice", node.kwargs[-1].lineno))
         self.visit_all(node.args[:1], guards, lenient)
         self.visit_all([*node.args[1:], *node.kwargs], guards)
 
@@ -184,31 +186,4 @@ class _Checker:
             self.flaws.append(Flaw(f"unknown {what} '{name}'", offset, hint or suggestion(name, known)))
 
     def tested(self, condition: nodes.Node | None) -> Guards:
-        """The paths that a condition looks for. Either outcome counts, which errs on the side of no false alarm."""
-        match condition:
-            case None:
-                return frozenset()
-            case nodes.Name(name=name):
-                return self.bound.get(name, frozenset())
-            case nodes.Filter() | nodes.Test() if condition.name in DEFAULT_FILTERS | DEFINED_TESTS:
-                if condition.node and (path := _path(condition.node)):
-                    return frozenset([path])
-            case (
-                nodes.Compare(expr=key, ops=[nodes.Operand(op="in" | "notin", expr=holder)])
-                | nodes.Test(node=key, name="in", args=[holder])
-            ):
-                while isinstance(holder, nodes.Filter) and holder.node:
-                    holder = holder.node
-                if path := _path(holder):
-                    return frozenset([(*path, constant_key(key))])
-        return frozenset().union(*map(self.tested, condition.iter_child_nodes()))
-
-
-def _path(node: nodes.Node) -> Path | None:
-    root, keys = accesses(node)
-    return (root.name, *map(constant_key, keys)) if isinstance(root, nodes.Name) else None
-
-
-def _overlap(path: Path, guard: Path) -> bool:
-    """Whether one leads to the other."""
-    return all(tested is None or key == tested for key, tested in zip(path, guard, strict=False))
+        return tested_by(condition, self.bound)

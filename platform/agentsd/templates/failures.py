@@ -14,7 +14,7 @@ _KINDS = {
     "dict": "a mapping",
 }
 _PYTHON_TYPE = re.compile(rf"(?:object of type )?['\"]({'|'.join(_KINDS)})['\"](?: object)?")
-_PYTHON_PREFIX = re.compile(r"\b(?:sync_do|do|test)?_(?=\w+\(\))")
+_PYTHON_PREFIX = re.compile(r"\b(?:sync_do|do|test)?_(?=\w+\(\))|^\S*<locals>\S* ")
 
 
 def failure(error: Exception, tag: str) -> Failure:

@@ -18,6 +18,7 @@ _TEXT_METHODS = frozenset(
 )
 _LOOP_METHODS = frozenset({"changed", "cycle"})
 METHODS = _TEXT_METHODS | _LOOP_METHODS
+_LONGEST_RANGE = 1_000_000
 
 
 def method_hint(name: str) -> str | None:
@@ -69,6 +70,8 @@ def call_function(meter: Meter, name: str, /, *args: Json, **kwargs: Json) -> Js
     meter.spend(CALL_STEPS)
     if name == "range":
         numbers = range(*args, **kwargs)
+        if numbers[_LONGEST_RANGE:] or max(abs(numbers.start), abs(numbers.stop)).bit_length() > 64:
+            raise ValueError(f"the range is too large (over {_LONGEST_RANGE:,} numbers, or numbers over 64 bits)")
         meter.spend(len(numbers) * ITEM_STEPS)
         return list(numbers)
     fields = keyed(dict(*args, **kwargs))

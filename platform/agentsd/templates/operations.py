@@ -9,8 +9,8 @@ from jinja2.runtime import LoopContext
 from jinja2.utils import Namespace
 
 from agentsd.contracts.values import Json
+from agentsd.templates.context import Filter, Render, defined
 from agentsd.templates.failures import kind_of
-from agentsd.templates.filters import Filter, Render, defined
 from agentsd.templates.limits import CHARACTERS_PER_STEP, text_of
 from agentsd.templates.methods import call_function, call_method, iterated, keyed
 from agentsd.templates.operators import calculate, compared, concatenate, searched

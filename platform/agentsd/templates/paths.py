@@ -89,7 +89,7 @@ def lookup(value: Json, path: Sequence[Json], trail: tuple[str, ...] = ()) -> Js
     try:
         for key in path:
             value = value[key]
-            depth += 1  # noqa: SIM113 - `enumerate` is measurably slower on this, the hottest path
+            depth += 1
     except (LookupError, TypeError):
         raise Missing(value, key, (*trail, *path[:depth])) from None
     return value

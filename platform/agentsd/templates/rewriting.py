@@ -27,7 +27,7 @@ class Rewriter(NodeTransformer):
     def __init__(self, statements: bool) -> None:
         self.statements = statements
 
-    def visit(self, node: nodes.Node, lenient: bool = False) -> nodes.Node:  # type: ignore[override]
+    def visit(self, node: nodes.Node, lenient: bool = False) -> nodes.Node:
         """`lenient` is set where the node may give an undefined."""
         rewritten = self.expression(node, lenient) if isinstance(node, nodes.Expr) else self.statement(node)
         rewritten.lineno = node.lineno
@@ -45,6 +45,10 @@ class Rewriter(NodeTransformer):
             node.nodes = [_written(child) for child in node.nodes]
         elif isinstance(node, nodes.FilterBlock):
             node.filter = _apply("write", node.filter)
+        elif isinstance(node, nodes.AssignBlock) and node.filter:
+            # Jinja resolves only the names that a block's body uses, and not those that its filter does.
+            names = [nodes.Name(name.name, "load") for name in node.filter.find_all(nodes.Name)]
+            node.body.append(nodes.ExprStmt(nodes.List(names), lineno=node.lineno))
         return node
 
     def expression(self, node: nodes.Expr, lenient: bool) -> nodes.Node:

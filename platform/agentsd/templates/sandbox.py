@@ -11,11 +11,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from agentsd.contracts.errors import unknown
 from agentsd.contracts.values import Json
 from agentsd.templates.checker import check
+from agentsd.templates.context import Render
 from agentsd.templates.failures import failure
-from agentsd.templates.filters import FILTERS, TESTS, Render
+from agentsd.templates.filters import FILTERS
 from agentsd.templates.limits import joined
 from agentsd.templates.operations import OPERATIONS, absent
 from agentsd.templates.paths import Missing, lookup
+from agentsd.templates.predicates import TESTS
 from agentsd.templates.rewriting import Rewriter
 from agentsd.templates.syntax import Syntax, parse
 
@@ -23,7 +25,7 @@ _RESULT = "_result"
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    concat = staticmethod(joined)  # type: ignore[assignment]
+    concat = staticmethod(joined)
 
     def __init__(self) -> None:
         # The optimizer would evaluate constant expressions while compiling, where no meter runs.
@@ -59,9 +61,7 @@ def compile_template(text: str, typed: bool) -> Callable[[Mapping[str, Json]], J
     if flaws := check(syntax).flaws:
         flaw = flaws[0]
         reason = ValueError(flaw.message + (f"; {flaw.hint}" if flaw.hint else ""))
-        raise failure(
-            reason, text[max(text.rfind("{", 0, flaw.offset), 0) :] if syntax.flaw else syntax.tag_at(flaw.offset)
-        )
+        raise failure(reason, syntax.line_at(flaw.offset) if syntax.flaw else syntax.tag_at(flaw.offset))
 
     expression = syntax.expression if typed else None
     try:

@@ -41,6 +41,9 @@ class Syntax:
         printed = (node for output in self.body if isinstance(output, nodes.Output) for node in output.nodes)
         return next((node for node in printed if not isinstance(node, nodes.TemplateData)), None)
 
+    def line_at(self, offset: int) -> str:
+        return self.text[self.text.rfind("\n", 0, offset) + 1 :].lstrip().partition("\n")[0]
+
     def tag_at(self, offset: int) -> str:
         start, end = self.tags[max(bisect_right(self.tags, (offset, len(self.text))) - 1, 0)]
         return self.text[start:end]
@@ -140,4 +143,5 @@ def _check_tag(name: str, offset: int) -> None:
 def _reworded(error: TemplateSyntaxError) -> str:
     message = re.sub(r" at \d+$", "", error.message or "").rstrip(".")
     message = message.replace("end of print statement", "}}").replace("end of statement block", "%}")
+    message = message.replace("Jinja was looking for the following tags:", "Expected")
     return message[:1].lower() + message[1:]
