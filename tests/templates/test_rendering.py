@@ -115,6 +115,8 @@ def test_renders(template, expected):
         ("{{ d.items() }}", "| items"),
         ("{{ d.get('a') }}", "| default"),
         ("{{ d.upper() }}", "a mapping has no method 'upper'"),
+        ("{{ '%s %(b)s' % d }}", "every placeholder has a name"),
+        ("{{ rows[1:2, 3] }}", "a slice cannot be combined"),
         ("{{ range }}", "is a function"),
         ("{{ {1: 2} }}", "keys must be text"),
         ("{{ 'nan' | float }}", "not a finite number"),

@@ -65,6 +65,8 @@ class _Checker:
                 self.call(node, guards)
             case nodes.Const(value=float() as number) if math.isinf(number):
                 self.flaws.append(Flaw("the number is too large", node.lineno))
+            case nodes.Tuple(items=items) if any(isinstance(item, nodes.Slice) for item in items):
+                self.flaws.append(Flaw("a slice cannot be combined with another index", node.lineno))
             case nodes.Stmt():
                 self.statement(node, guards)
             case _:

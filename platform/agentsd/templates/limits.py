@@ -9,7 +9,7 @@ MAX_SIZE = 32 * 1024 * 1024
 MAX_STEPS = 20_000_000
 MAX_INTEGER_BITS = 4096
 
-# A step is about the cost of one variable or operator.
+# A step is about the cost of one constant or comparison.
 CALL_STEPS = 10
 ITEM_STEPS = 5
 CHARACTERS_PER_STEP = 16

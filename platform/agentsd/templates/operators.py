@@ -68,16 +68,21 @@ def formatted(meter: Meter, pattern: str, values: Json) -> str:
     """`pattern % values`, where a list holds the values in order and a mapping holds them by name."""
     meter.spend(CALL_STEPS * pattern.count("%"))
     named = {}
+    unnamed = False
     size = len(pattern)
     for name, width, precision, conversion in (found.groups() for found in _PLACEHOLDER.finditer(pattern)):
         if not conversion or conversion not in "sdiouxXeEfFgG%":
             raise ValueError(f"'%{conversion}' is not a placeholder; use %s, %d or %f, and %% for a percent sign")
         size += int(width or 0) + int(precision or 0)
-        if name is not None:
+        if name is None:
+            unnamed |= conversion != "%"
+        else:
             if not isinstance(values, dict) or name not in values:
                 raise ValueError(f"there is no value for %({brief(name)})")
             named[name] = _printable(values[name])
             size += size_of(named[name])
+    if named and unnamed:
+        raise ValueError("either every placeholder has a name, or none does")
 
     ordered = () if named else tuple(map(_printable, values if isinstance(values, list) else [values]))
     meter.reserve(size + sum(map(size_of, ordered)))

@@ -132,5 +132,7 @@ def _meter_comparison(node: nodes.Compare) -> None:
 
 def _steps(node: nodes.Node) -> int:
     """What one pass over a node costs, besides what its operations charge."""
+    if isinstance(node, nodes.Name):
+        return ITEM_STEPS
     text = node.data if isinstance(node, nodes.TemplateData) else ""
     return 1 + len(text) // CHARACTERS_PER_STEP + sum(map(_steps, node.iter_child_nodes()))
