@@ -28,6 +28,8 @@ class Reply:
     finish_reason: str | None = "stop"
     delay: float = 0
     """Seconds to wait before answering. The wait ends when the client hangs up."""
+    linger: float = 0
+    """Seconds to hold the answer open after its last byte."""
     usage: dict | None = field(default_factory=lambda: {"prompt_tokens": 10, "completion_tokens": 5})
     fields: dict = field(default_factory=dict)
     """More keys of the assistant's message, such as `refusal`."""
@@ -57,7 +59,7 @@ class ScriptedModel:
         self.headers = []
         """The headers of every request, with lowercase names."""
         self.hung_up = threading.Event()
-        """Set once a client closes its connection during a `delay`."""
+        """Set once a client closes its connection during a `delay` or a `linger`."""
         self._queue = deque()
         self._respond = lambda body: error(400, "the scripted model has no reply left")
         self._lock = threading.Lock()
@@ -224,10 +226,7 @@ class _Handler(BaseHTTPRequestHandler):
         model = self.server.model
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         reply = model.reply_to(request, {name.lower(): value for name, value in self.headers.items()})
-        if reply.delay and select.select([self.connection], [], [], reply.delay)[0]:
-            model.hung_up.set()
-            self.close_connection = True
-            return
+        self._wait(reply.delay)
 
         body = _completion(request, reply, model.message(reply)) if reply.body is None else reply.body
         streamed = isinstance(body, list)
@@ -239,4 +238,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for part in filter(None, body if streamed else [body]):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(part.encode()), part.encode()))
+        self._wait(reply.linger)
         self.wfile.write(b"0\r\n\r\n")
+
+    def _wait(self, seconds):
+        if not seconds:
+            return
+        watch = select.poll()
+        watch.register(self.connection, select.POLLIN)
+        if watch.poll(seconds * 1000):
+            self.server.model.hung_up.set()
+            raise ConnectionAbortedError

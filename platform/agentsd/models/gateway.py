@@ -1,0 +1,130 @@
+"""The one way to call a model: choose it, send the request by the right route, retry, and price the reply."""
+
+import asyncio
+import random
+from collections.abc import Callable, Mapping
+from contextlib import aclosing
+
+from agentsd.contracts.errors import Failure, Fault, suggestion
+from agentsd.contracts.models import ModelReply, ModelRequest
+from agentsd.contracts.secrets import SecretSource
+from agentsd.contracts.values import JsonObject, well_formed
+from agentsd.manifests.model import Model
+from agentsd.models import ollama
+from agentsd.models.prices import PriceList
+from agentsd.models.providers import ambient_model
+from agentsd.models.reply import Assembly
+from agentsd.models.request import chat_body
+from agentsd.models.routes import Route, Transient
+
+_BACKOFFS = (0.25, 0.75)
+_LONGEST_WAIT = 60.0
+_LONGEST_ERROR = 2000
+
+
+class Gateway:
+    """Serves any number of calls at once, on one event loop."""
+
+    def __init__(self, secrets: SecretSource) -> None:
+        self._secrets = secrets
+        self._routes: dict[Callable[[SecretSource], Route], Route] = {}
+        self._prices: PriceList | None = None
+        self._loading = asyncio.Lock()
+        self._ollama_names: dict[str, str] = {}
+
+    def choose(self, name: str | None, declared: Mapping[str, Model]) -> Model:
+        """The Model that `name` stands for: a declared one, a litellm id, or with None the default."""
+        name = name or "default"
+        if name in declared:
+            return declared[name]
+        if name != "default":
+            return Model(kind="Model", name="undeclared", model=name)
+        if declared:
+            message = "no Model is named 'default'; declare one, or set `model` on the agent"
+            raise Failure("; ".join(filter(None, (message, suggestion(name, declared)))), Fault.INVALID)
+        return ambient_model(self._secrets)
+
+    async def complete(
+        self, model: Model, request: ModelRequest, on_text: Callable[[str], None] | None = None
+    ) -> ModelReply:
+        """Call the model. With `on_text` the reply is streamed, and each piece of its text is passed on."""
+        try:
+            body = chat_body(model, request, stream=on_text is not None)
+            route, prices = await self._load(model)
+            async with asyncio.timeout(model.timeout) as limit:
+                model = await self._named(model)
+                assembly = await _send(route, model, body, on_text, limit)
+            return ModelReply(
+                message=assembly.message(request.messages),
+                finish_reason=well_formed(assembly.finish_reason()),
+                model=model.model,
+                usage=prices.usage(model, assembly.tokens),
+            )
+        except TimeoutError:
+            failure = Failure(f"no complete answer within {model.timeout:g}s", Fault.TIMEOUT)
+        except Failure as error:
+            failure = error
+        # Raised out here so that no unmasked error is its context. Masked before it is cut, or half a key could stay.
+        message = self._secrets.mask(well_formed(f"model {model.model}: {failure.message}"))
+        raise Failure(message[:_LONGEST_ERROR], failure.fault)
+
+    async def aclose(self) -> None:
+        async with self._loading:
+            while self._routes:
+                await self._routes.popitem()[1].aclose()
+
+    async def _load(self, model: Model) -> tuple[Route, PriceList]:
+        """The libraries take seconds to import, so that happens at first use, off the event loop."""
+        direct = model.model.startswith("openai/") and not model.model.startswith("openai/responses/")
+        make = _openai_route if direct else _litellm_route
+        if make not in self._routes or self._prices is None:
+            async with self._loading:
+                self._prices = self._prices or await asyncio.to_thread(PriceList)
+                if make not in self._routes:
+                    self._routes[make] = await asyncio.to_thread(make, self._secrets)
+        return self._routes[make], self._prices
+
+    async def _named(self, model: Model) -> Model:
+        if model.model != f"openai/{ollama.ANY}" or not model.base_url:
+            return model
+        if model.base_url not in self._ollama_names:
+            self._ollama_names[model.base_url] = await ollama.installed_name(model.base_url)
+        return model.model_copy(update={"model": f"openai/{self._ollama_names[model.base_url]}"})
+
+
+async def _send(
+    route: Route, model: Model, body: JsonObject, on_text: Callable[[str], None] | None, limit: asyncio.Timeout
+) -> Assembly:
+    """Attempt the call until it succeeds, or until another attempt would repeat text or come too late."""
+    backoffs = iter(_BACKOFFS)
+    while True:
+        assembly, spoken = Assembly(), False
+        try:
+            async with aclosing(route.send(model, body)) as chunks:
+                async for chunk in chunks:
+                    if (text := assembly.add(chunk)) and on_text:
+                        spoken = True
+                        on_text(well_formed(text))
+            assembly.finish_reason()
+            return assembly
+        except Transient as failure:
+            backoff = next(backoffs, None)
+            if spoken or backoff is None:
+                raise
+            wait = max(failure.retry_after, backoff * random.uniform(0.5, 1))
+            if wait > min(_LONGEST_WAIT, (limit.when() or 0) - asyncio.get_running_loop().time()):
+                asked = f" (the provider asks for a wait of {failure.retry_after:.0f}s)" * (failure.retry_after > 0)
+                raise Failure(failure.message + asked) from None
+        await asyncio.sleep(wait)
+
+
+def _openai_route(secrets: SecretSource) -> Route:
+    from agentsd.models.openai_route import OpenAIRoute
+
+    return OpenAIRoute(secrets)
+
+
+def _litellm_route(secrets: SecretSource) -> Route:
+    from agentsd.models.litellm_route import LitellmRoute
+
+    return LitellmRoute(secrets)

@@ -1,0 +1,162 @@
+"""The route to every provider that needs translation, through litellm."""
+
+import logging
+import os
+import re
+from collections.abc import AsyncGenerator
+from functools import partial
+from typing import Any
+
+import httpx
+
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.secrets import SecretSource
+from agentsd.contracts.values import Json, JsonObject, plain
+from agentsd.manifests.model import Model
+from agentsd.models.providers import Endpoint, endpoint
+from agentsd.models.routes import Transient, status_failure
+
+# litellm reads these as it is imported. Without the first two it fetches a price list and loads a .env of its own
+# choice. The third makes OpenAI-compatible providers use the HTTP client that they are given.
+os.environ.update(
+    LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION", EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER="true"
+)
+
+import litellm
+from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
+from litellm.llms.azure.common_utils import BaseAzureLLM
+from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+_CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|organization|project")
+
+# Given a key, these providers look for no other credential. The rest log in by themselves, with the machine's.
+_KEYED_PROVIDERS = frozenset(
+    {
+        "anthropic",
+        "azure",
+        "bedrock",
+        "cohere_chat",
+        "gemini",
+        "mistral",
+        "ollama",
+        "ollama_chat",
+        "openai",
+        "openrouter",
+    }
+    | set(litellm.openai_compatible_providers) - {"chatgpt", "github_copilot"}
+)
+
+
+class LitellmRoute:
+    def __init__(self, secrets: SecretSource) -> None:
+        self._secrets = secrets
+        self._clients: dict[Endpoint | None, AsyncHTTPHandler] = {}
+        # What litellm prints and logs is not masked.
+        litellm.suppress_debug_info = True
+        logging.getLogger("LiteLLM").disabled = True
+
+    async def send(self, model: Model, body: JsonObject) -> AsyncGenerator[Json, None]:
+        try:
+            # litellm edits the messages that it is given, so it gets a copy.
+            answer = await litellm.acompletion(**plain(body) | self._routing(model))
+            if not body.get("stream"):
+                yield answer.model_dump(warnings=False)
+                return
+            try:
+                async for chunk in answer:
+                    yield chunk.model_dump(warnings=False)
+                # For some providers litellm ends a stream that was cut short with a "stop" of its own.
+                if not (answer.received_finish_reason or answer.intermittent_finish_reason):
+                    raise Transient("the answer ended before the model had finished")
+            finally:
+                await answer.aclose()
+        except Failure:
+            raise
+        except Exception as error:
+            raise _failure(error) from None
+
+    async def aclose(self) -> None:
+        while self._clients:
+            await self._clients.popitem()[1].client.aclose()
+
+    def _routing(self, model: Model) -> dict[str, Any]:
+        provider = _provider(model.model)
+        if model.base_url and provider not in _KEYED_PROVIDERS:
+            raise Failure(
+                f"`base_url` cannot be used with {provider}, which would send it this machine's credentials",
+                Fault.INVALID,
+            )
+        target = endpoint(model, provider, self._secrets)
+        handler = self._client(target if model.base_url else None)
+        routing: dict[str, Any] = {
+            "model": model.model,
+            "api_base": target.url,
+            # With no key at all, litellm would look for one in os.environ.
+            "api_key": target.key or ("none" if model.base_url else None),
+            "client": handler,
+            "timeout": model.timeout + 1,
+            "max_retries": 0,
+            "num_retries": 0,
+        }
+        if provider == "azure":
+            routing["api_version"] = self._secrets.setting("AZURE_API_VERSION") or litellm.AZURE_DEFAULT_API_VERSION
+            routing["client"] = _azure_client(routing, handler)
+        elif provider == "bedrock":
+            routing["aws_region_name"] = model.params.get("aws_region_name") or self._secrets.setting("AWS_REGION_NAME")
+            if not routing["api_key"]:
+                names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+                routing |= {name.lower(): self._secrets.get(name) for name in names}
+        return routing
+
+    def _client(self, declared: Endpoint | None) -> AsyncHTTPHandler:
+        """The client for an address from a manifest, or with None the one for providers' own addresses."""
+        if declared not in self._clients:
+            hooks: dict[str, list[Any]] = {"request": [partial(_keep_only, declared.key)]} if declared else {}
+            self._clients[declared] = AsyncHTTPHandler(follow_redirects=False, event_hooks=hooks)
+        return self._clients[declared]
+
+
+async def _keep_only(key: str | None, request: httpx.Request) -> None:
+    """Remove every credential but this key, wherever litellm found it."""
+    for name, value in list(request.headers.items()):
+        if _CREDENTIAL_HEADER.search(name) and not (key and value.endswith(key)):
+            del request.headers[name]
+
+
+def _provider(model_id: str) -> str:
+    prefix, slash, _ = model_id.partition("/")
+    if slash and prefix in litellm.provider_list:
+        return prefix
+    try:
+        return get_llm_provider(model_id)[1]
+    except litellm.exceptions.BadRequestError:
+        raise Failure(
+            "no Model has this name, and it is not a litellm id such as openai/gpt-5.4-mini", Fault.INVALID
+        ) from None
+
+
+def _azure_client(routing: dict[str, Any], handler: AsyncHTTPHandler) -> Any:
+    """litellm reaches Azure through the openai SDK, so the HTTP client has to go inside one of the SDK's."""
+    client: Any = BaseAzureLLM().get_azure_openai_client(
+        routing["api_key"], routing["api_base"], routing["api_version"], _is_async=True
+    )
+    return client.with_options(http_client=handler.client, max_retries=0)
+
+
+def _failure(error: Exception) -> Failure:
+    """litellm's own status is a guess from the error's text, so the server's is preferred where there is one."""
+    cause: BaseException | None = error
+    seen = set()
+    while cause and id(cause) not in seen:
+        if isinstance(cause, httpx.HTTPStatusError):
+            return status_failure(cause.response.status_code, _detail(error), cause.response.headers)
+        seen.add(id(cause))
+        cause = cause.__cause__ or cause.__context__
+
+    status = getattr(error, "status_code", 400)
+    transient = status in (408, 429) or status >= 500
+    return Transient(_detail(error)) if transient else Failure(_detail(error), Fault.INVALID)
+
+
+def _detail(error: Exception) -> str:
+    return re.sub(r"litellm\.\w+: ", "", str(error).partition("Traceback (most recent call last)")[0]).strip()

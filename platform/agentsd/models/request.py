@@ -1,0 +1,70 @@
+"""A request as the body of a chat completion that every provider accepts."""
+
+import re
+
+import msgspec
+
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.models import ModelRequest
+from agentsd.contracts.values import Json, JsonObject, decode
+from agentsd.manifests.model import Model
+from agentsd.models.strict import is_strict
+
+_TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+
+
+def chat_body(model: Model, request: ModelRequest, *, stream: bool) -> JsonObject:
+    """Everything but the model's id. A parameter set to null is left out."""
+    body = {name: value for name, value in (model.params | request.params).items() if value is not None}
+    body["messages"] = _history(request.messages)
+    if request.tools:
+        body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+    else:
+        body.pop("tool_choice", None)
+        body.pop("parallel_tool_calls", None)
+    if request.schema is not None:
+        described = {"name": "reply", "schema": request.schema, "strict": is_strict(request.schema)}
+        body["response_format"] = {"type": "json_schema", "json_schema": described}
+    if stream:
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+    return body
+
+
+def _history(messages: list[JsonObject]) -> list[JsonObject]:
+    sendable = [_sendable(message) for message in messages]
+    # Without its last message, a history would ask the model something else.
+    if not sendable or sendable[-1] is None:
+        raise Failure("the prompt is blank", Fault.INVALID)
+    return [message for message in sendable if message]
+
+
+def _sendable(message: JsonObject) -> JsonObject | None:
+    content = _without_blanks(message.get("content"))
+    if calls := message.get("tool_calls"):
+        return message | {"content": content, "tool_calls": [_sendable_call(call) for call in calls]}
+    if content is None:
+        return message | {"content": "(empty)"} if message["role"] == "tool" else None
+    return message | {"content": content}
+
+
+def _without_blanks(content: Json) -> Json:
+    if isinstance(content, list):
+        return [part for part in content if part.get("type") != "text" or _without_blanks(part.get("text"))] or None
+    return content if content and not content.isspace() else None
+
+
+def _sendable_call(call: JsonObject) -> JsonObject:
+    """Providers refuse a history that holds a malformed call, even one that their own model made."""
+    name, arguments = call["function"]["name"], call["function"]["arguments"]
+    function = {
+        "name": name if _TOOL_NAME.fullmatch(name) else "_".join(_TOOL_NAME.findall(name))[:64] or "unnamed",
+        "arguments": arguments if _is_object(arguments) else "{}",
+    }
+    return call | {"function": function}
+
+
+def _is_object(arguments: str) -> bool:
+    try:
+        return isinstance(decode(arguments), dict)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return False
