@@ -1,0 +1,52 @@
+"""What a path denotes in a workspace, and whether a tool may touch it."""
+
+import os
+from pathlib import Path
+
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.tools import CallContext
+
+
+class Workspace:
+    """An agent's folder, as one call may see it."""
+
+    def __init__(self, context: CallContext) -> None:
+        self.context = context
+        self.root = Path(os.path.realpath(context.workspace))
+
+    def resolve(self, path: str, *, changing: bool = False, follow: bool = True) -> str:
+        """The path from the root, with no `..` and no links. Without `follow`, a link at its end denotes itself."""
+        given = self.root / path
+        try:
+            if follow or given.name == "..":
+                real = Path(os.path.realpath(given))
+            else:
+                real = Path(os.path.realpath(given.parent), given.name)
+        except (ValueError, OSError, RecursionError):
+            raise Failure(f"{path!r} is not a valid path", Fault.INVALID) from None
+        if not real.is_relative_to(self.root):
+            raise Failure(f"{path} is outside the workspace", Fault.DENIED)
+
+        relative = real.relative_to(self.root).as_posix()
+        # The name as given counts too, since `.env` may be a link to a file of any name.
+        if self.hides(relative) or _has_private_name(os.path.relpath(given, self.root)):
+            raise Failure(f"{path} is protected: tools cannot reach .git, .env or the platform's state", Fault.DENIED)
+        if changing and self.context.read_only(real):
+            raise Failure(f"{path} is read-only: tools cannot change manifests, prompts or tool code", Fault.DENIED)
+        return relative
+
+    def hides(self, path: str) -> bool:
+        """Whether a resolved path is beyond every tool, whatever the grants say."""
+        return _has_private_name(path) or self.context.unreachable(self.root / path)
+
+    def reaches(self, path: str) -> bool:
+        """Whether a path, with its links followed, leads somewhere that a tool may read."""
+        try:
+            self.resolve(path)
+        except Failure:
+            return False
+        return True
+
+
+def _has_private_name(path: str) -> bool:
+    return any(name in (".git", ".env") or name.startswith(".env.") for name in path.casefold().split("/"))

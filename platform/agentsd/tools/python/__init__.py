@@ -1,0 +1,1 @@
+"""Toolsets written in Python."""
