@@ -10,6 +10,7 @@ import signal
 import stat
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -42,8 +43,9 @@ async def search(root: Path, files: list[str], arguments: JsonObject) -> JsonObj
         output, complaint = await process.communicate(job)
     finally:
         if process.returncode is None:
-            process.kill()
-            await process.wait()
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
 
     if process.returncode == -signal.SIGALRM:
         raise ToolError(f"the search took over {MAX_SECONDS:g} seconds; simplify the pattern or search fewer files")
@@ -84,6 +86,7 @@ def _excerpt(match: re.Match[str]) -> str:
 def _main() -> None:
     job = json.load(sys.stdin)
     # The alarm ends this process even if the one that started it is gone.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_REAL, job["seconds"])
     try:
         pattern = re.compile(job["pattern"], re.IGNORECASE if job["ignore_case"] else 0)

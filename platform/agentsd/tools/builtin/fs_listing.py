@@ -33,7 +33,7 @@ def walk(root: Path, path: str, enters: Callable[[str], bool]) -> Iterator[Found
                 raise
             continue
         except OSError as error:
-            raise ToolError(f"cannot list {current}: {error.strerror}") from None
+            raise ToolError(f"{current}: {error.strerror}") from None
         allowance -= len(children)
         if allowance < 0:
             raise ToolError(f"{path} holds more than {MAX_VISITED:,} entries; choose a narrower path or pattern")

@@ -99,7 +99,11 @@ async def _body(response: aiohttp.ClientResponse) -> Json:
         data += chunk
         if len(data) > MAX_RESPONSE:
             raise ValueError(f"the response is larger than {MAX_RESPONSE // 2**20} MiB")
-    text = data.decode(response.charset or "utf-8", "replace")
+    charset = response.charset or "utf-8"
+    if "punycode" in charset.lower():
+        # Python knows this codec, and takes quadratic time over it.
+        raise LookupError(f"unknown encoding: {charset}")
+    text = data.decode(charset, "replace")
     if not response.content_type.endswith(("/json", "+json")):
         return text
     try:

@@ -40,7 +40,7 @@ def load(toolset: str, entry: str, sources: Mapping[str, str]) -> dict[str, Tool
     threads = Threads()
     tools: dict[str, Tool] = {}
     for function, options in _marked(module).items():
-        name = function.__name__ if options.name is None else options.name
+        name = getattr(function, "__name__", "") if options.name is None else options.name
         try:
             if f"{toolset}.{name}" in tools:
                 raise ValueError("another tool has the same name")
@@ -77,6 +77,8 @@ def _spec(
     takes = plain(signature.input() if options.input is None else options.input)
     if not isinstance(takes, dict) or takes.get("type") != "object":
         raise ValueError('`input` must be a JSON Schema with "type": "object"')
+    if options.input is not None:
+        inspect.signature(function).bind_partial(**dict.fromkeys(takes.get("properties", ())))
     return ToolSpec(
         name=f"{toolset}.{name}",
         description=signature.description() if options.description is None else options.description,

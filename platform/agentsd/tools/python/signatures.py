@@ -1,14 +1,16 @@
 """Reads a function's hints and docstring: its schemas, and how JSON becomes its arguments."""
 
 import inspect
+import math
 from collections.abc import Callable
 from inspect import Parameter
 from typing import Any, get_type_hints
 
 import docstring_parser
-from pydantic import PydanticUserError, TypeAdapter
+from pydantic import PydanticUserError, Secret, SecretBytes, SecretStr, TypeAdapter
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import core_schema
+from pydantic_core import PydanticSerializationError, core_schema
 
 from agentsd.contracts.tools import CallContext, ToolContext
 from agentsd.contracts.values import Json, JsonObject, as_text
@@ -30,7 +32,8 @@ class Signature:
         if parameter.kind in (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL):
             raise TypeError(f"a tool's arguments are passed by name, and '{parameter.name}' cannot be")
         hint = self._hints.get(parameter.name, Any)
-        if parameter.default is None and hint is not Any:
+        default = parameter.default.default if isinstance(parameter.default, FieldInfo) else parameter.default
+        if default is None and hint is not Any:
             hint = hint | None
         return parameter.replace(kind=max(parameter.kind, Parameter.KEYWORD_ONLY), annotation=hint)
 
@@ -65,6 +68,15 @@ def _adapter(parameters: list[Parameter]) -> TypeAdapter[dict[str, Any]]:
     return TypeAdapter(arguments)  # type: ignore[arg-type]
 
 
+def _survives_json(value: object) -> bool:
+    """Whether the value holds no set, whose order varies, no secret, and no number that JSON lacks."""
+    if isinstance(value, (dict, list, tuple)):
+        return all(map(_survives_json, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return not isinstance(value, (set, frozenset, Secret, SecretStr, SecretBytes))
+
+
 class _Generator(GenerateJsonSchema):
     """Schemas without titles, the same in every process."""
 
@@ -80,8 +92,12 @@ class _Generator(GenerateJsonSchema):
         return generated
 
     def encode_default(self, dft: Any) -> Json:
+        """A default that JSON would alter is left out, and so is left to the function to fill in."""
         encoded = super().encode_default(dft)
-        return sorted(encoded, key=as_text) if isinstance(dft, (set, frozenset)) else encoded
+        is_set = isinstance(dft, (set, frozenset))
+        if not _survives_json(TypeAdapter(Any).dump_python(list(dft) if is_set else dft)):
+            raise PydanticSerializationError("the default has no faithful JSON form")
+        return sorted(encoded, key=as_text) if is_set else encoded
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonObject:
         """Grants look for `format` on the property itself, also when it is optional."""
