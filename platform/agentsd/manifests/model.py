@@ -30,6 +30,11 @@ class Model(Manifest):
     timeout: Duration = Field(600.0, gt=0, description="How long one call may take.")
     price: Price | None = Field(None, description="The model's price, where litellm's price list lacks it.")
 
+    @classmethod
+    def undeclared(cls, model_id: str, **fields: object) -> "Model":
+        """A model that no manifest declares."""
+        return cls.model_validate({"kind": "Model", "name": "undeclared", "model": model_id} | fields)
+
     @field_validator("base_url")
     @classmethod
     def _plain_address(cls, url: str | None) -> str | None:
@@ -38,6 +43,8 @@ class Model(Manifest):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("expected an address that starts with http:// or https://")
+        if parts.port == 0 or parts.fragment or any(character <= " " for character in url):
+            raise ValueError("an address holds no spaces, no '#' and no port 0")
         if parts.username is not None or parts.query:
             raise ValueError("an address holds no password or query; name the key under `secret`")
         return url

@@ -38,7 +38,7 @@ class Gateway:
         if name in declared:
             return declared[name]
         if name != "default":
-            return Model(kind="Model", name="undeclared", model=name)
+            return Model.undeclared(name)
         if declared:
             message = "no Model is named 'default'; declare one, or set `model` on the agent"
             raise Failure("; ".join(filter(None, (message, suggestion(name, declared)))), Fault.INVALID)

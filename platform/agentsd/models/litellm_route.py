@@ -23,11 +23,12 @@ os.environ.update(
 )
 
 import litellm
+from litellm.constants import openai_compatible_providers
 from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.llms.azure.common_utils import BaseAzureLLM
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
-_CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|organization|project")
+_PROTOCOL_HEADER = re.compile(r"host|connection|user-agent|(accept|content-|x-stainless-).*|.*-(version|beta)")
 
 # Given a key, these providers look for no other credential. The rest log in by themselves, with the machine's.
 _KEYED_PROVIDERS = frozenset(
@@ -43,7 +44,7 @@ _KEYED_PROVIDERS = frozenset(
         "openai",
         "openrouter",
     }
-    | set(litellm.openai_compatible_providers) - {"chatgpt", "github_copilot"}
+    | set(openai_compatible_providers) - {"chatgpt", "github_copilot"}
 )
 
 
@@ -83,7 +84,7 @@ class LitellmRoute:
         provider = _provider(model.model)
         if model.base_url and provider not in _KEYED_PROVIDERS:
             raise Failure(
-                f"`base_url` cannot be used with {provider}, which would send it this machine's credentials",
+                f"`base_url` cannot be used with {provider}, which might send it this machine's credentials",
                 Fault.INVALID,
             )
         target = endpoint(model, provider, self._secrets)
@@ -117,9 +118,9 @@ class LitellmRoute:
 
 
 async def _keep_only(key: str | None, request: httpx.Request) -> None:
-    """Remove every credential but this key, wherever litellm found it."""
+    """Leave this key and what the protocol needs. Any other header may be a credential from os.environ."""
     for name, value in list(request.headers.items()):
-        if _CREDENTIAL_HEADER.search(name) and not (key and value.endswith(key)):
+        if not _PROTOCOL_HEADER.fullmatch(name) and not (key and value.endswith(key)):
             del request.headers[name]
 
 

@@ -40,7 +40,7 @@ def address(secrets: SecretSource) -> str | None:
     try:
         parts = urlsplit(f"//{authority}")
         port = parts.port or {"": 11434, "http": 80, "https": 443}[scheme]
-        if scheme not in ("", "http", "https") or re.search(r"[\s@?#]", rest):
+        if scheme not in ("", "http", "https") or re.search(r"[\0- @?#]", rest):
             raise ValueError(value)
     except (KeyError, ValueError):
         raise Failure("OLLAMA_HOST is not an address such as 127.0.0.1:11434", Fault.INVALID) from None
@@ -54,8 +54,7 @@ def address(secrets: SecretSource) -> str | None:
 
 def served_model(host: str, name: str) -> Model:
     """One of the server's models, through its OpenAI-compatible API."""
-    free = Price(input=0, output=0)
-    return Model(kind="Model", name="default", model=f"openai/{name}", base_url=f"{host}/v1", price=free)
+    return Model.undeclared(f"openai/{name}", base_url=f"{host}/v1", price=Price(input=0, output=0))
 
 
 async def installed_name(base_url: str) -> str:

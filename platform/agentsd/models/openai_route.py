@@ -82,7 +82,7 @@ class OpenAIRoute:
 
 
 def _payload(model: Model, body: JsonObject, *, at_openai: bool) -> JsonObject:
-    payload = body | {"model": model.model.removeprefix("openai/")}
+    payload: JsonObject = body | {"model": model.model.removeprefix("openai/")}
     if isinstance(payload.get("extra_body"), dict):
         payload = payload.pop("extra_body") | payload
     # OpenAI's reasoning models refuse the older name, and many compatible servers know no other.

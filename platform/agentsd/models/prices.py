@@ -72,7 +72,7 @@ def _cost(rates: JsonObject, read: int, written: int, details: _PromptDetails | 
     _, tier = max((tier for tier in tiers if read > tier[0]), default=(0, ""))
 
     def rate(name: str, otherwise: float = 0.0) -> float:
-        return float(rates.get(name + tier, rates.get(name, otherwise)))
+        return float(rates[name + tier] if name + tier in rates else rates.get(name, otherwise))
 
     details = details or _PromptDetails()
     cached = min(details.cached_tokens or 0, read)

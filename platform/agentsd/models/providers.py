@@ -1,5 +1,6 @@
 """Which key goes to which address, and which model serves a project that declares none."""
 
+import re
 from typing import NamedTuple
 
 from agentsd.contracts.errors import Failure, Fault
@@ -29,7 +30,7 @@ def ambient_model(secrets: SecretSource) -> Model:
     """The model of the first provider that is set up."""
     for key_name, model_id in DEFAULT_MODELS:
         if secrets.get(key_name):
-            return Model(kind="Model", name="default", model=model_id)
+            return Model.undeclared(model_id)
     if host := ollama.address(secrets):
         return ollama.served_model(host, secrets.setting("OLLAMA_MODEL") or ollama.ANY)
     keys = ", ".join(key_name for key_name, _ in DEFAULT_MODELS)
@@ -80,6 +81,12 @@ def _key(name: str, secrets: SecretSource) -> str | None:
 
 
 def _ambient_address(provider: str, secrets: SecretSource) -> str | None:
-    if provider in ("ollama", "ollama_chat"):
-        return secrets.setting("OLLAMA_API_BASE") or ollama.address(secrets)
-    return secrets.setting(f"{provider.upper()}_BASE_URL") or secrets.setting(f"{provider.upper()}_API_BASE")
+    is_ollama = provider in ("ollama", "ollama_chat")
+    prefix = "OLLAMA" if is_ollama else provider.upper()
+    for name in (f"{prefix}_BASE_URL", f"{prefix}_API_BASE"):
+        if url := secrets.setting(name):
+            # The SDK would take anything else for a path at OpenAI's own address.
+            if not re.match(r"https?://[^/:]", url, re.IGNORECASE):
+                raise Failure(f"{name} is not an address that starts with http:// or https://", Fault.INVALID)
+            return url
+    return ollama.address(secrets) if is_ollama else None

@@ -1,0 +1,39 @@
+import pytest
+
+from agentsd.manifests.model import Price
+from agentsd.models.prices import PriceList
+
+
+def used(prompt, completion, cached=0):
+    return {
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "prompt_tokens_details": {"cached_tokens": cached},
+    }
+
+
+async def test_a_declared_price_comes_before_the_list(ask, server):
+    server.say("Hi", usage=used(1_000_000, 500_000))
+    usage = (await ask("openai/gpt-5.4-mini", price=Price(input=2, output=10))).usage
+    assert (usage.usd, usage.unpriced_calls) == (pytest.approx(7), 0)
+
+
+@pytest.mark.parametrize(
+    "tokens", [(1000, 100), (1000, 100, 800), (300_000, 100, 1000)], ids=["plain", "cached", "long"]
+)
+@pytest.mark.parametrize("name", ["gpt-5.4-mini", "gpt-5.4"])
+async def test_the_cost_is_what_litellm_computes(ask, server, name, tokens):
+    from agentsd.models.litellm_route import litellm
+
+    server.say("Hi", usage=used(*tokens))
+    expected = litellm.cost_per_token(name, usage_object=litellm.Usage(**used(*tokens)))
+    assert (await ask(f"openai/{name}")).usage.usd == pytest.approx(sum(expected))
+
+
+async def test_a_call_without_a_token_count_is_not_taken_for_free(ask, server, on_text):
+    server.say("Hi", usage=None)
+    assert (await ask("openai/gpt-5.4-mini", on_text)).usage.unpriced_calls == 1
+
+
+def test_a_model_does_not_take_the_price_of_its_namesake_elsewhere():
+    assert PriceList().entry("hosted_vllm/gpt-5.4-mini") is None
