@@ -19,15 +19,15 @@ def seconds(duration: str | float) -> float:
         duration = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, duration))
     if not 0 <= duration <= _LONGEST:
         raise ValueError("a duration must be between zero and ten years")
-    return float(duration)
+    return round(float(duration), 6)
 
 
 def format_duration(length: float) -> str:
     """The duration in the largest unit that divides it."""
     for unit in ("d", "h", "m"):
         if length and length % _UNITS[unit] == 0:
-            return f"{length / _UNITS[unit]:g}{unit}"
-    return f"{length:g}s"
+            return f"{length / _UNITS[unit]:.0f}{unit}"
+    return f"{length:.6f}".rstrip("0").rstrip(".") + "s"
 
 
 def rate(text: str) -> tuple[int, int]:

@@ -1,5 +1,9 @@
 """Checks JSON values against a JSON Schema."""
 
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
 import jsonschema_rs
 
 from agentsd.contracts.values import Json, JsonObject, plain
@@ -10,6 +14,17 @@ _MAX_MESSAGE = 300
 
 def _refuse_reference(uri: str) -> Json:
     raise ValueError(f"a schema may refer only to its own parts, not to {uri}")
+
+
+class Misfit(NamedTuple):
+    """One way in which a value breaks a schema."""
+
+    place: tuple[str | int, ...]
+    keyword: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.place))}: {self.message}" if self.place else self.message
 
 
 class Schema:
@@ -34,13 +49,26 @@ class Schema:
         """What is wrong with the value, or None if it fits."""
         if self._validator.is_valid(value):
             return None
-        errors = zip(range(_MAX_PROBLEMS), self._validator.iter_errors(value), strict=False)
-        return "; ".join(_describe(error) for _, error in errors)
+        return "; ".join(map(str, islice(self.misfits(value), _MAX_PROBLEMS)))
+
+    def misfits(self, value: Json) -> Iterator[Misfit]:
+        for error in self._validator.iter_errors(value):
+            message = error.message
+            if len(message) > _MAX_MESSAGE:
+                message = f"{message[: _MAX_MESSAGE // 2]}…{message[-_MAX_MESSAGE // 2 :]}"
+            yield Misfit(tuple(error.instance_path), str(error.schema_path[-1]) if error.schema_path else "", message)
 
 
-def _describe(error: jsonschema_rs.ValidationError) -> str:
-    message = error.message
-    if len(message) > _MAX_MESSAGE:
-        message = f"{message[: _MAX_MESSAGE // 2]}…{message[-_MAX_MESSAGE // 2 :]}"
-    place = ".".join(map(str, error.instance_path))
-    return f"{place}: {message}" if place else message
+def object_schema(properties: JsonObject) -> JsonObject:
+    """The schema of a mapping with just these keys. Each is required unless it has a default."""
+    return {
+        "type": "object",
+        "properties": {name: _embeddable(name, field) for name, field in properties.items()},
+        "required": [name for name, field in properties.items() if "default" not in field],
+        "additionalProperties": False,
+    }
+
+
+def _embeddable(name: str, schema: JsonObject) -> JsonObject:
+    """An id keeps a schema's references pointing at its own parts once it stands inside another."""
+    return {"$id": f"urn:field:{name}", **schema} if "$defs" in schema or "definitions" in schema else schema

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
-from agentsd.contracts.durations import DURATION_PATTERN, RATE_PATTERN, rate, seconds
+from agentsd.contracts.durations import DURATION_PATTERN, RATE_PATTERN, format_duration, rate, seconds
 
 
 class Section(BaseModel):
@@ -18,7 +18,6 @@ class Section(BaseModel):
         strict=True,
         defer_build=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=False,
     )
 
 
@@ -46,7 +45,7 @@ def _rate(value: str) -> str:
     return value.replace(" ", "")
 
 
-def listed(value: object) -> object:
+def listed(value: object) -> list[object]:
     """Lets one value stand for a list of one."""
     return value if isinstance(value, list) else [value]
 
@@ -80,6 +79,7 @@ SecretName: TypeAlias = Annotated[
 Duration: TypeAlias = Annotated[
     float,
     BeforeValidator(_duration),
+    PlainSerializer(format_duration),
     WithJsonSchema({"anyOf": [{"type": "string", "pattern": DURATION_PATTERN}, {"type": "number", "minimum": 0}]}),
 ]
 Rate: TypeAlias = Annotated[str, AfterValidator(_rate), WithJsonSchema({"type": "string", "pattern": RATE_PATTERN})]

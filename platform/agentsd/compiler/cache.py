@@ -1,0 +1,66 @@
+"""Remembers, by content, what parsing a file or a template gave."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agentsd.contracts.values import Json
+from agentsd.manifests.documents import SourceFile
+from agentsd.templates import Analysis, analyze
+
+
+class _Entries(Struct):
+    parser: str = ""
+    documents: dict[str, list[Json]] = {}
+    templates: dict[str, Analysis] = {}
+
+
+class ParseCache:
+    """Kept outside the project, so that no commit can make a plan differ from the files. None keeps it in memory."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._used = _Entries(_parser_version())
+        self._known = _Entries()
+        self._missed = False
+        if path:
+            with suppress(OSError, msgspec.DecodeError):
+                stored = msgspec.json.decode(path.read_bytes(), type=_Entries)
+                if stored.parser == self._used.parser:
+                    self._known = stored
+
+    def documents(self, file: SourceFile) -> list[Json]:
+        key = hashlib.sha256(f"{file.is_skill_file}{file.text}".encode()).hexdigest()
+        if key not in self._known.documents:
+            self._known.documents[key], self._missed = file.read(), True
+        found = self._used.documents[key] = self._known.documents[key]
+        return found
+
+    def analyze(self, text: str) -> Analysis:
+        if text not in self._known.templates:
+            self._known.templates[text], self._missed = analyze(text), True
+        found = self._used.templates[text] = self._known.templates[text]
+        return found
+
+    def keep(self) -> None:
+        """Keep what was used since the last call. It is called only for valid files, which hold no secret."""
+        self._known, self._used = self._used, _Entries(self._used.parser)
+        if self._path and self._missed:
+            self._missed = False
+            with suppress(OSError):
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                with tempfile.NamedTemporaryFile(dir=self._path.parent, delete=False) as file:
+                    file.write(msgspec.json.encode(self._known))
+                Path(file.name).replace(self._path)
+
+
+def _parser_version() -> str:
+    package = Path(__file__).parent.parent
+    files = (entry for part in ("manifests", "templates") for entry in os.scandir(package / part) if entry.is_file())
+    stamps = sorted((entry.path, entry.stat().st_mtime_ns, entry.stat().st_size) for entry in files)
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()

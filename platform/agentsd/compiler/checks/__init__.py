@@ -1,0 +1,1 @@
+"""Finds, before any run, the mistakes that no single field shows."""

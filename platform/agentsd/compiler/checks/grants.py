@@ -1,0 +1,112 @@
+"""Checks rules, and that each agent is granted what its skills call."""
+
+from collections.abc import Iterator
+
+from agentsd.compiler.checks.context import CheckContext
+from agentsd.contracts.errors import Failure, suggestion
+from agentsd.contracts.values import encode
+from agentsd.manifests.agent import Agent
+from agentsd.manifests.grant import Rule
+from agentsd.manifests.places import Place, Problem, texts
+from agentsd.manifests.skill import LoopStep, Step, ToolStep
+from agentsd.policy.addresses import host_of
+from agentsd.policy.globs import is_glob
+from agentsd.policy.grants import HOST, Shape, ToolRules
+from agentsd.templates import is_template
+
+
+def check_rule(place: Place, rule: Rule, context: CheckContext) -> Iterator[Problem]:
+    patterns = rule.allow or rule.deny
+    for index, pattern in enumerate(patterns):
+        yield from context.check_tool((*place, "allow" if rule.allow else "deny", index), pattern)
+    if not rule.where or (context.stale_toolsets and any(_may_be_stale(pattern, context) for pattern in patterns)):
+        return
+    specs = [context.catalog[tool] for pattern in patterns for tool in context.catalog.matching(pattern)]
+    if not specs or any(spec.input.get("additionalProperties") is not False for spec in specs):
+        return
+    takes_url = any(Shape(spec).urls for spec in specs)
+    known = {name for spec in specs for name in spec.input.get("properties", ())} | ({HOST} if takes_url else set())
+    for argument in rule.where:
+        if argument.partition(".")[0] not in known:
+            message = f"{', '.join(patterns)} has no argument '{argument}'"
+            yield Problem((*place, "where", argument), message, suggestion(argument, known), at_key=True)
+    for index, host in enumerate(rule.where.get(HOST, ()) if takes_url else ()):
+        if "/" in host or host.count(":") == 1 or not host.isascii():
+            message = "`host` is a host name alone, in ASCII, with no scheme, port or path"
+            yield Problem((*place, "where", HOST, index), message, "to match more of the address, use `url`")
+
+
+def _may_be_stale(pattern: str, context: CheckContext) -> bool:
+    family = pattern.partition(".")[0]
+    return is_glob(family) or family in context.stale_toolsets
+
+
+def ungranted_steps(agent: Agent, context: CheckContext) -> Iterator[tuple[str, Problem]]:
+    """The steps, by skill, that would be denied when this agent runs them."""
+    catalog = context.catalog
+    if any(isinstance(entry, str) and entry not in context.revision.grants for entry in agent.grants):
+        return  # its rules are not all known
+    pending = list(dict.fromkeys(_named_skills(agent, context)))
+    seen = set(pending)
+    while pending:
+        skill = context.revision.skills[pending.pop()]
+        for name, step in skill.steps.items():
+            for place, tool in _tools_of(("steps", name), step):
+                if tool not in catalog and tool.partition(".")[0] not in context.stale_toolsets:
+                    continue
+                rules = catalog.rules(agent.name, tool)
+                if problem := _denial(place, agent.name, tool, step, rules, context):
+                    yield skill.name, problem
+                elif tool.startswith("skill.") and (called := tool.removeprefix("skill.")) not in seen:
+                    seen.add(called)
+                    pending.append(called)
+
+
+def _named_skills(agent: Agent, context: CheckContext) -> Iterator[str]:
+    """A glob such as `skill.*` permits skills without meaning that the agent will run each."""
+    for pattern in sorted(context.revision.policy(agent.name).allowed_patterns):
+        if pattern.startswith("skill.") and pattern in context.catalog:
+            yield pattern.removeprefix("skill.")
+    yield from context.triggered_skills.get(agent.name, ())
+
+
+def _tools_of(place: Place, step: Step) -> Iterator[tuple[Place, str]]:
+    if isinstance(step, ToolStep):
+        yield (*place, "tool"), step.tool
+    elif isinstance(step, LoopStep):
+        yield from (
+            ((*place, "tools", index), tool) for index, tool in enumerate(step.tools or ()) if not is_glob(tool)
+        )
+
+
+def _denial(place: Place, agent: str, tool: str, step: Step, rules: ToolRules, context: CheckContext) -> Problem | None:
+    if rules.allows and not rules.possible:
+        rule, origin = next(granted for granted in rules.denies if not granted.rule.where)
+        return Problem(place, f"the agent '{agent}' is denied {tool}", f"by the rule `{rule}`, in its {origin}")
+    if not rules.possible:
+        hint = f"add to its `grants`:  - {_rule_for(tool, step)}"
+        return Problem(place, f"the agent '{agent}' runs this step, but is not granted {tool}", hint)
+    conditional = any(granted.rule.where for granted in (*rules.allows, *rules.denies))
+    if not conditional or not isinstance(step, ToolStep) or not context.spec(tool):
+        return None
+    if any(is_template(text) for _, text in texts(step.arguments)):
+        return None
+    try:
+        if rules.decide(context.catalog.schema(tool).with_defaults(step.arguments)).allowed:
+            return None
+    except (Failure, ValueError):
+        return None
+    message = f"the grants of the agent '{agent}' do not allow {tool} with these arguments"
+    return Problem(
+        place, message, "; ".join(str(granted.rule) for granted in (*rules.allows, *rules.denies)), "warning"
+    )
+
+
+def _rule_for(tool: str, step: Step) -> str:
+    url = step.arguments.get("url") if isinstance(step, ToolStep) else None
+    try:
+        if isinstance(url, str) and not is_template(origin := "/".join(url.split("/")[:3])):
+            return f"{{allow: {tool}, where: {{host: {encode(host_of(origin))}}}}}"
+    except Failure:
+        pass
+    return f"allow: {tool}"

@@ -1,0 +1,88 @@
+"""What a JSON Schema tells, before any run, about the parts of a value. An empty schema tells nothing."""
+
+from collections.abc import Iterator
+
+from agentsd.contracts.schemas import Schema
+from agentsd.contracts.values import Json, JsonObject, type_name
+from agentsd.manifests.places import Place, Problem
+
+_OPEN = ("$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "patternProperties", "dependentSchemas")
+_KEPT = ("$defs", "definitions")
+
+
+def closed(**fields: JsonObject) -> JsonObject:
+    return {"type": "object", "properties": fields, "additionalProperties": False}
+
+
+def of_value(value: Json) -> JsonObject:
+    """The schema of a value that is known."""
+    if isinstance(value, dict):
+        return closed() | {"properties": {key: of_value(item) for key, item in value.items()}}
+    return {"type": type_name(value)}
+
+
+def types_of(schema: JsonObject) -> set[str] | None:
+    """The types that a value may have, or None if it may have any."""
+    if "type" in schema:
+        return {schema["type"]} if isinstance(schema["type"], str) else set(schema["type"])
+    if "enum" in schema:
+        return set(map(type_name, schema["enum"]))
+    members = [types_of(it) if isinstance(it, dict) else None for it in schema.get("anyOf", ())]
+    return {name for member in members for name in member or ()} if members and all(members) else None
+
+
+def fields_of(schema: JsonObject) -> list[str] | None:
+    """The keys of a mapping, or None if it may have others. A schema that lists properties means those."""
+    schema = _resolved(schema)
+    if "properties" not in schema or schema.get("additionalProperties", False) is not False:
+        return None
+    return None if any(word in schema for word in _OPEN) else [*schema["properties"], *schema.get("required", ())]
+
+
+def part(schema: JsonObject, key: str | int | None) -> JsonObject | None:
+    """The schema of `value[key]`, or None if there can be no such part. A key of None is any key."""
+    schema = _resolved(schema)
+    types = types_of(schema)
+    if isinstance(key, str):
+        fields = fields_of(schema)
+        if (types and "object" not in types) or (fields is not None and key not in fields):
+            return None
+        inner = schema.get("properties", {}).get(key)
+    else:
+        inner = schema.get("items") if types and types <= {"array", "null"} and "prefixItems" not in schema else None
+    return _resolved(_within(schema, inner))
+
+
+def _within(outer: JsonObject, inner: Json) -> JsonObject:
+    return {word: outer[word] for word in _KEPT if word in outer} | inner if isinstance(inner, dict) else {}
+
+
+def _resolved(schema: JsonObject) -> JsonObject:
+    """Sees through a reference to a definition, and through "this or null"."""
+    members = [member for member in schema.get("anyOf", ()) if member != {"type": "null"}]
+    target = _within(schema, members[0]) if len(members) == 1 and "properties" not in schema else schema
+    if (path := target.get("$ref", "").split("/")) and len(path) == 3 and path[0] == "#" and path[1] in _KEPT:
+        target = _within(target, target.get(path[1], {}).get(path[2]))
+    if target is not schema and (types := types_of(target)) and len(members) < len(schema.get("anyOf", ())):
+        return target | {"type": sorted(types | {"null"})}
+    return target
+
+
+def check_schema(place: Place, schema: JsonObject) -> Iterator[Problem]:
+    """What is wrong with a schema that an author wrote."""
+    try:
+        compiled = Schema(schema)
+    except ValueError as error:
+        yield _explain(place, schema, error)
+        return
+    if schema.get("default") is not None and (problem := compiled.problem(schema["default"])):
+        yield Problem((*place, "default"), f"the default does not fit its schema: {problem}")
+
+
+def _explain(place: Place, schema: JsonObject, error: ValueError) -> Problem:
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
+    if found := best_match(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema)):
+        return Problem((*place, *found.absolute_path), f"not a valid JSON Schema: {found.message}")
+    return Problem(place, f"not a valid JSON Schema: {str(error).splitlines()[0]}")

@@ -1,0 +1,134 @@
+"""Checks a skill: its schemas, its graph, its templates and its calls."""
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from agentsd.compiler.checks.arguments import check_arguments
+from agentsd.compiler.checks.context import CheckContext
+from agentsd.compiler.checks.shapes import check_schema, closed, part, types_of
+from agentsd.compiler.checks.templates import RUN, Scope, check_expression, check_template
+from agentsd.compiler.graph import step_templates
+from agentsd.contracts.errors import suggestion
+from agentsd.contracts.values import JsonObject
+from agentsd.manifests.places import Place, Problem, texts
+from agentsd.manifests.skill import LoopStep, ModelOptions, Skill, Step, ToolStep
+from agentsd.templates import is_template
+
+_ERRORS = {"type": "array", "items": closed(index={}, item={}, message={"type": "string"})}
+
+
+def check_skill(skill: Skill, context: CheckContext) -> Iterator[Problem]:
+    schemas: dict[Place, JsonObject] = {("inputs", name): schema for name, schema in skill.inputs.items()}
+    for name, step in skill.steps.items():
+        if isinstance(step, ModelOptions) and step.result_schema is not None:
+            schemas["steps", name, "schema"] = step.result_schema
+    for place, schema in schemas.items():
+        problems = list(check_schema(place, schema))
+        yield from problems
+        if problems:
+            schemas[place] = {}
+
+    results = {
+        name: _result(step, schemas.get(("steps", name, "schema")), context) for name, step in skill.steps.items()
+    }
+    listed = {
+        name: result if skill.steps[name].each is None else {"type": "array", "items": result}
+        for name, result in results.items()
+    }
+    scope = Scope(
+        context.vars,
+        {
+            "inputs": closed(**{name: schemas["inputs", name] for name in skill.inputs}),
+            "steps": closed(**{name: _or_null(skill.steps[name], schema) for name, schema in listed.items()}),
+            "errors": closed(**dict.fromkeys(skill.steps, _ERRORS)),
+            "run": RUN,
+        },
+    )
+    for name, step in skill.steps.items():
+        yield from _check_step(("steps", name), step, skill, scope, results[name], context)
+    for place, text in texts(skill.output, ("output",)):
+        if is_template(text):
+            yield from check_template(place, context.analyze(text), scope)
+    if cycle := find_cycle({name: needs.all for name, needs in context.graph(skill.name).items()}):
+        yield Problem(("steps", cycle[0]), f"these steps wait for each other: {' → '.join(cycle)}", at_key=True)
+
+
+def find_cycle(graph: Mapping[str, frozenset[str]]) -> list[str] | None:
+    try:
+        TopologicalSorter({name: sorted(others) for name, others in graph.items()}).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1]))
+    return None
+
+
+def _result(step: Step, declared: JsonObject | None, context: CheckContext) -> JsonObject:
+    """The schema of what one item or round of a step gives."""
+    if isinstance(step, ModelOptions):
+        return {"type": "string"} if declared is None else declared
+    if isinstance(step, ToolStep):
+        return spec.output or {} if (spec := context.spec(step.tool)) else {}
+    return closed(**{key: {} for key in step.value}) if isinstance(step.value, dict) else {}
+
+
+def _or_null(step: Step, schema: JsonObject) -> JsonObject:
+    types = types_of(schema)
+    return schema | {"type": sorted({*types, "null"})} if types and step.on_error == "continue" else schema
+
+
+def _check_step(
+    place: Place, step: Step, skill: Skill, outer: Scope, result: JsonObject, context: CheckContext
+) -> Iterator[Problem]:
+    scope = outer
+    if step.each is not None:
+        items: JsonObject = {}
+        if isinstance(step.each, str):
+            yield from check_expression((*place, "each"), context.analyze(step.each))
+            items = outer.type_of(context.analyze(step.each))
+            if context.analyze(step.each).expression and "array" not in (types_of(items) or {"array"}):
+                yield Problem((*place, "each"), "`each` must give a list")
+        scope = scope.adding(item=part(items, 0) or {})
+    body = scope.adding(previous={}) if step.repeat else scope
+    scopes = {"each": outer, "when": scope, "repeat": body.adding(result=result)}
+    for inner, text in step_templates(step):
+        analysis = context.analyze(text)
+        yield from check_template((*place, *inner), analysis, scopes.get(str(inner[0]), body))
+        for reference in analysis.references:
+            if reference.path[0] in ("steps", "errors") and (*reference.path, None)[1] is None:
+                message = f"name the step, as in `{reference.path[0]}.NAME`: the order of steps comes from such names"
+                yield Problem((*place, *inner), message, offset=reference.offset)
+    if isinstance(step.when, str):
+        yield from check_expression((*place, "when"), context.analyze(step.when))
+    if step.repeat:
+        yield from check_expression((*place, "repeat", "until"), context.analyze(step.repeat.until))
+    for index, other in enumerate(step.after):
+        if other not in skill.steps:
+            yield Problem((*place, "after", index), f"unknown step '{other}'", suggestion(other, skill.steps))
+
+    if isinstance(step, ModelOptions):
+        yield from context.check_model((*place, "model"), step.model)
+    if isinstance(step, LoopStep):
+        for index, pattern in enumerate(step.tools or ()):
+            yield from context.check_tool((*place, "tools", index), pattern)
+    if isinstance(step, ToolStep):
+        yield from context.check_tool((*place, "tool"), step.tool, globs=False)
+        if context.spec(step.tool):
+            yield from check_arguments(place, step.tool, step.arguments, body, context)
+
+
+def endless_recursion(context: CheckContext) -> Iterator[tuple[str, Problem]]:
+    """Skills that always call each other. Recursion that a `when` or an `each` can end is left alone."""
+    calls: dict[str, dict[str, str]] = {}
+    for name, skill in context.revision.skills.items():
+        may_skip = any(step.when is not True for step in skill.steps.values())
+        calls[name] = {
+            step.tool.removeprefix("skill."): step_name
+            for step_name, step in skill.steps.items()
+            if isinstance(step, ToolStep)
+            and step.tool.startswith("skill.")
+            and step.when is True
+            and step.each is None
+            and not (may_skip and context.graph(name)[step_name].results)
+        }
+    if cycle := find_cycle({name: frozenset(called) for name, called in calls.items()}):
+        place = ("steps", calls[cycle[0]][cycle[1]], "tool")
+        yield cycle[0], Problem(place, f"these skills call each other without end: {' → '.join(cycle)}")

@@ -1,0 +1,58 @@
+"""Checks a trigger: its schedule, its target and its templates."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from agentsd.compiler.checks.arguments import check_arguments
+from agentsd.compiler.checks.context import CheckContext
+from agentsd.compiler.checks.shapes import closed
+from agentsd.compiler.checks.templates import Scope, check_expression, check_template
+from agentsd.manifests.places import Problem, texts
+from agentsd.manifests.trigger import Trigger
+from agentsd.templates import is_template
+
+_DELIVERY = closed(body={}, headers={"type": "object"}, query={"type": "object"})
+_TICK = closed(scheduled_at={"type": "string"})
+
+
+def check_trigger(trigger: Trigger, context: CheckContext) -> Iterator[Problem]:
+    yield from context.check_name(("agent",), "Agent", trigger.agent)
+    yield from _check_schedule(trigger, context)
+    scope = Scope(context.vars, {"event": _DELIVERY if trigger.webhook else _TICK})
+    fields = {"when": trigger.when, "with": trigger.inputs, "message": trigger.message}
+    for place, text in texts(fields | {"thread": trigger.thread, "user": trigger.user}):
+        if is_template(text):
+            yield from check_template(place, context.analyze(text), scope)
+    if isinstance(trigger.when, str):
+        yield from check_expression(("when",), context.analyze(trigger.when))
+    if trigger.skill is None:
+        return
+    yield from context.check_name(("skill",), "Skill", trigger.skill)
+    if trigger.skill in context.revision.skills:
+        tool = f"skill.{trigger.skill}"
+        yield from check_arguments((), tool, trigger.inputs, scope, context)
+        if trigger.agent in context.revision.agents and not context.catalog.rules(trigger.agent, tool).possible:
+            message = f"the agent '{trigger.agent}' may not run the skill '{trigger.skill}'"
+            yield Problem(("skill",), message, f"add `{trigger.skill}` to its `skills`")
+
+
+def _check_schedule(trigger: Trigger, context: CheckContext) -> Iterator[Problem]:
+    try:
+        ZoneInfo(trigger.timezone)
+    except (KeyError, ValueError, OSError):
+        hint = context.suggest(trigger.timezone, available_timezones())
+        yield Problem(("timezone",), f"unknown time zone '{trigger.timezone}'", hint)
+    if trigger.cron is not None and (fault := _cron_fault(trigger.cron)):
+        yield Problem(("cron",), fault)
+
+
+@lru_cache(maxsize=4096)
+def _cron_fault(expression: str) -> str | None:
+    from agentsd.manifests.cron import Cron
+
+    try:
+        Cron(expression, ZoneInfo("UTC"))
+    except ValueError as error:
+        return str(error)
+    return None

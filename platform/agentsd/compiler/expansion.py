@@ -1,0 +1,102 @@
+"""Fills in what is known at plan time: prompts kept in files, and vars."""
+
+import posixpath
+from collections.abc import Iterator
+
+from agentsd.compiler.checks.templates import Scope, check_template
+from agentsd.compiler.graph import Analyze
+from agentsd.contracts.errors import Failure
+from agentsd.contracts.values import Json, JsonObject
+from agentsd.manifests.diagnostics import ProjectError
+from agentsd.manifests.documents import Document, SourceFile
+from agentsd.manifests.files import ProjectFiles
+from agentsd.manifests.places import Place, Problem, replaced, texts
+from agentsd.templates import compile_value, is_template
+
+_RUN_TIME_FIELDS = {
+    "Agent": {"instructions"},
+    "Skill": {"output"},
+    "Trigger": {"when", "with", "message", "thread", "user"},
+}
+_RUN_TIME_STEP_FIELDS = {"llm", "agent_loop", "with", "value", "when", "each"}
+
+
+class Expansion:
+    """A document's data, with its prompt files read and its plan-time templates rendered."""
+
+    def __init__(self, document: Document, variables: JsonObject, files: ProjectFiles, analyze: Analyze) -> None:
+        self.data: Json = document.data
+        self.problems: list[Problem] = []
+        self.vars: JsonObject = {}
+        """The vars that its run-time templates read, which the revision must therefore keep."""
+        self._document = document
+        self._variables = variables
+        self._analyze = analyze
+        for place, holder in list(_prompt_files(self.data)):
+            self._include(place, holder["file"], files)
+        for place, text in list(texts(self.data)):
+            if not is_template(text):
+                continue
+            if _is_run_time(self.data["kind"], place):
+                self._note_vars(text)
+            elif "description" not in place and place[0] not in ("name", "guide"):
+                self.data = replaced(self.data, place, self._render(place, text))
+
+    def _include(self, place: Place, path: str, files: ProjectFiles) -> None:
+        source = read_source(files, (*place, "file"), self._render((*place, "file"), path))
+        if isinstance(source, Problem):
+            self.problems.append(source)
+            source = SourceFile(path, "")
+        self._document.included[place] = source
+        self.data = replaced(self.data, place, source.text)
+
+    def _note_vars(self, text: str) -> None:
+        for reference in self._analyze(text).references:
+            root, name = (*reference.path, None)[:2]
+            if root == "vars" and name is None:
+                self.vars |= self._variables
+            elif root == "vars" and isinstance(name, str) and name in self._variables:
+                self.vars[name] = self._variables[name]
+
+    def _render(self, place: Place, text: str) -> Json:
+        problems = list(check_template(place, self._analyze(text), Scope.of_vars(self._variables)))
+        try:
+            if not problems:
+                return compile_value(text)({"vars": self._variables})
+        except Failure as failure:
+            problems.append(Problem(place, failure.message))
+        self.problems += problems
+        return text
+
+
+def read_source(files: ProjectFiles, place: Place, path: Json) -> SourceFile | Problem:
+    """A file that a manifest names. It goes into the revision and the plan, so it must be one of the project's own."""
+    if not isinstance(path, str) or "\0" in path:
+        return Problem(place, "expected a path")
+    path = posixpath.normpath(path)
+    try:
+        if not files.is_own(path):
+            return Problem(place, f"'{path}' is outside the project, or holds its secrets or state")
+        text = files.read(path)
+    except ProjectError as error:
+        return Problem(place, f"{path}: {error.diagnostics[0].message}")
+    if text is None:
+        return Problem(place, f"there is no file '{path}'", "paths are relative to the project's root")
+    return SourceFile(path, text)
+
+
+def _prompt_files(data: JsonObject) -> Iterator[tuple[Place, JsonObject]]:
+    prompts: list[tuple[Place, Json]] = [((key,), data.get(key)) for key in ("instructions", "message")]
+    if isinstance(steps := data.get("steps"), dict):
+        for name, step in steps.items():
+            if isinstance(step, dict):
+                prompts += ((("steps", name, key), step.get(key)) for key in ("llm", "agent_loop"))
+    for place, prompt in prompts:
+        if isinstance(prompt, dict) and list(prompt) == ["file"] and isinstance(prompt["file"], str):
+            yield place, prompt
+
+
+def _is_run_time(kind: str, place: Place) -> bool:
+    if kind == "Skill" and place[0] == "steps" and len(place) > 2:
+        return place[2] in _RUN_TIME_STEP_FIELDS or place[2:] == ("repeat", "until")
+    return place[0] in _RUN_TIME_FIELDS.get(kind, ())

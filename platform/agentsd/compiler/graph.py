@@ -1,0 +1,55 @@
+"""The order of a skill's steps, as their templates imply it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from agentsd.contracts.values import JsonObject
+from agentsd.manifests.places import Place, texts
+from agentsd.manifests.skill import LlmStep, LoopStep, Skill, Step, ToolStep
+from agentsd.templates import Analysis, is_template
+
+Analyze: TypeAlias = Callable[[str], Analysis]
+
+
+class Needs(NamedTuple):
+    """The steps that one step waits for."""
+
+    results: frozenset[str]
+    """Those whose result it reads. If one was skipped, so is this step."""
+    all: frozenset[str]
+
+
+def step_templates(step: Step) -> Iterator[tuple[Place, str]]:
+    """Each template of a step, with its place in the step."""
+    fields: JsonObject
+    match step:
+        case ToolStep():
+            fields = {"with": step.arguments}
+        case LlmStep():
+            fields = {"llm": step.llm}
+        case LoopStep():
+            fields = {"agent_loop": step.agent_loop}
+        case _:
+            fields = {"value": step.value}
+    options = {"when": step.when, "each": step.each, "repeat": {"until": step.repeat.until} if step.repeat else None}
+    return ((place, text) for place, text in texts(fields | options) if is_template(text))
+
+
+def needs_of(skill: Skill, analyze: Analyze) -> dict[str, Needs]:
+    """What each step waits for. Names that are not steps are left out: the checks report them."""
+    graph = {}
+    for name, step in skill.steps.items():
+        read: dict[object, set[str]] = {"steps": set(), "errors": set()}
+        for _, text in step_templates(step):
+            for reference in analyze(text).references:
+                root, other = (*reference.path, None)[:2]
+                if root in read and isinstance(other, str) and other in skill.steps:
+                    read[root].add(other)
+        after = (other for other in step.after if other in skill.steps)
+        graph[name] = Needs(frozenset(read["steps"]), frozenset((*read["steps"], *read["errors"], *after)))
+    return graph
+
+
+def final_steps(graph: dict[str, Needs]) -> list[str]:
+    """The steps that no other waits for. Their results are a skill's default output."""
+    return sorted(graph.keys() - {other for needs in graph.values() for other in needs.all})

@@ -1,0 +1,176 @@
+"""Compiles a project's files into a revision, or reports all that is wrong with them."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from agentsd.compiler.cache import ParseCache
+from agentsd.compiler.catalog import Catalog
+from agentsd.compiler.checks.context import CheckContext, Installed
+from agentsd.compiler.checks.project import check_project
+from agentsd.compiler.expansion import Expansion, read_source
+from agentsd.compiler.revision import Resource, Revision, resource_key
+from agentsd.contracts.errors import NotFound, unknown
+from agentsd.contracts.values import JsonObject, digest
+from agentsd.manifests.agent import Agent, Budget
+from agentsd.manifests.diagnostics import Diagnostic, ProjectError, in_order
+from agentsd.manifests.documents import Document, SourceFile
+from agentsd.manifests.fields import Manifest
+from agentsd.manifests.files import LOCK_FILE, SETTINGS_FILE, ProjectFiles
+from agentsd.manifests.kinds import kind_of, validate
+from agentsd.manifests.lock import Lock, read_lock
+from agentsd.manifests.places import Problem
+from agentsd.manifests.python_sources import gather
+from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Environment, Settings
+from agentsd.manifests.toolset import Toolset
+
+DEFAULT_BUDGET = {"usd": 10.0, "tokens": 5_000_000, "steps": 100_000, "time": "6h"}
+
+
+class Compiled(NamedTuple):
+    revision: Revision
+    warnings: list[Diagnostic]
+    stale_toolsets: list[str]
+    """Those whose code differs from what `platform.lock` describes, so that their tools are not surely known."""
+
+
+def read_settings(files: ProjectFiles, cache: ParseCache) -> Settings:
+    file = SourceFile(SETTINGS_FILE, files.read(SETTINGS_FILE) or "")
+    documents = [Document(file, index, data) for index, data in enumerate(cache.documents(file) if file.text else ())]
+    if len(documents) > 1:
+        raise ProjectError([documents[1].diagnose(Problem((), f"{SETTINGS_FILE} holds one document"))])
+    settings = validate(Settings, documents[0].data if documents else {})
+    if isinstance(settings, list):
+        raise ProjectError(map(documents[0].diagnose, settings))
+    return settings
+
+
+def choose_environment(settings: Settings, name: str) -> Environment:
+    if name != DEFAULT_ENVIRONMENT and name not in settings.environments:
+        raise NotFound(unknown("environment", name, settings.environments))
+    return settings.environments.get(name) or Environment()
+
+
+class Compilation:
+    """One pass over a project. It runs none of the project's code and reads no secret."""
+
+    def __init__(self, files: ProjectFiles, environment: str, cache: ParseCache, lock: Lock | None = None) -> None:
+        self._files = files
+        self._cache = cache
+        self._lock = lock or read_lock(files)
+        settings = read_settings(files, cache)
+        self._vars = settings.vars | choose_environment(settings, environment).vars
+        self._budget = DEFAULT_BUDGET | settings.defaults.budget.model_dump(exclude_none=True)
+        self._diagnostics: list[Diagnostic] = []
+        self._documents: dict[str, Document] = {}
+        self._manifests: dict[str, Manifest] = {}
+        self._resources: dict[str, Resource] = {}
+        self._stale: list[str] = []
+        self._unreadable = False
+        for document in self._read():
+            self._add(document)
+        self.revision = Revision(dict(sorted(self._resources.items())), self._manifests)
+        """All that could be read. It is not to be trusted until `check` has passed."""
+
+    def check(self, installed: Installed) -> Compiled:
+        context = CheckContext(
+            Catalog(self.revision, installed.tools),
+            installed,
+            self._vars,
+            self._cache.analyze,
+            declared=self._documents.keys(),
+            unreadable=self._unreadable,
+            stale_toolsets=set(self._stale),
+        )
+        for key, problem in check_project(self._manifests, context):
+            self._report(self._documents[key], [problem])
+        if not self._resources and not self._diagnostics:
+            message = f"no manifests in {self._files.root.name}/agents.d or skills.d"
+            hint = "`platform init` writes a first project, and `platform -C DIR` chooses another"
+            self._diagnostics.append(Diagnostic(file="agents.d", message=message, hint=hint))
+        if any(found.severity == "error" for found in self._diagnostics):
+            raise ProjectError(self._diagnostics)
+        self._cache.keep()
+        return Compiled(self.revision, in_order(self._diagnostics), self._stale)
+
+    def _report(self, document: Document, problems: Iterable[Problem]) -> None:
+        self._diagnostics += map(document.diagnose, problems)
+
+    def _read(self) -> Iterator[Document]:
+        for path in self._files.manifests():
+            try:
+                text = self._files.read(path)
+                if text is None:
+                    raise ProjectError([Diagnostic(file=path, message="this link leads to no file")])
+                file = SourceFile(path, text)
+                yield from [Document(file, index, data) for index, data in enumerate(self._cache.documents(file))]
+            except ProjectError as error:
+                self._diagnostics += error.diagnostics
+                self._unreadable = True
+
+    def _add(self, document: Document) -> None:
+        kind = kind_of(document.data)
+        if isinstance(kind, Problem):
+            self._unreadable = True
+            return self._report(document, [kind])
+        key = resource_key(kind.__name__, str(document.data.get("name")))
+        first = self._documents.setdefault(key, document)
+        expansion = Expansion(document, self._vars, self._files, self._cache.analyze)
+        manifest = validate(kind, expansion.data)
+        self._report(document, expansion.problems)
+        if isinstance(manifest, list):
+            reported = {problem.place for problem in expansion.problems}
+            self._report(document, (problem for problem in manifest if problem.place not in reported))
+        elif first is not document:
+            other = first.diagnose(Problem(("name",), ""))
+            message = f"the {kind.__name__} '{manifest.name}' is also defined at {other.file}:{other.line}"
+            self._report(document, [Problem(("name",), message, "rename or remove one of them")])
+        elif not expansion.problems:
+            self._keep(key, document, manifest, expansion.vars)
+        return None
+
+    def _keep(self, key: str, document: Document, manifest: Manifest, variables: JsonObject) -> None:
+        if isinstance(manifest, Agent):
+            budget = Budget.model_validate(self._budget | manifest.budget.model_dump(exclude_none=True))
+            manifest = manifest.model_copy(update={"budget": budget})
+        spec = manifest.model_dump(exclude_defaults=True)
+        self._manifests[key] = manifest
+        if isinstance(manifest, Toolset):
+            self._resources[key] = self._toolset(document, manifest, spec)
+        else:
+            self._resources[key] = Resource(spec, variables)
+
+    def _toolset(self, document: Document, toolset: Toolset, spec: JsonObject) -> Resource:
+        sources = self._sources(document, toolset)
+        locked = self._lock.toolsets.get(toolset.name)
+        if sources:
+            spec = spec | {"python": next(iter(sources))}
+        if locked is None or locked.digest != digest(sources):
+            self._stale.append(toolset.name)
+            if sources:
+                message = f"{LOCK_FILE} does not describe this code, so calls to its tools are not checked"
+                hint = "run `platform tools lock`, and commit the file; `platform apply` does so too"
+                self._report(document, [Problem(("python",), message, hint, "warning")])
+        return Resource(spec, sources=sources, tools={tool.name: tool for tool in locked.tools} if locked else {})
+
+    def _sources(self, document: Document, toolset: Toolset) -> dict[str, str]:
+        """The toolset's files, its entry first."""
+        entry = read_source(self._files, ("python",), toolset.python)
+        if isinstance(entry, Problem):
+            self._report(document, [entry])
+            return {}
+        try:
+            found = gather(entry.path, lambda path: self._files.read(path) if self._files.is_own(path) else None)
+            return {entry.path: entry.text} | found
+        except ProjectError as error:
+            self._diagnostics += error.diagnostics
+        except SyntaxError as error:
+            self._diagnostics.append(
+                Diagnostic(
+                    file=error.filename or entry.path,
+                    line=error.lineno or 1,
+                    column=max(error.offset or 1, 1),
+                    source=(error.text or "").rstrip(),
+                    message=f"not valid Python: {error.msg}",
+                )
+            )
+        return {}

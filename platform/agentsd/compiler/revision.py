@@ -1,0 +1,116 @@
+"""A revision: all that a project's runs depend on, as one immutable value."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from agentsd.contracts.tools import ToolSpec
+from agentsd.contracts.values import JsonObject, digest, encode
+from agentsd.manifests.agent import Agent
+from agentsd.manifests.fields import Manifest
+from agentsd.manifests.grant import Grant, Rule
+from agentsd.manifests.model import Model
+from agentsd.manifests.skill import Skill
+from agentsd.manifests.toolset import Toolset
+from agentsd.manifests.trigger import Trigger
+from agentsd.policy.grants import Granted, Policy
+
+_M = TypeVar("_M", bound=Manifest)
+
+
+class Resource(Struct, frozen=True, omit_defaults=True):
+    """A manifest without its comments, file name and defaults, and with all that it depends on."""
+
+    spec: JsonObject
+    vars: JsonObject = {}
+    """The vars that its run-time templates read."""
+    sources: dict[str, str] = {}
+    tools: dict[str, ToolSpec] = {}
+
+
+def resource_key(kind: str, name: str) -> str:
+    return f"{kind}/{name}"
+
+
+class Manifests(Mapping[str, _M], Generic[_M]):
+    """A revision's manifests of one kind. Each is built when it is first asked for."""
+
+    def __init__(self, kind: type[_M], resources: dict[str, Resource], built: Mapping[str, Manifest]) -> None:
+        self._kind = kind
+        self.resources = resources
+        self._built = {manifest.name: manifest for manifest in built.values() if isinstance(manifest, kind)}
+
+    def __getitem__(self, name: str) -> _M:
+        if name not in self._built:
+            self._built[name] = self._kind.model_validate(self.resources[name].spec)
+        return self._built[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.resources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.resources)
+
+    def __len__(self) -> int:
+        return len(self.resources)
+
+
+class Revision:
+    def __init__(self, resources: dict[str, Resource], built: Mapping[str, Manifest] | None = None) -> None:
+        self.resources = resources
+        by_kind: dict[str, dict[str, Resource]] = defaultdict(dict)
+        for key, resource in resources.items():
+            kind, _, name = key.partition("/")
+            by_kind[kind][name] = resource
+
+        def of(kind: type[_M]) -> Manifests[_M]:
+            return Manifests(kind, by_kind[kind.__name__], built or {})
+
+        self.agents = of(Agent)
+        self.skills = of(Skill)
+        self.triggers = of(Trigger)
+        self.grants = of(Grant)
+        self.models = of(Model)
+        self.toolsets = of(Toolset)
+        self._policies: dict[str, Policy] = {}
+
+    @classmethod
+    def from_json(cls, text: str) -> "Revision":
+        return cls(msgspec.json.decode(text, type=dict[str, Resource]))
+
+    def to_json(self) -> str:
+        return encode(self.resources)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.resources)
+
+    def policy(self, agent: str) -> Policy:
+        """The agent's rules. One that this revision does not have may do nothing."""
+        if agent not in self._policies:
+            self._policies[agent] = Policy(self._rules(self.agents[agent]) if agent in self.agents else ())
+        return self._policies[agent]
+
+    def _rules(self, agent: Agent) -> Iterator[Granted]:
+        if agent.skills:
+            listed = [f"skill.{skill}" for skill in agent.skills]
+            yield Granted(Rule(allow=listed), "skills")
+        for entry in agent.grants:
+            if isinstance(entry, Rule):
+                yield Granted(entry, "grants")
+            elif entry in self.grants:
+                yield from (Granted(rule, f"Grant {entry}") for rule in self.grants[entry].rules)
+
+    def secret_names(self) -> dict[str, list[str]]:
+        """Each secret that a manifest names, and the manifests that do."""
+        names = defaultdict(list)
+        for key, resource in self.resources.items():
+            spec = resource.spec
+            for name in (spec.get("secret"), spec.get("webhook", {}).get("secret"), *spec.get("secrets", ())):
+                if name:
+                    names[name].append(key)
+        return names

@@ -1,0 +1,41 @@
+"""The Agent kind."""
+
+from typing import Annotated, Literal
+
+from pydantic import Discriminator, Field, Tag
+
+from agentsd.manifests.fields import Duration, Manifest, Name, Params, ProjectPath, Prompt, Section
+from agentsd.manifests.grant import Rule
+
+
+class Budget(Section):
+    """The most that one run may use, together with the agents that it calls."""
+
+    usd: float | None = Field(None, ge=0, description="US dollars spent on models.")
+    tokens: int | None = Field(None, ge=0, description="Input and output tokens.")
+    steps: int | None = Field(None, ge=0, description="Model calls and tool calls.")
+    time: Duration | None = Field(None, gt=0, description="Time spent working. Waiting does not count.")
+
+
+class Agent(Manifest):
+    """An agent: its model, its instructions, and what it may do."""
+
+    kind: Literal["Agent"] = Field(description="The kind of manifest.")
+    model: str | None = Field(
+        None, min_length=1, description="A Model's name or any litellm id. By default, the Model named `default`."
+    )
+    params: Params = Field({}, description="Overrides the Model's `params`, key by key.")
+    instructions: Prompt = Field("", description="The system prompt. A template that reads `vars` and `run`.")
+    workspace: ProjectPath | None = Field(
+        None, description="The root of its `fs.*` tools. By default, a private folder under `.platform/`."
+    )
+    skills: list[str] = Field([], description="The skills it may run. Its model is offered each as `skill.NAME`.")
+    grants: list[
+        Annotated[
+            Annotated[str, Tag("str")] | Annotated[Rule, Tag("Rule")],
+            Discriminator(lambda entry: "str" if isinstance(entry, str) else "Rule"),
+        ]
+    ] = Field([], description="What it may do: rules, and Grants by name.")
+    budget: Budget = Field(Budget(), description="The most that one run may use.")
+    max_steps: int = Field(50, ge=1, description="The most model calls in answer to one message.")
+    renamed_from: Name | None = Field(None, description="Its former name, whose memory and history it takes over.")

@@ -1,0 +1,96 @@
+"""A file's documents, and the way back from a value in one to its line and column."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from agentsd.contracts.values import Json
+from agentsd.manifests.diagnostics import Diagnostic, ProjectError, at_offset, hide_keys
+from agentsd.manifests.places import Place, Problem, holds
+
+if TYPE_CHECKING:
+    from agentsd.manifests.yaml import Parsed
+
+SKILL_FILE = "SKILL.md"
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n.*?^(?=---[ \t]*$)", re.DOTALL | re.MULTILINE)
+
+
+class SourceFile:
+    """A file of manifests. It is parsed only if its documents are not cached, or a problem must be located."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+
+    @property
+    def is_skill_file(self) -> bool:
+        return self.path.rpartition("/")[2] == SKILL_FILE
+
+    def read(self) -> list[Json]:
+        """The data of each document."""
+        return [parsed.data for parsed in self._parse()]
+
+    @cached_property
+    def parsed(self) -> "list[Parsed]":
+        return self._parse()
+
+    def _parse(self) -> "list[Parsed]":
+        from agentsd.manifests.yaml import parse
+
+        if not self.is_skill_file:
+            return parse(self.path, self.text)
+        front = _FRONT_MATTER.match(self.text)
+        documents = parse(self.path, front[0]) if front else []
+        if not front or len(documents) != 1 or not isinstance(documents[0].data, dict):
+            message = f"{SKILL_FILE} must start with its name and description, between two lines of '---'"
+            raise ProjectError([at_offset(self.path, self.text, 0, message)])
+        header, body = documents[0].data, self.text[front.end() :].partition("\n")[2].strip()
+        skill = {"kind": "Skill", "guide": body} | {
+            key: header[key] for key in ("name", "description") if key in header
+        }
+        return [documents[0]._replace(data=skill)]
+
+
+class Document:
+    """One manifest as it was written."""
+
+    def __init__(self, file: SourceFile, index: int, data: Json) -> None:
+        self.file = file
+        self.index = index
+        self.data = data
+        self.included: dict[Place, SourceFile] = {}
+        """The prompts that were read from files of their own."""
+
+    def diagnose(self, problem: Problem) -> Diagnostic:
+        file = self.included.get(problem.place)
+        if file and problem.offset is not None:
+            offset = problem.offset
+        else:
+            file, offset = self.file, self._offset(problem)
+        secret = not problem.at_key and any(key in ("secret", "secrets") for key in problem.place)
+        message = hide_keys(problem.message) if problem.at_key else problem.message
+        return at_offset(file.path, file.text, offset, message, problem.hint, problem.severity, secret=secret)
+
+    def _offset(self, problem: Problem) -> int:
+        data, spans = self.file.parsed[self.index]
+        place = problem.place
+        while place not in spans:
+            place = place[:-1]
+        span = spans[place]
+        for key in place:
+            data = data[key] if holds(data, key) else None
+        if problem.at_key or place != problem.place or isinstance(data, (dict, list)) or span.start == span.end:
+            return span.key
+        if problem.offset is None or not isinstance(data, str):
+            return span.start
+        # Quoting and folding shift offsets, but leave words alone: find the same occurrence of the same word.
+        word = re.match(r"\w+|\S", data[problem.offset :])
+        if not word:
+            return span.start
+        found = span.start - 1
+        for _ in range(data.count(word[0], 0, problem.offset) + 1):
+            found = self.file.text.find(word[0], found + 1, span.end)
+            if found < 0:
+                return span.start
+        return found

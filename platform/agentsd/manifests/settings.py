@@ -1,0 +1,31 @@
+"""`platform.yaml`: what holds for the whole project."""
+
+from typing import Any
+
+from pydantic import Field
+
+from agentsd.manifests.agent import Budget
+from agentsd.manifests.fields import Identifier, Name, ProjectPath, Section
+
+DEFAULT_ENVIRONMENT = "default"
+
+
+class Environment(Section):
+    """One way of running the project, chosen with `--env`."""
+
+    vars: dict[Identifier, Any] = Field({}, description="Overrides the project's `vars`, name by name.")
+    state: ProjectPath = Field(".platform", description="The folder of its state. A store serves one environment.")
+
+
+class Defaults(Section):
+    """What agents get unless they say otherwise."""
+
+    budget: Budget = Field(Budget(), description="The budget of a run, field by field.")
+
+
+class Settings(Section):
+    """The optional `platform.yaml` at the project's root."""
+
+    vars: dict[Identifier, Any] = Field({}, description="Values that manifests read as `{{ vars.NAME }}`.")
+    environments: dict[Name, Environment] = Field({}, description="The environments, by name.")
+    defaults: Defaults = Field(Defaults(), description="What agents get unless they say otherwise.")

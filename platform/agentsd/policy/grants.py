@@ -1,0 +1,168 @@
+"""Decides whether an agent's rules allow a call."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from agentsd.contracts.tools import ToolSpec
+from agentsd.contracts.values import Json, JsonObject, as_text
+from agentsd.manifests.grant import Rule
+from agentsd.policy.addresses import host_of
+from agentsd.policy.globs import comparable_path, is_glob, matcher
+
+HOST = "host"
+
+ArgumentKind: TypeAlias = Literal["text", "path", "host"]
+
+
+class Granted(NamedTuple):
+    """A rule, and where the agent has it from: its own `grants`, its `skills`, or a Grant."""
+
+    rule: Rule
+    origin: str
+
+
+class Verdict(NamedTuple):
+    allows: tuple[Granted, ...] = ()
+    """Every `allow` that matches. The approval and the limit of each one apply."""
+    deny: Granted | None = None
+
+    @property
+    def allowed(self) -> bool:
+        return bool(self.allows) and self.deny is None
+
+
+class Shape:
+    """Which of a tool's arguments are paths and which are URLs."""
+
+    def __init__(self, spec: ToolSpec | None) -> None:
+        fields = spec.input.get("properties", {}) if spec else {}
+        self.paths = frozenset(name for name, field in fields.items() if "path" in _formats(field))
+        self.urls = tuple(name for name, field in fields.items() if name == "url" or "uri" in _formats(field))
+
+    def kind(self, argument: str) -> ArgumentKind:
+        return "host" if argument == HOST and self.urls else "path" if argument in self.paths else "text"
+
+    def values(self, argument: str, arguments: JsonObject) -> list[str | None]:
+        """The texts that an argument's globs are matched against. None stands for one that is absent or unclear."""
+        kind = self.kind(argument)
+        if kind == "host":
+            urls = [text for name in self.urls if arguments.get(name) is not None for text in _texts(arguments[name])]
+            return [host_of(url) if url else None for url in urls] or [None]
+        value: Json = arguments
+        for key in (argument,) if argument in arguments else argument.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if kind == "text":
+            return _texts(value)
+        paths = [posixpath.normpath(text).replace("//", "/") if text else None for text in _texts(value)]
+        return [path if path and comparable_path(path) else None for path in paths]
+
+
+def _formats(field: Json) -> set[str]:
+    if not isinstance(field, dict):
+        return set()
+    return {field.get("format", "")}.union(*map(_formats, [field.get("items"), *field.get("anyOf", ())]))
+
+
+def _texts(value: Json) -> list[str | None]:
+    return [_text(item) for item in value] if isinstance(value, list) else [_text(value)]
+
+
+def _text(value: Json) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return as_text(value) if isinstance(value, (str, int, float)) else None
+
+
+def normal_globs(rule: Rule, argument: str, kind: ArgumentKind) -> list[str]:
+    """A rule's globs for an argument, in the form that its values take."""
+    globs = rule.where[argument]
+    if kind == "host":
+        return [glob.lower().strip("[]").removesuffix(".") for glob in globs]
+    if kind == "path":
+        globs = [posixpath.normpath(glob) for glob in globs]
+    # Some file systems ignore case, so a denied path stays denied however it is spelled.
+    return [glob.lower() for glob in globs] if kind == "path" and rule.deny else globs
+
+
+class _Condition(NamedTuple):
+    argument: str
+    matchers: list[Callable[[str], object]]
+    lowered: bool
+
+
+class ToolRules:
+    """The rules that bear on one tool, ready to decide its calls."""
+
+    def __init__(self, rules: Sequence[Granted], spec: ToolSpec | None) -> None:
+        self.shape = Shape(spec)
+        self.allows = [granted for granted in rules if granted.rule.allow]
+        self.denies = [granted for granted in rules if granted.rule.deny]
+        self._conditions = [(granted, self._compile(granted.rule)) for granted in rules]
+        self._arguments = {argument for granted in rules for argument in granted.rule.where}
+        self._always = None if self._arguments else self._decide({})
+
+    @property
+    def possible(self) -> bool:
+        """Whether any call could be allowed. A model is offered the tool only then."""
+        return bool(self.allows) and all(granted.rule.where for granted in self.denies)
+
+    def decide(self, arguments: JsonObject) -> Verdict:
+        return self._always or self._decide({name: self.shape.values(name, arguments) for name in self._arguments})
+
+    def _decide(self, values: dict[str, list[str | None]]) -> Verdict:
+        allows = []
+        for granted, conditions in self._conditions:
+            if granted.rule.deny:
+                if all(any(text is None or _fits(text, it) for text in values[it.argument]) for it in conditions):
+                    return Verdict(deny=granted)
+            elif all(text is not None and _fits(text, it) for it in conditions for text in values[it.argument]):
+                allows.append(granted)
+        return Verdict(tuple(allows))
+
+    def _compile(self, rule: Rule) -> list[_Condition]:
+        conditions = []
+        for argument in rule.where:
+            kind = self.shape.kind(argument)
+            matchers = [matcher(glob, kind == "path") for glob in normal_globs(rule, argument, kind)]
+            conditions.append(_Condition(argument, matchers, kind == "path" and bool(rule.deny)))
+        return conditions
+
+
+def _fits(text: str, condition: _Condition) -> bool:
+    text = text.lower() if condition.lowered else text
+    return any(matches(text) for matches in condition.matchers)
+
+
+def named_hosts(allows: Iterable[Granted]) -> set[str]:
+    """The hosts that rules name exactly, not by a glob. Only these may be private addresses."""
+    return {
+        host
+        for granted in allows
+        if HOST in granted.rule.where
+        for host in normal_globs(granted.rule, HOST, "host")
+        if not is_glob(host)
+    }
+
+
+class Policy:
+    """All the rules of one agent."""
+
+    def __init__(self, rules: Iterable[Granted]) -> None:
+        self.rules = list(rules)
+        self._by_pattern: dict[str, list[int]] = defaultdict(list)
+        for index, granted in enumerate(self.rules):
+            for pattern in granted.rule.allow or granted.rule.deny:
+                self._by_pattern[pattern].append(index)
+        self._globs = [pattern for pattern in self._by_pattern if is_glob(pattern)]
+
+    @property
+    def allowed_patterns(self) -> set[str]:
+        return {pattern for granted in self.rules for pattern in granted.rule.allow}
+
+    def about(self, tool: str) -> list[Granted]:
+        """The rules that name a tool, in the order that they were written."""
+        patterns = [tool, *(glob for glob in self._globs if matcher(glob)(tool))]
+        indexes = {index for pattern in patterns for index in self._by_pattern.get(pattern, ())}
+        return [self.rules[index] for index in sorted(indexes)]
