@@ -61,6 +61,10 @@ class ToolContext(Protocol):
 class CallContext(ToolContext, Protocol):
     """The context as built-in tools see it."""
 
+    @property
+    def identity(self) -> str:
+        """The name under which the agent's data is kept, which a rename does not change."""
+
     def unreachable(self, path: Path) -> bool:
         """Whether a resolved path is the platform's own state, which no tool may read or list."""
 

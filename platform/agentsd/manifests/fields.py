@@ -109,13 +109,15 @@ Prompt: TypeAlias = Annotated[
 
 _ROUTING_PARAMS = re.compile(
     r"api_?(key|base|version)|base_url|.*(secret|password|credentials?|headers|_key|_key_id|_token|endpoint|_url)"
-    r"|model|messages|tools|stream|n|custom_llm_provider|mock_.*|.*fallbacks?|model_list|.*callbacks?|client",
+    r"|model|messages|tools|stream|n|custom_llm_provider|mock_.*|.*fallbacks?|model_list|.*callbacks?|client"
+    r"|azure|deployment_id|.*litellm.*|ssl_.*",
     re.IGNORECASE,
 )
 
 
 def _params(params: dict[str, Any]) -> dict[str, Any]:
-    for name in params:
+    body = params.get("extra_body")
+    for name in (*params, *(body if isinstance(body, dict) else ())):
         if _ROUTING_PARAMS.fullmatch(name) and name != "prompt_cache_key":
             raise ValueError(f"'{name}' cannot be set in params; a Model's `base_url` and `secret` say where calls go")
     return params

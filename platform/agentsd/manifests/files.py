@@ -29,11 +29,12 @@ class ProjectFiles:
         self._prefix = f"{root}/"
         self._stamps: dict[str, _Stamp] = {}
         self._manifests: list[str] | None = None
+        self._folders: set[Path] = set()
 
     @property
-    def seen(self) -> list[str]:
-        """Every path that was read or looked for."""
-        return list(self._stamps)
+    def includes(self) -> list[str]:
+        """Every other path that was read or looked for: settings, prompts and code."""
+        return sorted(self._stamps.keys() - set(self.manifests()))
 
     def manifests(self) -> list[str]:
         """The files that hold manifests. One that links lead to by several ways is listed once."""
@@ -72,9 +73,17 @@ class ProjectFiles:
 
     def settled(self) -> bool:
         """Whether all that was read belongs to one moment: nothing has changed, and git is not half way through."""
-        if self._git_is_writing() or (self._manifests is not None and self._list() != self._manifests):
+        return not self._git_is_writing() and self.unchanged()
+
+    def unchanged(self) -> bool:
+        if self._manifests is not None and self._list() != self._manifests:
             return False
         return all(self._stamp(path) == stamp for path, stamp in self._stamps.items())
+
+    def folders(self) -> set[Path]:
+        """The folders in which a change could matter, with links resolved."""
+        holders = {(self.root / path).resolve().parent for path in self._stamps}
+        return {folder.resolve() for folder in (self.root, *self._folders, *holders) if folder.is_dir()}
 
     def _stamp(self, path: str) -> _Stamp:
         try:
@@ -98,6 +107,7 @@ class ProjectFiles:
             return
         except OSError as error:
             raise _unreadable(folder, f"the folder cannot be read: {error.strerror}") from None
+        self._folders.add(self.root / folder)
         if (SKILL_FILE, False) in entries:
             yield f"{folder}/{SKILL_FILE}"
             if folder not in FOLDERS:

@@ -52,7 +52,7 @@ class StepOptions(Section):
     concurrency: int = Field(16, ge=1, le=10_000, description="The most items of `each` that run at once.")
     repeat: Repeat | None = Field(None, description="Runs the step until a condition holds.")
     retry: Retry | None = Field(None, description="Tries the step again if it fails.")
-    timeout: Duration | None = Field(None, gt=0, description="How long one attempt may work.")
+    timeout: Duration | None = Field(None, gt=0, description="How long one attempt may take, approvals aside.")
     on_error: Literal["fail", "continue"] = Field(
         "fail", description="With `continue`, a failure gives null and is listed in `errors.NAME`."
     )

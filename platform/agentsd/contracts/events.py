@@ -1,0 +1,105 @@
+"""The journal's events. One stream of them gives recovery, history, live views and metrics."""
+
+from datetime import UTC, datetime
+from typing import Final, TypeAlias
+
+from msgspec import Struct
+
+from agentsd.contracts.values import Json, JsonObject, decode
+
+RUN_QUEUED: Final = "run.queued"
+RUN_CLAIMED: Final = "run.claimed"
+RUN_STARTED: Final = "run.started"
+RUN_WAITING: Final = "run.waiting"
+RUN_RELEASED: Final = "run.released"
+RUN_REOPENED: Final = "run.reopened"
+RUN_CANCELLING: Final = "run.cancelling"
+RUN_SUCCEEDED: Final = "run.succeeded"
+RUN_FAILED: Final = "run.failed"
+RUN_CANCELLED: Final = "run.cancelled"
+
+STEP_STARTED: Final = "step.started"
+ITEM_STARTED: Final = "step.item"
+STEP_RETRYING: Final = "step.retrying"
+STEP_FINISHED: Final = "step.finished"
+STEP_SKIPPED: Final = "step.skipped"
+STEP_FAILED: Final = "step.failed"
+
+TOOLS_OFFERED: Final = "tool.offered"
+TOOL_ADMITTED: Final = "tool.admitted"
+TOOL_HELD: Final = "tool.held"
+TOOL_DENIED: Final = "tool.denied"
+TOOL_STARTED: Final = "tool.started"
+TOOL_FINISHED: Final = "tool.finished"
+TOOL_FAILED: Final = "tool.failed"
+
+MODEL_STARTED: Final = "model.started"
+MODEL_DELTA: Final = "model.delta"
+"""A piece of a reply's text. It reaches those who follow the run, and is never stored."""
+MODEL_FINISHED: Final = "model.finished"
+MODEL_FAILED: Final = "model.failed"
+
+CHILD_STARTED: Final = "child.started"
+CHILD_FINISHED: Final = "child.finished"
+CHILD_FAILED: Final = "child.failed"
+
+WAIT_STARTED: Final = "wait.started"
+WAIT_ANSWERED: Final = "wait.answered"
+WAIT_FINISHED: Final = "wait.finished"
+
+THREAD_SAID: Final = "thread.said"
+MEMORY_SET: Final = "memory.set"
+MEMORY_DELETED: Final = "memory.deleted"
+MEMORY_PRUNED: Final = "memory.pruned"
+LIMIT_USED: Final = "limit.used"
+REVISION_APPLIED: Final = "revision.applied"
+RELOAD_CHANGED: Final = "reload.changed"
+TRIGGER_FIRED: Final = "trigger.fired"
+TRIGGER_SKIPPED: Final = "trigger.skipped"
+TRIGGER_FAILED: Final = "trigger.failed"
+RECEIPT: Final = "store.receipt"
+"""Lets a process that lost its connection to the store learn whether its last request took effect."""
+
+Entry: TypeAlias = tuple[float, str | None, str | None, str | None, str, str | None, str | None, str | None]
+"""An event on its way in: `at`, `root`, `run`, `agent`, `type`, `position`, and `data` and `payload` as JSON.
+
+A bare tuple, because a run makes four of them for each step.
+"""
+
+Row: TypeAlias = tuple[int, float, str | None, str | None, str | None, str, str | None, str | None, str | None]
+"""An entry behind its place in the journal, `seq`."""
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    seq: int
+    at: datetime
+    type: str
+    agent: str | None
+    run: str | None
+    root: str | None
+    """The run at the top of the calls between agents that led to `run`."""
+    position: str | None
+    """Where in its run it happened: a path of steps, items, turns and calls."""
+    data: JsonObject
+    """Small facts about it."""
+    payload: Json
+    """What may be large or private: a prompt, arguments, a result."""
+
+    @classmethod
+    def of(cls, row: Row) -> "Event":
+        seq, at, root, run, agent, event_type, position, data, payload = row
+        return cls(
+            seq=seq,
+            at=instant(at),
+            type=event_type,
+            agent=agent,
+            run=run,
+            root=root,
+            position=position,
+            data=decode(data) if data else {},
+            payload=decode(payload) if payload else None,
+        )
+
+
+def instant(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC)

@@ -1,0 +1,136 @@
+"""Runs, and what they wait for."""
+
+import os
+import time
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from agentsd.contracts.errors import Fault
+from agentsd.contracts.events import instant
+from agentsd.contracts.models import Usage
+from agentsd.contracts.values import Json, JsonObject
+
+Status: TypeAlias = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
+WaitKind: TypeAlias = Literal["approval", "question", "unknown", "sleep"]
+Decision: TypeAlias = Literal["approve", "reject", "answer", "retry", "skip", "expired", "timeout", "abandoned"]
+
+ENDED = ("succeeded", "failed", "cancelled")
+
+
+def new_run_id() -> str:
+    """Ids sort by time, which lets the store find one without an index."""
+    return f"{time.time_ns() // 1_000_000:011x}{os.urandom(7).hex()[:13]}"
+
+
+class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a run is. This is the data of its first event."""
+
+    agent: str
+    revision: int
+    skill: str | None = None
+    thread: str | None = None
+    user: str | None = None
+    trigger: str | None = None
+    parent: str | None = None
+    stream: bool = False
+    owner: str | None = None
+    """The process that will execute it. With none, it waits for the server."""
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a run was given. This is the payload of its first event."""
+
+    message: str | None = None
+    inputs: JsonObject | None = None
+
+
+class Standing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a run stands. This is the data of each event that changes its status."""
+
+    owner: str | None = None
+    usage: Usage = Usage()
+    worked: float = 0.0
+    tolerated: int = 0
+    error: str | None = None
+    fault: Fault | None = None
+    redo: tuple[str, ...] = ()
+    """The positions of the calls that made it fail. Resuming makes these again, and no others."""
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    decision: Decision
+    text: str | None = None
+    by: str | None = None
+
+
+class Wait(Struct, frozen=True, kw_only=True):
+    """Something that a run is waiting for."""
+
+    id: str
+    kind: WaitKind
+    run: str
+    root: str
+    agent: str
+    position: str
+    tool: str | None
+    arguments: Json
+    reason: str | None
+    since: datetime
+    until: datetime | None
+    answer: Answer | None = None
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    id: str
+    agent: str
+    skill: str | None
+    status: Status
+    output: Json
+    error: str | None
+    revision: int
+    usage: Usage
+    tolerated: int
+    """How many failures `on_error: continue` let pass."""
+    thread: str | None
+    user: str | None
+    trigger: str | None
+    parent: str | None
+    root: str
+    created_at: datetime
+    ended_at: datetime | None
+    waits: list[Wait] = []
+    interrupted: bool = False
+    """It is unfinished, and the process that executed it is gone."""
+
+    @classmethod
+    def of(
+        cls,
+        run_id: str,
+        root: str,
+        origin: Origin,
+        status: Status,
+        standing: Standing,
+        output: Json,
+        created_at: float,
+        changed_at: float,
+    ) -> "Run":
+        return cls(
+            id=run_id,
+            agent=origin.agent,
+            skill=origin.skill,
+            status=status,
+            output=output,
+            error=standing.error,
+            revision=origin.revision,
+            usage=standing.usage,
+            tolerated=standing.tolerated,
+            thread=origin.thread,
+            user=origin.user,
+            trigger=origin.trigger,
+            parent=origin.parent,
+            root=root,
+            created_at=instant(created_at),
+            ended_at=instant(changed_at) if status in ENDED else None,
+        )

@@ -1,0 +1,120 @@
+"""Applied revisions, loaded and ready to run, and which of them is the current one."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from agentsd.compiler.catalog import Catalog
+from agentsd.compiler.revision import Revision, resource_key
+from agentsd.contracts import events
+from agentsd.contracts.errors import Failure, NotFound
+from agentsd.contracts.events import Row
+from agentsd.contracts.tools import Tool
+from agentsd.runtime.program import Program
+from agentsd.store.revisions import GetRevision, StoredRevision
+from agentsd.store.secrets import Secrets
+from agentsd.store.store import Store
+from agentsd.tools.gate import Authority, Gate
+from agentsd.tools.territory import Territory
+from agentsd.tools.toolbox import BUILTIN_SPECS, Toolbox, ToolSources
+
+
+class Site(NamedTuple):
+    """What all the revisions of a project have in common on this machine."""
+
+    root: Path
+    states: tuple[Path, ...]
+    """The state folder of each environment."""
+    secrets: Secrets
+    builtins: Iterable[Tool]
+    sources: ToolSources
+
+
+class Deployment:
+    def __init__(self, stored: StoredRevision, site: Site, state: Path) -> None:
+        self.record = stored.record
+        self.number = stored.record.number
+        self.includes = stored.includes
+        self.revision = Revision.from_json(stored.content)
+        self.catalog = Catalog(self.revision, BUILTIN_SPECS)
+        self.program = Program(self.catalog)
+        self.toolbox = Toolbox(self.revision, site.builtins, site.sources)
+        self.territory = Territory(site.root, state, site.states, stored.includes)
+        self.identities = stored.identities
+        self._names = {(key.partition("/")[0], kept): key.partition("/")[2] for key, kept in self.identities.items()}
+        self._gates: dict[tuple[tuple[str, ...], str, int], Gate] = {}
+        for name in self.revision.secret_names():
+            with suppress(Failure):  # whatever needs the secret will say so
+                site.secrets.get(name)
+
+    def identity(self, name: str, kind: str = "Agent") -> str:
+        return self.identities.get(resource_key(kind, name), name)
+
+    def name(self, identity: str, kind: str = "Agent") -> str:
+        return self._names.get((kind, identity), identity)
+
+    def gate(self, lineage: tuple[str, ...], tool: str, current: "Deployment") -> Gate:
+        """The gate for the last of these identities, called by the others, under this revision and the current one."""
+        key = lineage, tool, current.number
+        if key not in self._gates:
+            authorities = [
+                Authority(name, deployment.revision.policy(name), deployment.number, is_caller=rank > 0)
+                for deployment in dict.fromkeys((self, current))
+                for rank, name in enumerate(map(deployment.name, reversed(lineage)))
+            ]
+            self._gates[key] = Gate(self.catalog[tool], lineage[-1], authorities)
+        return self._gates[key]
+
+
+class Deployments:
+    def __init__(self, store: Store, site: Site) -> None:
+        self._store = store
+        self._site = site
+        self._loaded: WeakValueDictionary[int, Deployment] = WeakValueDictionary()
+        self._loading = asyncio.Lock()
+        self._last: Deployment | None = None
+        self._changes = 0
+        self.known: Deployment | None = None
+        """The current revision, unless there is reason to look again. The hot path reads this and awaits nothing."""
+        self.on_change: list[Callable[[], None]] = []
+        store.observe(self._notice)
+
+    async def latest(self) -> Deployment | None:
+        while self.known is None:
+            async with self._loading:
+                if self.known is None:
+                    changes = self._changes
+                    stored = await self._store.ask(GetRevision(unless=self._last.number if self._last else None))
+                    self._last = self._adopt(stored) if stored else self._last
+                    if self._changes == changes:
+                        self.known = self._last
+                        break
+        return self.known
+
+    async def current(self) -> Deployment:
+        if deployment := self.known or await self.latest():
+            return deployment
+        raise NotFound("nothing has been applied yet; run `platform apply`")
+
+    async def numbered(self, number: int) -> Deployment:
+        async with self._loading:
+            if deployment := self._loaded.get(number):
+                return deployment
+            stored = await self._store.ask(GetRevision(number))
+            assert stored
+            return self._adopt(stored)
+
+    def _adopt(self, stored: StoredRevision) -> Deployment:
+        deployment = self._loaded.get(stored.record.number) or Deployment(stored, self._site, self._store.folder.path)
+        self._loaded[deployment.number] = deployment
+        return deployment
+
+    def _notice(self, rows: list[Row] | None) -> None:
+        if rows is None or any(row[5] == events.REVISION_APPLIED for row in rows):
+            self.known = None
+            self._changes += 1
+            for callback in self.on_change:
+                callback()

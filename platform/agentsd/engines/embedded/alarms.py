@@ -1,0 +1,54 @@
+"""Cuts calls short when their time is up."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+from agentsd.contracts.errors import OutcomeUnknown
+
+_T = TypeVar("_T")
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Alarms:
+    """Like `asyncio.timeout`, but nearly all calls end long before their time, so they share one timer."""
+
+    def __init__(self) -> None:
+        self._set: dict[asyncio.Task[Any], float] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._next = float("inf")
+
+    async def within(self, seconds: float, call: Awaitable[_T]) -> _T:
+        """Await a call. Raises OutOfTime if it takes too long, which a TimeoutError of its own cannot be taken for."""
+        task = asyncio.current_task()
+        assert task
+        at = self._set[task] = time.monotonic() + seconds
+        if at < self._next:
+            self._arm(at)
+        try:
+            return await call
+        except asyncio.CancelledError:
+            rung = task not in self._set
+            if task.cancelling() > rung:
+                raise
+            raise (OutOfTime() if rung else OutcomeUnknown("it was cancelled from within")) from None
+        finally:
+            if self._set.pop(task, None) is None:
+                task.uncancel()
+
+    def _arm(self, at: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._next = at
+        self._timer = asyncio.get_running_loop().call_later(at - time.monotonic(), self._ring) if self._set else None
+
+    def _ring(self) -> None:
+        now = time.monotonic()
+        for task in [task for task, at in self._set.items() if at <= now]:
+            del self._set[task]
+            task.cancel()
+        self._arm(min(self._set.values(), default=float("inf")))

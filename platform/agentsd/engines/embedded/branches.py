@@ -1,0 +1,119 @@
+"""The parallel branches of a run and its descendants, and the moment at which all of them are waiting."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextvars import ContextVar
+from typing import NamedTuple, TypeVar
+
+from agentsd.contracts.errors import Failure
+from agentsd.contracts.runs import Answer
+
+_T = TypeVar("_T")
+_ABANDONED = Answer("abandoned")
+
+
+class _Fork:
+    def __init__(self, outer: "tuple[_Fork, ...]") -> None:
+        self.lineage = (*outer, self)
+        self.failed = False
+
+
+_forks: ContextVar[tuple[_Fork, ...]] = ContextVar("forks", default=())
+
+
+class _Parked(NamedTuple):
+    future: asyncio.Future[Answer]
+    forks: tuple[_Fork, ...]
+    brief: bool
+
+
+class Branches:
+    """All concurrency goes through `together`, so the count of working branches is exact.
+
+    `on_idle` is called when it falls to zero with no brief wait pending: nothing will happen soon.
+    """
+
+    def __init__(self, on_idle: Callable[[], None]) -> None:
+        self._on_idle = on_idle
+        self._working = 1
+        self._parked: dict[Hashable, _Parked] = {}
+        self._brief = 0
+        self._rested = 0.0
+        self._resting_since: float | None = None
+
+    def worked(self) -> float:
+        """A clock that stands still while every branch waits."""
+        return (self._resting_since or time.monotonic()) - self._rested
+
+    async def together(self, branches: Sequence[Callable[[], Awaitable[_T]]]) -> list[_T | Failure]:
+        fork, remaining = _Fork(_forks.get()), len(branches)
+        self._working += remaining - 1
+
+        async def follow(branch: Callable[[], Awaitable[_T]]) -> _T | Failure:
+            nonlocal remaining
+            _forks.set(fork.lineage)
+            outcome: _T | Failure
+            try:
+                outcome = await branch()
+            except Failure as failure:
+                outcome = failure
+                self._abandon(fork)
+            remaining -= 1
+            if remaining:  # the last branch hands its place back to the one that forked
+                self._rest()
+            return outcome
+
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(follow(branch)) for branch in branches]
+        return [task.result() for task in tasks]
+
+    async def park(self, key: Hashable, timer: tuple[float, Answer] | None, *, brief: bool, firm: bool) -> Answer:
+        """Wait for `wake`, or for the timer's time. A firm wait is not abandoned when another branch fails."""
+        forks = () if firm else _forks.get()
+        if any(fork.failed for fork in forks):
+            return _ABANDONED
+        loop = asyncio.get_running_loop()
+        parked = self._parked[key] = _Parked(loop.create_future(), forks, brief)
+        handle = timer and loop.call_later(timer[0] - time.time(), self.wake, key, timer[1])
+        self._brief += brief
+        self._rest()
+        try:
+            return await parked.future
+        finally:
+            if handle:
+                handle.cancel()
+
+    def wake(self, key: Hashable, answer: Answer) -> None:
+        parked = self._parked.pop(key, None)
+        if parked and not parked.future.done():
+            if self._resting_since:
+                self._rested += time.monotonic() - self._resting_since
+                self._resting_since = None
+            self._working += 1
+            self._brief -= parked.brief
+            parked.future.set_result(answer)
+
+    def freeze(self) -> set[Hashable]:
+        """Wake nothing more. Returns the keys of the waits."""
+        keys = set(self._parked)
+        self._parked.clear()
+        return keys
+
+    def _rest(self) -> None:
+        self._working -= 1
+        if not self._working:
+            self._resting_since = time.monotonic()
+            if not self._brief:
+                self._on_idle()
+
+    def _abandon(self, fork: _Fork) -> None:
+        if not fork.failed:
+            fork.failed = True
+            for key in [key for key, parked in self._parked.items() if fork in parked.forks]:
+                self.wake(key, _ABANDONED)
+
+
+def leave_forks() -> None:
+    """Call at the top of a task that was started from within a branch, but is not part of it."""
+    _forks.set(())

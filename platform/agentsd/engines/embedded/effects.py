@@ -1,0 +1,119 @@
+"""The effect seam on the journal: an effect that has a recorded outcome gives it, and any other is performed."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import Failure
+from agentsd.contracts.models import ModelReply
+from agentsd.contracts.runs import Answer
+from agentsd.contracts.values import Json, JsonObject, encode
+from agentsd.engines.embedded.model_calls import ModelCalls
+from agentsd.engines.embedded.run import ActiveRun
+from agentsd.engines.embedded.tool_calls import call_tool
+from agentsd.policy.globs import matcher
+from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, ToolCall, Waiting
+
+_T = TypeVar("_T")
+
+BRIEF_SLEEP = 60.0
+"""A run stays in memory through a sleep that is no longer than this."""
+
+
+class JournalEffects:
+    def __init__(self, run: ActiveRun, run_child: Callable[[ActiveRun, ChildCall], Awaitable[Json | Failed]]) -> None:
+        self._run = run
+        self._run_child = run_child
+        self._outcomes = run.history.outcomes
+        self._noted = run.history.noted
+        self._models = ModelCalls(run)
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def note(self, event_type: str, position: str, data: JsonObject | None = None, payload: Json = None) -> None:
+        if (event_type, position) not in self._noted:
+            self._noted.add((event_type, position))
+            self._run.record(event_type, position, encode(data) if data else None, encode(payload) if payload else None)
+
+    def noted(self, event_type: str, position: str) -> bool:
+        return (event_type, position) in self._noted
+
+    def together(self, branches: Sequence[Callable[[], Awaitable[_T]]]) -> Awaitable[list[_T | Failure]]:
+        return self._run.branches.together(branches)
+
+    async def tools(self, key: str, patterns: Sequence[str] | None) -> list[str]:
+        if key not in self._outcomes:
+            run = self._run
+            current = await run.services.deployments.current()
+            self._outcomes[key] = [
+                tool
+                for tool in run.deployment.catalog.granted(run.history.origin.agent)
+                if (patterns is None or any(matcher(pattern)(tool) for pattern in patterns))
+                and run.deployment.gate(run.lineage, tool, current).possible
+            ]
+            run.record(events.TOOLS_OFFERED, key, None, encode(self._outcomes[key]))
+        return list(self._outcomes[key])
+
+    async def call_tool(self, key: str, call: ToolCall) -> Json | Failed | Held:
+        if key not in self._outcomes:
+            self._outcomes[key] = await call_tool(self._run, key, call)
+        return self._outcomes[key]
+
+    async def call_model(self, key: str, call: ModelCall) -> ModelReply | Failed:
+        if key not in self._outcomes:
+            self._outcomes[key] = await self._models.make(key, call)
+        outcome: ModelReply | Failed = self._outcomes[key]
+        return outcome
+
+    async def call_agent(self, key: str, call: ChildCall) -> Json | Failed:
+        if key not in self._outcomes:
+            outcome = self._outcomes[key] = await self._run_child(self._run, call)
+            if isinstance(outcome, Failed):
+                self._run.record_failure(events.CHILD_FAILED, key, outcome.message, outcome.fault, agent=call.agent)
+            else:
+                self._run.record(events.CHILD_FINISHED, key, encode({"agent": call.agent}), encode(outcome))
+        return self._outcomes[key]
+
+    async def wait(self, key: str, waiting: Waiting) -> Answer:
+        run, history = self._run, self._run.history
+        if key not in history.open_waits:
+            if key in history.answers:
+                return history.answers[key]
+            history.open_waits[key] = _terms(waiting)
+            run.record(events.WAIT_STARTED, key, encode(history.open_waits[key]), encode(waiting.arguments))
+            run.services.store.flush()
+        answer = history.answers.get(key) or await self._park(key, history.open_waits[key])
+        history.close_wait(key, answer)
+        run.record(events.WAIT_FINISHED, key, encode({"decision": answer.decision}), encode(answer))
+        return answer
+
+    async def _park(self, key: str, terms: JsonObject) -> Answer:
+        until, at_the_end = terms["until"], Answer("timeout" if terms["times_out"] else "expired")
+        if until is not None and until <= time.time():
+            return at_the_end
+        return await self._run.branches.park(
+            (self._run.history.id, key),
+            None if until is None else (until, at_the_end),
+            brief=terms["kind"] == "sleep" and until - time.time() <= BRIEF_SLEEP,
+            firm=terms["kind"] == "unknown",
+        )
+
+
+def _terms(waiting: Waiting) -> JsonObject:
+    seconds, times_out = waiting.seconds, False
+    if (
+        waiting.deadline
+        and seconds is not None
+        and (left := waiting.deadline.nearest().at - time.monotonic()) < seconds
+    ):
+        seconds, times_out = left, True
+    until = None if seconds is None else time.time() + seconds
+    return {
+        "kind": waiting.kind,
+        "tool": waiting.tool,
+        "reason": waiting.reason,
+        "until": until,
+        "times_out": times_out,
+    }

@@ -1,0 +1,123 @@
+"""What a run's events add up to: all that is needed to replay it."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import Fault
+from agentsd.contracts.events import Row
+from agentsd.contracts.models import ModelReply, Usage
+from agentsd.contracts.runs import Answer, Origin, Standing, Status, Task
+from agentsd.contracts.values import Json, JsonObject, decode
+from agentsd.runtime.effects import Failed, Held
+from agentsd.store.projections import STATUS_AFTER
+
+_RESULTS = (events.TOOL_FINISHED, events.TOOL_ADMITTED, events.TOOLS_OFFERED, events.CHILD_FINISHED)
+_FAILURES = (events.TOOL_FAILED, events.TOOL_DENIED, events.MODEL_FAILED, events.CHILD_FAILED)
+
+
+class History:
+    def __init__(self, run_id: str, identity: str, origin: Origin, task: Task, created_at: float) -> None:
+        self.id = run_id
+        self.identity = identity
+        self.origin = origin
+        self.task = task
+        self.created_at = created_at
+        self.status: Status = "queued"
+        self.standing = Standing()
+        self.output: Json = None
+        self.outcomes: dict[str, Json] = {}
+        self.begun: dict[str, int] = {}
+        """The tool calls that have no outcome, each with how many times a process has died during it."""
+        self.noted: set[tuple[str, str]] = set()
+        self.open_waits: dict[str, JsonObject] = {}
+        self.answers: dict[str, Answer] = {}
+        self.children: dict[str, str] = {}
+        self.usage = Usage()
+        """What it and its descendants had used when it was loaded."""
+        self.raised_budget: JsonObject = {}
+        self.cancelled_by: str | None = None
+
+    def reopen(self) -> None:
+        for key in self.standing.redo:
+            self.outcomes.pop(key, None)
+            self.answers.pop(key, None)
+
+    def apply(self, event_type: str, key: str, data: str, payload: str) -> None:
+        if event_type in _RESULTS:
+            self._settle(key, decode(payload))
+        elif event_type in _FAILURES:
+            facts = decode(data)
+            self._settle(key, Failed(facts["error"], Fault(facts["fault"])))
+        elif event_type == events.TOOL_STARTED:
+            self.begun[key] = self.begun.get(key, 0) + 1
+            self.usage += Usage(tool_calls=self.begun[key] == 1)
+        elif event_type == events.TOOL_HELD:
+            self._settle(key, Held(decode(payload), decode(data)["expires"]))
+        elif event_type == events.MODEL_FINISHED:
+            reply = msgspec.convert(decode(data) | {"message": decode(payload)}, ModelReply)
+            self.outcomes[key] = reply
+            self.usage += reply.usage
+        elif event_type == events.CHILD_STARTED:
+            self.children[key] = decode(data)["run"]
+        elif event_type.startswith("wait."):
+            self._apply_to_wait(event_type, key, data, payload)
+        elif event_type.startswith("run."):
+            self._apply_to_run(event_type, data, payload)
+        else:
+            self.noted.add((event_type, key))
+
+    def _settle(self, key: str, outcome: Json) -> None:
+        self.outcomes[key] = outcome
+        self.begun.pop(key, None)
+
+    def _apply_to_wait(self, event_type: str, key: str, data: str, payload: str) -> None:
+        if event_type == events.WAIT_STARTED:
+            self.open_waits[key] = decode(data)
+            self.answers.pop(key, None)
+        elif event_type == events.WAIT_ANSWERED:
+            if key in self.open_waits:
+                self.answers[key] = msgspec.json.decode(payload, type=Answer)
+        else:
+            self.close_wait(key, msgspec.json.decode(payload, type=Answer))
+
+    def close_wait(self, key: str, answer: Answer) -> None:
+        """A wait that was abandoned is as good as never begun."""
+        self.open_waits.pop(key, None)
+        if answer.decision == "abandoned":
+            self.answers.pop(key, None)
+        else:
+            self.answers[key] = answer
+
+    def _apply_to_run(self, event_type: str, data: str, payload: str) -> None:
+        if event_type == events.RUN_CANCELLING:
+            self.cancelled_by = decode(data)["by"]
+            return
+        self.status = STATUS_AFTER[event_type]
+        self.standing = msgspec.json.decode(data, type=Standing)
+        if event_type == events.RUN_SUCCEEDED:
+            self.output = decode(payload)
+        elif event_type == events.RUN_FAILED:
+            self.open_waits.clear()
+        elif event_type == events.RUN_RELEASED:  # it was stopped, and no call of its own is to blame
+            self.begun = dict.fromkeys(self.begun, 1)
+        elif event_type == events.RUN_REOPENED:
+            self.reopen()
+            self.raised_budget |= decode(payload) or {}
+
+
+def histories(rows: Iterable[Row]) -> dict[str, History]:
+    """A run and its descendants, by id."""
+    found: dict[str, History] = {}
+    for _, at, _, run, agent, event_type, key, data, payload in rows:
+        assert run and agent
+        if event_type == events.RUN_QUEUED:
+            origin, task = msgspec.json.decode(data or "", type=Origin), msgspec.json.decode(payload or "", type=Task)
+            found[run] = History(run, agent, origin, task, at)
+        elif run in found:
+            found[run].apply(event_type, key or "", data or "{}", payload or "null")
+    for history in reversed(found.values()):
+        if history.origin.parent:
+            found[history.origin.parent].usage += history.usage
+    return found

@@ -1,0 +1,163 @@
+"""Talking to a model: one question, or the agent loop."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import Failure, Fault, InvalidInput, unknown
+from agentsd.contracts.values import Json, JsonObject, as_text, parse
+from agentsd.runtime.answers import AnswerFormat
+from agentsd.runtime.calls import SKIPPED, Calls, Frame
+from agentsd.runtime.effects import Failed, ModelCall
+from agentsd.runtime.failures import StepFailure, all_succeeded, is_fatal
+from agentsd.runtime.naming import offered_names
+
+MAX_RESULT_CHARACTERS = 100_000
+
+_UNUSABLE = {
+    "length": "the model's reply was cut off at its token limit; raise `max_tokens` under `params`",
+    "content_filter": "the model refused to answer",
+}
+
+
+class Conversation:
+    """It starts from one prompt. Given a thread, it sees the earlier turns and adds its own."""
+
+    def __init__(
+        self,
+        calls: Calls,
+        frame: Frame,
+        *,
+        model: str | None,
+        params: JsonObject,
+        instructions: str,
+        prompt: str,
+        answer_format: AnswerFormat | None = None,
+        thread: str | None = None,
+    ) -> None:
+        if not prompt.strip():
+            raise Failure("the prompt is blank", Fault.INVALID)
+        self._calls = calls
+        self._frame = frame
+        self._model = model
+        self._params = params
+        self._format = answer_format
+        self._system = f"{instructions}\n\n{answer_format.instruction}".strip() if answer_format else instructions
+        self._thread = thread
+        self._messages: list[JsonObject] = [{"role": "user", "content": prompt}]
+        self._saved = 0
+
+    async def ask(self, position: str) -> Json:
+        message = await self._reply(position, self._messages, [], structured=True)
+        return await self._answer(position, message)
+
+    async def loop(self, prefix: str, patterns: Sequence[str] | None, max_steps: int) -> Json:
+        catalog = self._calls.program.catalog
+        names = offered_names(await self._calls.effects.tools(f"{prefix}tools", patterns))
+        offers = [
+            {"name": name, "description": catalog[tool].description, "parameters": catalog[tool].input}
+            for name, tool in names.items()
+        ]
+        for turn in range(1, max_steps + 1):
+            position = f"{prefix}turn{turn}"
+            # A schema would keep many models from calling tools, so with tools it is only described.
+            message = await self._reply(position, self._messages, offers, structured=not offers)
+            requests = message.get("tool_calls")
+            if not requests:
+                answer = await self._answer(position, message)
+                self._add(position, [message])
+                return answer
+            if turn == max_steps:
+                break  # the model would never see these results
+            branches = [
+                partial(self._result, f"{position}.{index}", request, names)
+                for index, request in enumerate(requests, 1)
+            ]
+            if len(branches) == 1:
+                results = [await branches[0]()]
+            else:
+                results = all_succeeded(await self._calls.effects.together(branches))
+            self._add(position, [message, *results])
+        raise Failure(f"the model had no answer after {max_steps} calls, which is its `max_steps`", Fault.INVALID)
+
+    def _add(self, position: str, messages: list[JsonObject]) -> None:
+        """Only whole turns join a thread, so every call in it has its result."""
+        self._messages += messages
+        if self._thread is not None:
+            said, self._saved = self._messages[self._saved :], len(self._messages)
+            self._calls.effects.note(events.THREAD_SAID, position, {"thread": self._thread}, said)
+
+    async def _reply(
+        self, position: str, messages: list[JsonObject], tools: list[JsonObject], *, structured: bool
+    ) -> JsonObject:
+        call = ModelCall(
+            model=self._model,
+            params=self._params,
+            system=self._system,
+            messages=messages,
+            tools=tools,
+            schema=self._format.requested if self._format and structured else None,
+            on_thread=self._thread is not None,
+            deadline=self._frame.deadline,
+        )
+        reply = await self._calls.effects.call_model(self._calls.key(position), call)
+        if isinstance(reply, Failed):
+            raise StepFailure(reply.message, reply.fault, [position])
+        if reply.finish_reason in _UNUSABLE:
+            raise StepFailure(_UNUSABLE[reply.finish_reason], Fault.ERROR, [position])
+        return reply.message
+
+    async def _answer(self, position: str, message: JsonObject) -> Json:
+        text = message.get("content") or ""
+        if not text.strip():
+            raise StepFailure("the model's reply was empty", Fault.ERROR, [position])
+        if not self._format:
+            return text
+        try:
+            return self._format.read(text)
+        except InvalidInput as problem:
+            complaint = {"role": "user", "content": f"That answer does not fit the schema: {problem}. Answer again."}
+        repair = f"{position}~repair"
+        exchange = [self._messages[0], {"role": "assistant", "content": text}, complaint]
+        second = await self._reply(repair, exchange, [], structured=True)
+        try:
+            return self._format.read(second.get("content") or "")
+        except InvalidInput as problem:
+            complaint_again = f"the model's answer does not fit the schema, even after a correction: {problem}"
+            raise StepFailure(complaint_again, Fault.ERROR, [position, repair]) from None
+
+    async def _result(self, position: str, request: JsonObject, names: dict[str, str]) -> JsonObject:
+        settled = self._calls.settled
+        if position not in settled:
+            settled[position] = _bounded(await self._outcome(position, request["function"], names))
+        return {"role": "tool", "tool_call_id": request["id"], "content": settled[position]}
+
+    async def _outcome(self, position: str, function: JsonObject, names: dict[str, str]) -> str:
+        name = function["name"]
+        try:
+            arguments = parse(function["arguments"].strip() or "{}")
+        except InvalidInput as problem:
+            return f"Error: the arguments are {problem}"
+        if not isinstance(arguments, dict):
+            return "Error: the arguments must be a JSON object"
+        tool = names.get(name) or (name if "." in name else name.replace("_", ".", 1))
+        if tool not in self._calls.program.catalog:
+            return f"Error: {unknown('tool', name, names)}"
+        try:
+            result = await self._calls.tool(position, tool, arguments, self._frame, offered=tool in names.values())
+        except Failure as failure:
+            # Told of an unknown outcome, a model would simply make the call again.
+            if is_fatal(failure) or failure.fault is Fault.UNKNOWN:
+                raise
+            return f"Error: {failure.message}"
+        return (
+            "This call was interrupted. A person dealt with it: do not repeat it."
+            if result is SKIPPED
+            else as_text(result)
+        )
+
+
+def _bounded(text: str) -> str:
+    if len(text) <= MAX_RESULT_CHARACTERS:
+        return text
+    return f"{text[:MAX_RESULT_CHARACTERS]}\n[cut: {len(text) - MAX_RESULT_CHARACTERS:,} more characters]"

@@ -1,0 +1,46 @@
+"""One run, from its task to its output."""
+
+from agentsd.contracts.errors import Failure
+from agentsd.contracts.runs import Origin, Task
+from agentsd.contracts.values import Json, JsonObject
+from agentsd.runtime.calls import Calls, Frame
+from agentsd.runtime.conversation import Conversation
+from agentsd.runtime.effects import Effects
+from agentsd.runtime.failures import redo_of
+from agentsd.runtime.graph import SkillRun
+from agentsd.runtime.program import Program
+from agentsd.runtime.steps import Steps
+
+
+class Interpreter:
+    def __init__(self, effects: Effects, program: Program, origin: Origin, run_id: str, started_at: str) -> None:
+        self._origin = origin
+        self._calls = Calls(effects, program, self._run_skill)
+        run = {"id": run_id, "started_at": started_at, "thread": origin.thread, "user": origin.user}
+        self._steps = Steps(self._calls, origin.agent, run)
+
+    @property
+    def tolerated(self) -> int:
+        return self._steps.tolerated
+
+    def keys_to_redo(self, failure: Failure) -> tuple[str, ...]:
+        return tuple(map(self._calls.key, redo_of(failure)))
+
+    async def run(self, task: Task, frame: Frame) -> Json:
+        """Run the skill, through the gate like any other call, or answer the message."""
+        if self._origin.skill is not None:
+            return await self._calls.tool("", f"skill.{self._origin.skill}", task.inputs or {}, frame)
+        agent = self._steps.agent
+        conversation = Conversation(
+            self._calls,
+            frame,
+            model=agent.model,
+            params=agent.params,
+            instructions=self._steps.instructions,
+            prompt=task.message or "",
+            thread=self._origin.thread,
+        )
+        return await conversation.loop("", None, agent.max_steps)
+
+    async def _run_skill(self, name: str, inputs: JsonObject, prefix: str, frame: Frame) -> Json:
+        return await SkillRun(self._steps, self._calls.program.skill(name), inputs, prefix, frame).output()

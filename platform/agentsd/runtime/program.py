@@ -1,0 +1,79 @@
+"""A revision's skills, made ready to run. Each is prepared once, when a run first needs it."""
+
+from collections.abc import Callable, Mapping
+
+from agentsd.compiler.catalog import Catalog
+from agentsd.compiler.graph import Needs, final_steps, needs_of
+from agentsd.contracts.values import Json, JsonObject
+from agentsd.manifests.skill import LlmStep, LoopStep, ModelOptions, Skill, Step, ToolStep
+from agentsd.runtime.answers import AnswerFormat
+from agentsd.templates import analyze, compile_text, compile_value
+
+
+class PreparedStep:
+    def __init__(self, name: str, spec: Step, needs: Needs) -> None:
+        self.name = name
+        self.spec = spec
+        self.needs = needs
+        self.followers: list[PreparedStep] = []
+        self.skips_with = needs.results if spec.if_skipped == "skip" else frozenset()
+        self.tool = spec.tool if isinstance(spec, ToolStep) else None
+        self.body = _body(spec)
+        """Renders the arguments, the prompt or the value."""
+        self.when = None if spec.when is True else compile_value(spec.when)
+        self.each = None if spec.each is None else compile_value(spec.each)
+        self.until = compile_value(spec.repeat.until) if spec.repeat else None
+        schema = spec.result_schema if isinstance(spec, ModelOptions) else None
+        self.format = None if schema is None else AnswerFormat(schema)
+        self.is_plain = not (spec.retry or spec.repeat or spec.timeout or spec.on_unknown or spec.on_error != "fail")
+
+
+def _body(step: Step) -> Callable[[Mapping[str, Json]], Json]:
+    match step:
+        case ToolStep():
+            return compile_value(step.arguments)
+        case LlmStep():
+            return compile_text(step.llm)
+        case LoopStep():
+            return compile_text(step.agent_loop)
+    return compile_value(step.value)
+
+
+class PreparedSkill:
+    def __init__(self, skill: Skill, variables: JsonObject) -> None:
+        graph = needs_of(skill, analyze)
+        self.name = skill.name
+        self.vars = variables
+        self.guide = skill.guide
+        self.steps = {name: PreparedStep(name, step, graph[name]) for name, step in skill.steps.items()}
+        for step in self.steps.values():
+            for other in step.needs.all:
+                self.steps[other].followers.append(step)
+        self.first = [step for step in self.steps.values() if not step.needs.all]
+        self.blockers = {name: len(needs.all) for name, needs in graph.items()}
+        self.no_errors: JsonObject = {name: [] for name in graph}
+        self._final = final_steps(graph)
+        self._output = None if skill.output is None else compile_value(skill.output)
+
+    def output(self, scope: JsonObject) -> Json:
+        if self._output:
+            return self._output(scope)
+        results = {name: scope["steps"][name] for name in self._final}
+        return results if len(results) > 1 else results[self._final[0]]
+
+
+class Program:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.revision = catalog.revision
+        self._skills: dict[str, PreparedSkill] = {}
+
+    def skill(self, name: str) -> PreparedSkill:
+        if name not in self._skills:
+            skills = self.revision.skills
+            self._skills[name] = PreparedSkill(skills[name], skills.resources[name].vars)
+        return self._skills[name]
+
+    def instructions(self, agent: str, run: JsonObject) -> str:
+        agents = self.revision.agents
+        return compile_text(agents[agent].instructions)({"vars": agents.resources[agent].vars, "run": run})

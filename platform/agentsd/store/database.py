@@ -1,0 +1,164 @@
+"""The open DuckDB file, as the one thread that writes to it sees it."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import StoreError
+from agentsd.contracts.events import Entry, Row
+from agentsd.contracts.values import encode
+from agentsd.store.folder import StateFolder
+from agentsd.store.migrations import migrate
+from agentsd.store.projections import PROJECTIONS, Projection
+from agentsd.store.requests import sql_list
+
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "storage_compatibility_version": "v2.0.0",
+    "memory_limit": "1GB",
+    "threads": 2,
+}
+_MAX_LAG = 100_000
+
+
+class Reader:
+    """A connection that queries can use."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: StateFolder) -> None:
+        self._connection = connection
+        self.folder = folder
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Database(Reader):
+    def __init__(self, folder: StateFolder) -> None:
+        try:
+            if not folder.database.exists():
+                _create(folder.database)
+            super().__init__(duckdb.connect(folder.database, config=_CONFIG), folder)
+        except duckdb.Error as error:
+            raise StoreError(f"the store {folder.database} cannot be opened: {error}") from None
+        try:
+            migrate(self._connection)
+            self._appender = self._connection.appender("events")
+            [(self.last_seq,)] = self.rows("SELECT coalesce(max(seq), 0) FROM events")
+            self._projected: dict[str, int] = dict(self.rows("SELECT name, seq FROM projections"))
+        except BaseException:
+            self._connection.close()
+            raise
+        self._unprojected = {projection.name: set(projection.types) for projection in PROJECTIONS}
+        self._recent_types: set[str] = set()
+        self._tidied_at: int = self.last_seq
+        self.appended: list[Row] = []
+        """The rows that have not been announced yet."""
+
+    def reader(self) -> Reader:
+        return Reader(self._connection.cursor(), self.folder)
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """Outside a transaction this is one commit, and so is on disk when it returns."""
+        types = {entry[4] for entry in entries}
+        if events.MODEL_DELTA in types:
+            rows, seq = [], self.last_seq
+            for entry in entries:
+                seq += entry[4] != events.MODEL_DELTA
+                rows.append((seq, *entry))
+            stored = [row for row in rows if row[5] != events.MODEL_DELTA]
+        else:
+            rows = stored = [(seq, *entry) for seq, entry in enumerate(entries, self.last_seq + 1)]
+        self.appended += rows
+        if stored:
+            self.last_seq += len(stored)
+            self._recent_types |= types
+            self._appender.append_rows(stored)
+            self._appender.flush()
+
+    def record(
+        self,
+        event_type: str,
+        data: object = None,
+        payload: object = None,
+        *,
+        root: str | None = None,
+        run: str | None = None,
+        agent: str | None = None,
+        position: str | None = None,
+    ) -> None:
+        text = None if payload is None else encode(payload)
+        self.append([(time.time(), root, run, agent, event_type, position, encode(data or {}), text)])
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        seq, announced = self.last_seq, len(self.appended)
+        self._connection.begin()
+        try:
+            yield
+        except BaseException:
+            self.last_seq, self.appended = seq, self.appended[:announced]
+            with suppress(duckdb.Error):
+                self._appender.clear()
+                self._connection.rollback()
+            raise
+        self._connection.commit()
+
+    def catch_up(self, projections: Iterable[Projection]) -> None:
+        """Bring projections level with the journal."""
+        for projection in PROJECTIONS if self._recent_types else ():
+            self._unprojected[projection.name] |= self._recent_types & projection.types
+        self._recent_types = set()
+        for projection in projections:
+            if self._unprojected[projection.name]:
+                self._project(projection, self._unprojected[projection.name])
+                self._unprojected[projection.name] = set()
+
+    def _project(self, projection: Projection, suspected: set[str]) -> None:
+        after = self._projected.get(projection.name, 0)
+        found = self.rows(f"SELECT DISTINCT type FROM events WHERE seq > {after} AND type IN {sql_list(suspected)}")
+        if not found:
+            return
+        with self.transaction():
+            for types, statement in projection.statements:
+                if any(event_type in types for (event_type,) in found):
+                    fresh = f"SELECT * FROM events WHERE seq > {after} AND type IN {sql_list(types)}"
+                    self.rows(f"WITH fresh AS NOT MATERIALIZED ({fresh}) {statement}")
+            if projection.name in self._projected:
+                self.rows("UPDATE projections SET seq = ? WHERE name = ?", self.last_seq, projection.name)
+            else:
+                self.rows("INSERT INTO projections VALUES (?, ?)", projection.name, self.last_seq)
+        self._projected[projection.name] = self.last_seq
+
+    def tidy(self) -> None:
+        """Keep the projections near enough that no single read has much to catch up on."""
+        if self.last_seq - self._tidied_at > _MAX_LAG:
+            self._tidied_at = self.last_seq
+            self.catch_up(PROJECTIONS)
+
+    def close(self) -> None:
+        with suppress(duckdb.Error):
+            self._appender.clear()
+            self._connection.close()
+
+
+def _create(path: Path) -> None:
+    """The file gets its name only when it is whole, so a kill during the first start leaves nothing broken."""
+    draft = path.with_suffix(".new")
+    for leftover in path.parent.glob(f"{draft.name}*"):
+        leftover.unlink()
+    with duckdb.connect(draft, config=_CONFIG) as connection:
+        migrate(connection)
+    draft.rename(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)

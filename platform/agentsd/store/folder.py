@@ -1,0 +1,138 @@
+"""The state folder, and the file locks by which processes that share it know of each other."""
+
+import fcntl
+import hashlib
+import os
+import secrets
+import tempfile
+import time
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from agentsd.contracts.errors import Conflict, StoreError
+
+_MAX_SOCKET_PATH = 100
+
+
+class FileLock:
+    """Held until it is released or its process dies, however that happens."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._descriptor: int | None = None
+
+    def acquire(self) -> bool:
+        self._descriptor = _locked(self._path, fcntl.LOCK_EX, os.O_CREAT)
+        return self._descriptor is not None
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    @property
+    def held(self) -> bool:
+        """Whether any process holds it."""
+        try:
+            descriptor = _locked(self._path, fcntl.LOCK_SH, 0)
+        except FileNotFoundError:
+            return False
+        if descriptor is not None:
+            os.close(descriptor)
+        return descriptor is None
+
+
+def _locked(path: Path, mode: int, flags: int) -> int | None:
+    descriptor = os.open(path, os.O_RDWR | flags, 0o600)
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+class StateFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = path / "state.duckdb"
+        self.holder_lock = FileLock(path / "holder.lock")
+        self.server_lock = FileLock(path / "server.lock")
+        self._presence: FileLock | None = None
+
+    @property
+    def in_use(self) -> bool:
+        """Whether there is a store, or one is being made."""
+        return self.database.exists() or self.holder_lock.held
+
+    def create(self) -> None:
+        try:
+            if not (self.path / "owners").is_dir():
+                self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.path.chmod(0o700)
+                (self.path / ".gitignore").write_text("*\n")
+                (self.path / "owners").mkdir(exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"the state folder {self.path} cannot be made: {error.strerror}") from None
+
+    def become_server(self) -> None:
+        for _ in range(50):  # a process that only looks at the lock holds it for an instant
+            if self.server_lock.acquire():
+                return
+            time.sleep(0.01)
+        raise Conflict(f"a server is already running on {self.path}")
+
+    @cached_property
+    def socket(self) -> Path:
+        """Where the holder listens. A socket's path has a small limit, so a deep folder's goes elsewhere."""
+        inside = self.path / "store.sock"
+        if len(os.fsencode(inside)) <= _MAX_SOCKET_PATH:
+            return inside
+        folder = Path(f"/tmp/agentsd-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
+            raise StoreError(f"{folder} must be a private folder of this user")
+        return folder / hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:24]
+
+    @cached_property
+    def owner(self) -> str:
+        """This process's name as the owner of runs. It counts as alive from now until `leave`."""
+        name = f"{os.getpid()}-{secrets.token_hex(4)}"
+        self._presence = FileLock(self.path / "owners" / name)
+        self._presence.acquire()
+        return name
+
+    def is_alive(self, owner: str | None) -> bool:
+        if owner is None:
+            return False
+        path = self.path / "owners" / owner
+        if FileLock(path).held:
+            return True
+        path.unlink(missing_ok=True)
+        return False
+
+    def leave(self) -> None:
+        self.server_lock.release()
+        if self._presence:
+            (self.path / "owners" / self.owner).unlink(missing_ok=True)
+            self._presence.release()
+
+    def token(self) -> str:
+        """The API token."""
+        return self._random("token")
+
+    def project_id(self) -> str:
+        """What ties a saved plan to this state."""
+        return self._random("id")
+
+    def _random(self, name: str) -> str:
+        """A random text, made on first use. Of two processes that make it at once, one wins."""
+        path = self.path / name
+        if not path.exists():
+            self.create()
+            with tempfile.NamedTemporaryFile("w", dir=self.path) as draft, suppress(FileExistsError):
+                print(secrets.token_hex(24), file=draft, flush=True)
+                os.link(draft.name, path)
+        return path.read_text().strip()

@@ -1,0 +1,119 @@
+"""Tables that are derived from the journal. They follow it lazily, so that the hot path only appends."""
+
+from typing import NamedTuple
+
+from agentsd.contracts import events
+from agentsd.contracts.runs import Status
+
+STATUS_AFTER: dict[str, Status] = {
+    events.RUN_QUEUED: "queued",
+    events.RUN_CLAIMED: "queued",
+    events.RUN_RELEASED: "queued",
+    events.RUN_REOPENED: "queued",
+    events.RUN_STARTED: "running",
+    events.RUN_WAITING: "waiting",
+    events.RUN_SUCCEEDED: "succeeded",
+    events.RUN_FAILED: "failed",
+    events.RUN_CANCELLED: "cancelled",
+}
+
+
+class Projection(NamedTuple):
+    name: str
+    statements: tuple[tuple[tuple[str, ...], str], ...]
+    """Each runs if events of its types have come, and reads those events as `fresh`."""
+
+    @property
+    def types(self) -> frozenset[str]:
+        return frozenset(event_type for types, _ in self.statements for event_type in types)
+
+
+_STATUS = "CASE type " + " ".join(f"WHEN '{kind}' THEN '{status}'" for kind, status in STATUS_AFTER.items()) + " END"
+
+RUNS = Projection(
+    "runs",
+    (
+        (
+            tuple(STATUS_AFTER),
+            f"""
+            MERGE INTO runs USING (
+                SELECT run, any_value(root) AS root, any_value(agent) AS agent,
+                    arg_min(data, seq) AS origin, min(seq) AS first_seq, arg_min(time, seq) AS created_at,
+                    arg_max({_STATUS}, seq) AS status, arg_max(data, seq) AS standing,
+                    max(seq) AS last_seq, arg_max(time, seq) AS changed_at
+                FROM fresh GROUP BY run ORDER BY first_seq
+            ) AS new ON runs.id = new.run
+            WHEN MATCHED THEN UPDATE SET
+                status = new.status, standing = new.standing, last_seq = new.last_seq, changed_at = new.changed_at
+            WHEN NOT MATCHED THEN INSERT BY POSITION
+            """,
+        ),
+    ),
+)
+
+WAITS = Projection(
+    "waits",
+    (
+        (
+            (events.WAIT_STARTED,),
+            """
+            INSERT INTO waits
+            SELECT seq, time, root, run, agent, place, data, payload, (data ->> 'until')::DOUBLE, NULL FROM fresh
+            """,
+        ),
+        (
+            (events.WAIT_ANSWERED,),
+            """
+            UPDATE waits SET answer = fresh.payload, due_at = fresh.time FROM fresh
+            WHERE waits.run = fresh.run AND waits.place = fresh.place AND waits.seq < fresh.seq
+            """,
+        ),
+        (
+            (events.WAIT_FINISHED,),
+            """
+            DELETE FROM waits USING fresh
+            WHERE waits.run = fresh.run AND waits.place = fresh.place AND waits.seq < fresh.seq
+            """,
+        ),
+        (
+            (events.RUN_FAILED, events.RUN_CANCELLED),
+            "DELETE FROM waits USING fresh WHERE waits.run = fresh.run AND waits.seq < fresh.seq",
+        ),
+    ),
+)
+
+MEMORY = Projection(
+    "memory",
+    (
+        (
+            (events.MEMORY_SET, events.MEMORY_DELETED),
+            f"""
+            MERGE INTO memory USING (
+                SELECT agent, data ->> 'key' AS key, payload AS value, time, type FROM fresh
+                QUALIFY row_number() OVER (PARTITION BY agent, key ORDER BY seq DESC) = 1
+            ) AS new ON memory.agent = new.agent AND memory.key = new.key
+            WHEN MATCHED AND new.type = '{events.MEMORY_DELETED}' THEN DELETE
+            WHEN MATCHED THEN UPDATE SET value = new.value, time = new.time
+            WHEN NOT MATCHED AND new.type = '{events.MEMORY_SET}'
+                THEN INSERT VALUES (new.agent, new.key, new.value, new.time)
+            """,
+        ),
+    ),
+)
+
+TURNS = Projection(
+    "turns",
+    (((events.THREAD_SAID,), "INSERT INTO turns SELECT seq, agent, data ->> 'thread', run, payload FROM fresh"),),
+)
+
+USES = Projection(
+    "uses",
+    (
+        (
+            (events.LIMIT_USED,),
+            "INSERT INTO uses SELECT data ->> 'counter', time, (data ->> 'amount')::DOUBLE FROM fresh",
+        ),
+    ),
+)
+
+PROJECTIONS = (RUNS, WAITS, MEMORY, TURNS, USES)

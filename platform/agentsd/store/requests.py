@@ -1,0 +1,65 @@
+"""What can be asked of the store. A request is a value, so it runs alike in this process and in another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from msgspec import Struct
+
+from agentsd.contracts.events import Entry
+from agentsd.store.projections import Projection
+
+if TYPE_CHECKING:
+    from agentsd.store.database import Database, Reader
+
+_Result = TypeVar("_Result")
+
+EVENT_COLUMNS = "seq, time, root, run, agent, type, place, data, payload"
+
+
+class Request(Struct, Generic[_Result], frozen=True, tag=True, tag_field="request"):
+    needs: ClassVar[tuple[Projection, ...]] = ()
+    """The projections that must be level with the journal before it runs."""
+
+
+class Query(Request[_Result], frozen=True):
+    """Only reads, beside the writer."""
+
+    def run(self, db: Reader) -> _Result:
+        raise TypeError(f"{type(self).__name__} does not say how it runs")
+
+
+class Command(Request[_Result], frozen=True):
+    """Reads, decides and writes in one transaction, with no other write between."""
+
+    def run(self, db: Database) -> _Result:
+        raise TypeError(f"{type(self).__name__} does not say how it runs")
+
+
+class Append(Request[None], frozen=True):
+    """Adds events. All the appends that have queued up share one commit."""
+
+    entries: list[Entry]
+
+
+class Listen(Request[None], frozen=True):
+    """Says which runs' events this process wants to be sent, beside those that every process is sent."""
+
+    roots: frozenset[str]
+    everything: bool
+
+
+class StepDown(Request[None], frozen=True):
+    """Asks the holder to let go of the file, because a server is starting."""
+
+
+def where(*conditions: tuple[str, Any]) -> tuple[str, list[Any]]:
+    """A WHERE clause and its parameters, from the conditions whose value is not None."""
+    given = [(sql, value) for sql, value in conditions if value is not None]
+    return "WHERE " + " AND ".join(["true", *(sql for sql, _ in given)]), [value for _, value in given]
+
+
+def sql_list(constants: Iterable[str]) -> str:
+    """A list of the program's own constants. Anything from outside goes in as a parameter."""
+    return "(" + ", ".join(f"'{constant}'" for constant in constants) + ")"

@@ -1,0 +1,189 @@
+"""Requests about runs, and about who may execute them."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import Conflict, Fault, NotFound
+from agentsd.contracts.runs import ENDED, Origin, Run, Standing, Wait
+from agentsd.contracts.values import decode, encode
+from agentsd.store.projections import RUNS, WAITS
+from agentsd.store.requests import Command, Query, where
+from agentsd.store.waits import ListWaits
+
+if TYPE_CHECKING:
+    from agentsd.store.database import Database, Reader
+
+_COLUMNS = "id, root, agent, origin, created_at, status, standing, last_seq, changed_at"
+_UNFINISHED = "status IN ('queued', 'running', 'waiting')"
+
+_origin = msgspec.json.Decoder(Origin).decode
+_standing = msgspec.json.Decoder(Standing).decode
+
+
+def _runs(db: Reader, rows: list[Any]) -> list[Run]:
+    """In what the store returns, `agent` is the agent's identity, not its name."""
+    ends = sorted(row[7] for row in rows if row[5] == "succeeded")
+    outputs = {}
+    if ends:
+        span = f"seq BETWEEN {ends[0]} AND {ends[-1]} AND seq IN ({', '.join(map(str, ends))})"
+        outputs = dict(db.rows(f"SELECT seq, payload FROM events WHERE {span}"))
+    waits: dict[str, list[Wait]] = {}
+    if roots := {row[1] for row in rows if row[5] not in ENDED}:
+        for wait in ListWaits(roots.pop() if len(roots) == 1 else None).run(db):
+            for run_id in {wait.root, wait.run}:
+                waits.setdefault(run_id, []).append(wait)
+    runs = []
+    for run_id, root, agent, origin, created_at, status, standing_text, last_seq, changed_at in rows:
+        standing, output = _standing(standing_text), decode(outputs.get(last_seq) or "null")
+        run = Run.of(run_id, root, _origin(origin), status, standing, output, created_at, changed_at)
+        interrupted = status in ("queued", "running") and not db.folder.is_alive(standing.owner)
+        runs.append(replace(run, agent=agent, waits=waits.get(run_id, []), interrupted=interrupted))
+    return runs
+
+
+class GetRun(Query[Run], frozen=True):
+    needs = (RUNS, WAITS)
+    id: str
+
+    def run(self, db: Reader) -> Run:
+        for run in _runs(db, db.rows(f"SELECT {_COLUMNS} FROM runs WHERE id = ?", self.id)):
+            return run
+        raise NotFound(f"there is no run '{self.id}'; `platform runs` lists them")
+
+
+class ListRuns(Query[list[Run]], frozen=True):
+    needs = (RUNS, WAITS)
+    limit: int
+    agent: str | None = None
+    status: str | None = None
+    before: str | None = None
+
+    def run(self, db: Reader) -> list[Run]:
+        clause, values = where(
+            ("agent = ?", self.agent),
+            ("status = ?", self.status),
+            ("first_seq < (SELECT first_seq FROM runs WHERE id = ?)", self.before),
+        )
+        return _runs(
+            db, db.rows(f"SELECT {_COLUMNS} FROM runs {clause} ORDER BY first_seq DESC LIMIT ?", *values, self.limit)
+        )
+
+
+class Unfinished(Struct, frozen=True):
+    agent: str
+    trigger: str | None
+    revision: int
+    status: str
+    count: int
+
+
+class CountUnfinished(Query[list[Unfinished]], frozen=True):
+    needs = (RUNS,)
+
+    def run(self, db: Reader) -> list[Unfinished]:
+        columns = "agent, origin ->> 'trigger', (origin ->> 'revision')::INTEGER, status, count(*)"
+        rows = db.rows(f"SELECT {columns} FROM runs WHERE {_UNFINISHED} AND id = root GROUP BY ALL ORDER BY ALL")
+        return [Unfinished(*row) for row in rows]
+
+
+class Claimed(Struct, frozen=True):
+    roots: list[str]
+    next_due: float | None
+    """When the next waiting run should wake."""
+
+
+class Claim(Command[Claimed], frozen=True):
+    """Take the runs that have work to do and no living owner: one of them, or else all."""
+
+    needs = (RUNS, WAITS)
+    owner: str
+    root: str | None = None
+
+    def run(self, db: Database) -> Claimed:
+        now = time.time()
+        clause, values = where(("id = ?", self.root))
+        candidates = db.rows(
+            f"""
+            SELECT id, agent, standing FROM runs {clause} AND id = root AND {_UNFINISHED}
+                AND (standing ->> 'owner') IS DISTINCT FROM ?
+                AND (status != 'waiting' OR id IN (SELECT root FROM waits WHERE due_at <= ?))
+            ORDER BY first_seq
+            """,
+            *values,
+            self.owner,
+            now,
+        )
+        found = [(run_id, agent, _standing(standing)) for run_id, agent, standing in candidates]
+        living = {owner for owner in {standing.owner for *_, standing in found} if db.folder.is_alive(owner)}
+        taken = [(run_id, agent, standing) for run_id, agent, standing in found if standing.owner not in living]
+        db.append(
+            [
+                (
+                    now,
+                    run_id,
+                    run_id,
+                    agent,
+                    events.RUN_CLAIMED,
+                    None,
+                    encode(replace(standing, owner=self.owner)),
+                    None,
+                )
+                for run_id, agent, standing in taken
+            ]
+        )
+        [(next_due,)] = db.rows("SELECT min(due_at) FROM waits WHERE due_at > ?", now)
+        return Claimed([run_id for run_id, *_ in taken], next_due)
+
+
+def _top_run(db: Reader, run_id: str, verb: str) -> tuple[str, str, Standing]:
+    """The agent, status and standing of a run that no other run called."""
+    for root, agent, status, standing in db.rows("SELECT root, agent, status, standing FROM runs WHERE id = ?", run_id):
+        if root != run_id:
+            raise Conflict(f"the run {run_id} is part of the run {root}; {verb} that one")
+        return agent, status, _standing(standing)
+    raise NotFound(f"there is no run '{run_id}'; `platform runs` lists them")
+
+
+class Cancel(Command[None], frozen=True):
+    """End a run that nobody is executing, or tell its owner to."""
+
+    needs = (RUNS,)
+    id: str
+    by: str
+
+    def run(self, db: Database) -> None:
+        agent, status, standing = _top_run(db, self.id, "cancel")
+        if status in ENDED:
+            raise Conflict(f"the run {self.id} has already ended: it {'was ' * (status == 'cancelled')}{status}")
+        db.record(events.RUN_CANCELLING, {"by": self.by}, root=self.id, run=self.id, agent=agent)
+        if db.folder.is_alive(standing.owner):
+            return
+        unfinished = f"SELECT id, agent, standing FROM runs WHERE root = ? AND {_UNFINISHED} ORDER BY first_seq DESC"
+        for run_id, agent, text in db.rows(unfinished, self.id):
+            ended = replace(_standing(text), owner=None, error=f"cancelled by {self.by}")
+            db.record(events.RUN_CANCELLED, ended, root=self.id, run=run_id, agent=agent)
+
+
+class Reopen(Command[None], frozen=True):
+    """Queue a failed run again, to go on from the calls that failed."""
+
+    needs = (RUNS,)
+    id: str
+    repeat_unknown: bool
+    budget: dict[str, Any] | None = None
+
+    def run(self, db: Database) -> None:
+        agent, status, standing = _top_run(db, self.id, "resume")
+        if status != "failed":
+            raise Conflict(f"the run {self.id} is no longer failed: it is {status}")
+        if standing.fault is Fault.UNKNOWN and not self.repeat_unknown:
+            raise Conflict(f"{standing.error}\nResuming would make that call again. If that is safe, add --retry")
+        reopened = replace(standing, error=None, fault=None)
+        db.record(events.RUN_REOPENED, reopened, self.budget, root=self.id, run=self.id, agent=agent)

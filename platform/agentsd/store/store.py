@@ -1,0 +1,170 @@
+"""The store as async code sees it: requests, the group-committed journal, and news of events."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeAlias, TypeVar
+
+from agentsd.contracts.errors import StoreError
+from agentsd.contracts.events import Entry, Row
+from agentsd.store.folder import StateFolder
+from agentsd.store.link import Link
+from agentsd.store.requests import Append, Listen, Request
+
+_log = logging.getLogger("agentsd.store")
+
+_Result = TypeVar("_Result")
+_RETRY_PAUSE = 1.0
+
+Observer: TypeAlias = Callable[[list[Row] | None], None]
+"""Gets committed events, or None when it may have missed some and should look again."""
+
+
+class Store:
+    def __init__(self, folder: StateFolder, *, server: bool = False) -> None:
+        folder.create()
+        if server:
+            folder.become_server()
+        self.folder = folder
+        self.server = server
+        self.failure: StoreError | None = None
+        """Why the last commit failed. Its events are kept, in order, and tried again."""
+        self._loop = asyncio.get_running_loop()
+        self._entries: list[Entry] = []
+        self.append = self._entries.append
+        """Queue an event. It goes out with the next commit, and causes none by itself."""
+        self._waiting: list[asyncio.Future[None]] = []
+        self._in_flight: list[asyncio.Future[None]] | None = None
+        self._impatient: set[asyncio.Future[None]] = set()
+        self._flush_wanted = False
+        self._observers: dict[str | None, list[Observer]] = {}
+        self._link = Link(
+            folder, server, lambda rows: self._soon(self._tell, rows), lambda: self._soon(self._tell, None)
+        )
+        if server:
+            self._link.submit(Listen(frozenset(), everything=True), lambda *_: None)
+
+    @property
+    def served_elsewhere(self) -> bool:
+        """Whether another process is the server, and so executes the runs."""
+        return not self.server and self.folder.server_lock.held
+
+    async def ask(self, request: Request[_Result]) -> _Result:
+        """Run a request. It sees every event that this process appended before."""
+        if self._entries or self._in_flight is not None:
+            with suppress(StoreError):
+                await self.acknowledged()
+        future: asyncio.Future[_Result] = self._loop.create_future()
+        self._link.submit(request, lambda result, error: self._soon(_settle, future, result, error))
+        return await future
+
+    def flush(self) -> None:
+        """Commit soon: after all that is ready to run has run, and may have joined the commit."""
+        if not self._flush_wanted:
+            self._flush_wanted = True
+            if self._in_flight is None:
+                self._loop.call_soon(self._commit)
+
+    def committed(self) -> asyncio.Future[None]:
+        """Done once all that was appended is on disk, however long the store takes to recover."""
+        future = self._loop.create_future()
+        if self._in_flight is not None and not self._entries:
+            self._in_flight.append(future)
+        else:
+            self._waiting.append(future)
+            self.flush()
+        return future
+
+    async def acknowledged(self) -> None:
+        """Like `committed`, for callers that someone is waiting on: a failed commit raises."""
+        if self.failure:
+            raise self.failure.with_traceback(None)
+        future = self.committed()
+        self._impatient.add(future)
+        try:
+            await future
+        finally:
+            self._impatient.discard(future)
+
+    def _commit(self) -> None:
+        entries, self._in_flight, self._waiting = self._entries.copy(), self._waiting, []
+        self._entries.clear()
+        self._flush_wanted = False
+        if entries:
+            self._send(Append(entries))
+        else:
+            self._finish(Append(entries), None)
+
+    def _send(self, append: Append) -> None:
+        self._link.submit(append, lambda _, error: self._soon(self._finish, append, error))
+
+    def _finish(self, append: Append, error: Exception | None) -> None:
+        if error:
+            if not self.failure:
+                _log.error("%s; runs are paused until it recovers", error)
+            self.failure = error if isinstance(error, StoreError) else StoreError(str(error))
+            for future in self._impatient:
+                _settle(future, None, self.failure)
+            self._loop.call_later(_RETRY_PAUSE, self._send, append)
+            return
+        waiting, self._in_flight, self.failure = self._in_flight or (), None, None
+        for future in waiting:
+            if not future.done():
+                future.set_result(None)
+        if self._flush_wanted:
+            self._loop.call_soon(self._commit)
+
+    def observe(self, observer: Observer) -> None:
+        """Get every event if this is the server, and otherwise at least those that steer runs."""
+        self._observers.setdefault(None, []).append(observer)
+
+    @contextmanager
+    def following(self, root: str, observer: Observer) -> Iterator[None]:
+        """Get the events of a run and its descendants, from now on."""
+        observers = self._observers.setdefault(root, [])
+        observers.append(observer)
+        self._listen()
+        try:
+            yield
+        finally:
+            observers.remove(observer)
+            if not observers:
+                del self._observers[root]
+                self._listen()
+
+    def _listen(self) -> None:
+        if not self.server:
+            self._link.submit(Listen(frozenset(filter(None, self._observers)), everything=False), lambda *_: None)
+
+    def _tell(self, rows: list[Row] | None) -> None:
+        news: dict[str | None, Any] = dict.fromkeys(self._observers) if rows is None else {None: rows}
+        if rows and len(self._observers) > (None in self._observers):
+            for row in rows:
+                if row[2] and row[2] in self._observers:
+                    news.setdefault(row[2], []).append(row)
+        for root, its_rows in news.items():
+            for observer in tuple(self._observers.get(root, ())):
+                observer(its_rows)
+
+    def _soon(self, callback: Callable[..., None], *arguments: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(callback, *arguments)
+
+    async def close(self) -> None:
+        try:
+            with suppress(StoreError):
+                await self.acknowledged()
+            self._observers.clear()
+            await asyncio.to_thread(self._link.close)
+        finally:
+            self.folder.leave()
+
+
+def _settle(future: asyncio.Future[Any], result: object, error: Exception | None) -> None:
+    if future.done():
+        return
+    if error:
+        future.set_exception(error)
+    else:
+        future.set_result(result)

@@ -1,0 +1,96 @@
+"""Requests that read the journal itself."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agentsd.contracts import events
+from agentsd.contracts.events import Row
+from agentsd.store.requests import EVENT_COLUMNS, Query, sql_list, where
+
+if TYPE_CHECKING:
+    from agentsd.store.database import Reader
+
+
+class RunEvents(Query[list[Row]], frozen=True):
+    """The events of a run and its descendants, oldest first."""
+
+    root: str
+    after: int = 0
+    types: tuple[str, ...] | None = None
+
+    def run(self, db: Reader) -> list[Row]:
+        clause, values = where(("root = ?", self.root), ("seq > ?", self.after), ("type IN ?", self.types))
+        return db.rows(f"SELECT {EVENT_COLUMNS} FROM events {clause} ORDER BY seq", *values)
+
+
+class Timeline(Query[list[Row]], frozen=True):
+    """The latest events that match, oldest first."""
+
+    limit: int
+    agent: str | None = None
+    root: str | None = None
+    types: tuple[str, ...] | None = None
+    """Globs, such as `tool.*`."""
+    before: int | None = None
+
+    def run(self, db: Reader) -> list[Row]:
+        clause, values = where(("agent = ?", self.agent), ("root = ?", self.root), ("seq < ?", self.before))
+        if self.types:
+            clause += " AND (" + " OR ".join(["type GLOB ?"] * len(self.types)) + ")"
+            values += self.types
+        sql = f"SELECT {EVENT_COLUMNS} FROM events {clause} AND type != '{events.RECEIPT}' ORDER BY seq DESC LIMIT ?"
+        return db.rows(sql, *values, self.limit)[::-1]
+
+
+class LastSeq(Query[int], frozen=True):
+    def run(self, db: Reader) -> int:
+        return int(db.rows("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
+
+_TRIGGER_EVENTS = sql_list((events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.TRIGGER_FAILED))
+
+
+class LastTicks(Query[dict[str, tuple[float, str]]], frozen=True):
+    """By trigger, the latest scheduled time that was dealt with, and the schedule that it came from."""
+
+    def run(self, db: Reader) -> dict[str, tuple[float, str]]:
+        rows = db.rows(
+            f"""
+            SELECT place, max(tick), arg_max(data ->> 'schedule', tick)
+            FROM (SELECT place, data, (data ->> 'tick')::DOUBLE AS tick FROM events WHERE type IN {_TRIGGER_EVENTS})
+            WHERE tick IS NOT NULL GROUP BY place
+            """
+        )
+        return {trigger: (tick, schedule) for trigger, tick, schedule in rows}
+
+
+class Deliveries(Query[list[tuple[str, str, str | None, float]]], frozen=True):
+    """The trigger, id, run and time of each delivery that was taken since some time."""
+
+    since: float
+
+    def run(self, db: Reader) -> list[tuple[str, str, str | None, float]]:
+        taken = sql_list((events.TRIGGER_FIRED, events.TRIGGER_SKIPPED))
+        return db.rows(
+            f"""
+            SELECT place, data ->> 'delivery' AS delivery, run, time FROM events
+            WHERE type IN {taken} AND time > ? AND delivery IS NOT NULL ORDER BY seq
+            """,
+            self.since,
+        )
+
+
+class RulesUsed(Query[list[tuple[str, str, float]]], frozen=True):
+    """Each agent and rule, with the time of the last call that the rule let through."""
+
+    def run(self, db: Reader) -> list[tuple[str, str, float]]:
+        passed = sql_list((events.TOOL_STARTED, events.TOOL_ADMITTED))
+        return db.rows(
+            f"""
+            SELECT agent, rule, max(time) FROM (
+                SELECT agent, unnest(data ->> '$.rules[*]') AS rule, time
+                FROM (SELECT agent, data, max(time) AS time FROM events WHERE type IN {passed} GROUP BY ALL)
+            ) GROUP BY ALL
+            """
+        )

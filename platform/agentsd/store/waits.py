@@ -1,0 +1,65 @@
+"""Requests about what runs are waiting for."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import Conflict
+from agentsd.contracts.events import instant
+from agentsd.contracts.runs import Answer, Wait
+from agentsd.contracts.values import decode
+from agentsd.store.projections import WAITS
+from agentsd.store.requests import Command, Query, where
+
+if TYPE_CHECKING:
+    from agentsd.store.database import Database, Reader
+
+
+class ListWaits(Query[list[Wait]], frozen=True):
+    needs = (WAITS,)
+    root: str | None = None
+
+    def run(self, db: Reader) -> list[Wait]:
+        clause, values = where(("root = ?", self.root))
+        rows = db.rows(f"SELECT * EXCLUDE due_at FROM waits {clause} ORDER BY seq", *values)
+        waits = []
+        for seq, since, root, run, agent, position, data_text, payload, answer in rows:
+            data = decode(data_text)
+            waits.append(
+                Wait(
+                    id=str(seq),
+                    kind=data["kind"],
+                    run=run,
+                    root=root,
+                    agent=agent,
+                    position=position,
+                    tool=data.get("tool"),
+                    arguments=decode(payload or "null"),
+                    reason=data.get("reason"),
+                    since=instant(since),
+                    until=instant(data["until"]) if data.get("until") else None,
+                    answer=msgspec.json.decode(answer, type=Answer) if answer else None,
+                )
+            )
+        return waits
+
+
+class AnswerWaits(Command[None], frozen=True):
+    """Answer all of these waits, or none. An id stands for one exact call, so an answer cannot reach another."""
+
+    needs = (WAITS,)
+    ids: list[int]
+    answer: Answer
+
+    def run(self, db: Database) -> None:
+        open_ones = "SELECT root, run, agent, place FROM waits WHERE seq IN ? AND coalesce(due_at > ?, true)"
+        rows = db.rows(f"{open_ones} AND answer IS NULL", self.ids, time.time())
+        if len(rows) != len(self.ids):
+            raise Conflict("the run is no longer waiting for this: it was answered, or it expired")
+        data = {"decision": self.answer.decision, "by": self.answer.by}
+        for root, run, agent, position in rows:
+            db.record(events.WAIT_ANSWERED, data, self.answer, root=root, run=run, agent=agent, position=position)

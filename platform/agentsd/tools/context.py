@@ -1,0 +1,107 @@
+"""What a tool is handed with each call."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.secrets import SecretSource
+from agentsd.contracts.values import Json, JsonObject
+from agentsd.manifests.toolset import Toolset
+from agentsd.policy.addresses import host_of
+from agentsd.tools.gate import Clearance, Gate
+from agentsd.tools.territory import Territory
+
+
+class Caller(NamedTuple):
+    """The run on whose behalf tools are called."""
+
+    run_id: str
+    agent: str
+    identity: str
+    user: str | None
+    thread: str | None
+    workspace: str | None
+    territory: Territory
+    secrets: SecretSource
+    toolsets: Mapping[str, Toolset]
+
+
+class Context:
+    """The one implementation of `CallContext`."""
+
+    __slots__ = ("_caller", "_position", "arguments", "clearance", "gate", "recorded")
+
+    arguments: JsonObject
+    clearance: Clearance
+    """Both are set once the gate has let the call through."""
+
+    def __init__(self, caller: Caller, gate: Gate, position: str) -> None:
+        self._caller = caller
+        self.gate = gate
+        self._position = position
+        self.recorded: list[tuple[str, JsonObject, Json]] = []
+
+    @property
+    def run_id(self) -> str:
+        return self._caller.run_id
+
+    @property
+    def agent(self) -> str:
+        return self._caller.agent
+
+    @property
+    def identity(self) -> str:
+        return self._caller.identity
+
+    @property
+    def user(self) -> str | None:
+        return self._caller.user
+
+    @property
+    def thread(self) -> str | None:
+        return self._caller.thread
+
+    @property
+    def idempotency_key(self) -> str:
+        return hashlib.sha256(f"{self.run_id}/{self._position}".encode()).hexdigest()[:32]
+
+    @property
+    def workspace(self) -> Path:
+        return self._caller.territory.workspace(self.identity, self._caller.workspace)
+
+    def secret(self, name: str) -> str:
+        toolset = self._caller.toolsets.get(self.gate.spec.name.partition(".")[0])
+        if not toolset or name not in toolset.secrets:
+            raise Failure(f"to read the secret {name}, list it under the Toolset's `secrets`", Fault.INVALID)
+        if value := self._caller.secrets.get(name):
+            return value
+        raise Failure(f"the secret {name} is not set; put it in the environment or in .env", Fault.INVALID)
+
+    def unreachable(self, path: Path) -> bool:
+        return self._caller.territory.unreachable(path, self.identity)
+
+    def read_only(self, path: Path) -> bool:
+        return self._caller.territory.read_only(path)
+
+    def permits_path(self, path: str) -> bool:
+        try:
+            self._clear_also(dict.fromkeys(self.gate.shape.paths, path))
+        except Failure:
+            return False
+        return True
+
+    def check_url(self, url: str) -> bool:
+        return host_of(url) in self._clear_also(dict.fromkeys(self.gate.shape.urls, url)).hosts
+
+    def record(self, event_type: str, data: JsonObject, payload: Json = None) -> None:
+        self.recorded.append((event_type, data, payload))
+
+    def _clear_also(self, changed: JsonObject) -> Clearance:
+        """A call that leads elsewhere may go there only on terms that it has already met."""
+        other, met = self.gate.clear(self.arguments | changed), self.clearance
+        if (other.approval_expires and not met.approval_expires) or not set(other.allowances) <= set(met.allowances):
+            message = f"{self.gate.spec.name} leads to {', '.join(changed.values())}, which needs a call of its own"
+            raise Failure(message, Fault.DENIED)
+        return other

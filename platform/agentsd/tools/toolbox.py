@@ -1,0 +1,52 @@
+"""The tools of a revision, ready to be called."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+
+from agentsd.compiler.revision import Resource, Revision
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.tools import Tool
+from agentsd.contracts.values import digest
+from agentsd.tools.builtin import fs, http, memory
+
+BUILTIN_SPECS = (*(tool.spec for tool in fs.TOOLS), *http.SPECS, *memory.SPECS)
+
+
+class ToolSources:
+    """Loads toolsets. Revisions that hold the same code share one copy of it, and so its connections and caches."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, dict[str, Tool]] = {}
+        self._loading = asyncio.Lock()
+
+    async def load(self, name: str, toolset: Resource) -> dict[str, Tool]:
+        """This runs the project's code."""
+        key = digest([name, toolset.spec["python"], toolset.sources])
+        if key not in self._loaded:
+            async with self._loading:
+                if key not in self._loaded:
+                    self._loaded[key] = await asyncio.to_thread(_load_python, name, toolset)
+        return self._loaded[key]
+
+
+def _load_python(name: str, toolset: Resource) -> dict[str, Tool]:
+    from agentsd.tools.python.loader import load
+
+    return load(name, toolset.spec["python"], toolset.sources)
+
+
+class Toolbox:
+    def __init__(self, revision: Revision, builtins: Iterable[Tool], sources: ToolSources) -> None:
+        self._toolsets: Mapping[str, Resource] = revision.toolsets.resources
+        self._sources = sources
+        self.ready = {tool.spec.name: tool for tool in builtins}
+
+    async def load(self, name: str) -> Tool:
+        """A tool of the project's own, from the source that the revision holds."""
+        toolset = name.partition(".")[0]
+        self.ready |= await self._sources.load(toolset, self._toolsets[toolset])
+        if name not in self.ready:
+            raise Failure(
+                f"{name} was there when the revision was applied, but its code no longer makes it", Fault.INVALID
+            )
+        return self.ready[name]
