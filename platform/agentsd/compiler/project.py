@@ -31,6 +31,7 @@ class Compiled(NamedTuple):
     warnings: list[Diagnostic]
     stale_toolsets: list[str]
     """Those whose code differs from what `platform.lock` describes, so that their tools are not surely known."""
+    includes: list[str]
 
 
 def read_settings(files: ProjectFiles, cache: ParseCache) -> Settings:
@@ -90,7 +91,7 @@ class Compilation:
         if any(found.severity == "error" for found in self._diagnostics):
             raise ProjectError(self._diagnostics)
         self._cache.keep()
-        return Compiled(self.revision, in_order(self._diagnostics), self._stale)
+        return Compiled(self.revision, in_order(self._diagnostics), self._stale, self._files.includes)
 
     def _report(self, document: Document, problems: Iterable[Problem]) -> None:
         self._diagnostics += map(document.diagnose, problems)

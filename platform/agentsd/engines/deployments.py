@@ -75,7 +75,7 @@ class Deployments:
         self._site = site
         self._loaded: WeakValueDictionary[int, Deployment] = WeakValueDictionary()
         self._loading = asyncio.Lock()
-        self._last: Deployment | None = None
+        self.last: Deployment | None = None
         self._changes = 0
         self.known: Deployment | None = None
         """The current revision, unless there is reason to look again. The hot path reads this and awaits nothing."""
@@ -87,10 +87,10 @@ class Deployments:
             async with self._loading:
                 if self.known is None:
                     changes = self._changes
-                    stored = await self._store.ask(GetRevision(unless=self._last.number if self._last else None))
-                    self._last = self._adopt(stored) if stored else self._last
+                    stored = await self._store.ask(GetRevision(unless=self.last.number if self.last else None))
+                    self.last = self._adopt(stored) if stored else self.last
                     if self._changes == changes:
-                        self.known = self._last
+                        self.known = self.last
                         break
         return self.known
 

@@ -36,7 +36,7 @@ class Cron:
             )
         if any(re.match("[RH]", part, re.IGNORECASE) for field in fields for part in field.split(",")):
             raise ValueError("a cron expression cannot have random or hashed fields")
-        self._zone = zone
+        self.zone = zone
         self._expression = " ".join(fields)
         self._fixed_time = not fields[0].startswith("*") and not fields[1].startswith("*")
         self.either_day = not fields[2].startswith(("*", "?")) and not fields[4].startswith(("*", "?"))
@@ -48,10 +48,16 @@ class Cron:
         except (CroniterError, ValueError, TypeError) as error:
             raise ValueError(f"not a cron expression: {error}") from None
 
+    @property
+    def ticks_in_a_day(self) -> int:
+        """How often it fires on a day that it fires at all."""
+        minutes, hours = croniter.expand(self._expression)[0][:2]
+        return (60 if "*" in minutes else len(minutes)) * (24 if "*" in hours else len(hours))
+
     def after(self, instant: datetime) -> datetime:
         """The first time that it fires after `instant`, in UTC."""
         instant = instant.astimezone(UTC)
-        offset = min((instant + days * _DAY).astimezone(self._zone).utcoffset() or timedelta() for days in (0, 1))
+        offset = min((instant + days * _DAY).astimezone(self.zone).utcoffset() or timedelta() for days in (0, 1))
         best: datetime | None = None
         for wall in self._wall_times((instant + offset).replace(tzinfo=None)):
             instants = self._instants(wall)
@@ -71,7 +77,7 @@ class Cron:
             yield times.get_next(datetime)
 
     def _instants(self, wall: datetime) -> list[datetime]:
-        first, second = (wall.replace(tzinfo=self._zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+        first, second = (wall.replace(tzinfo=self.zone, fold=fold).astimezone(UTC) for fold in (0, 1))
         if first == second or (first < second and self._fixed_time):
             return [first]
         if first < second:
@@ -82,6 +88,6 @@ class Cron:
         jump = bisect_left(
             range(int((first - second).total_seconds()) + 1),
             True,
-            key=lambda late: (second + timedelta(seconds=late)).astimezone(self._zone).replace(tzinfo=None) > wall,
+            key=lambda late: (second + timedelta(seconds=late)).astimezone(self.zone).replace(tzinfo=None) > wall,
         )
         return [second + timedelta(seconds=jump)]

@@ -1,5 +1,6 @@
 """Reads YAML 1.2 as JSON values, within limits, and remembers where each value was written."""
 
+import io
 import math
 import re
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from agentsd.contracts.values import MAX_DEPTH, Json, JsonObject, well_formed
 from agentsd.manifests.diagnostics import ProjectError, at_offset, hide_keys
@@ -60,6 +62,25 @@ def parse(file: str, text: str) -> list[Parsed]:
         raise composer.error(error.position, f"the control character U+{error.character:04X} is not allowed") from None
     except (ValueError, OverflowError, AssertionError) as error:  # ruamel's word for a bad escape or %YAML version
         raise composer.error(composer.offset, f"not valid YAML: {error}") from None
+
+
+def write(data: Json) -> str:
+    """The value as YAML that `parse` reads back the same."""
+    writer, text = YAML(pure=True), io.StringIO()
+    writer.width = 1 << 20
+    writer.dump(_styled(data), text)
+    return text.getvalue()
+
+
+def _styled(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _styled(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_styled(item) for item in value]
+    if isinstance(value, str) and not value.isprintable():
+        is_prose = value.replace("\n", "").isprintable() and not value[0].isspace()
+        return LiteralScalarString(value) if is_prose else DoubleQuotedScalarString(value)
+    return value
 
 
 class _Composer:

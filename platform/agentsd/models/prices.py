@@ -44,6 +44,9 @@ class PriceList:
         source = Path(spec.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()
         self._entries = msgspec.json.decode(source, type=dict[str, msgspec.Raw])
 
+    def lists(self, model_id: str) -> bool:
+        return model_id in self._entries
+
     def entry(self, model_id: str) -> JsonObject | None:
         """The list names some models with their provider, and others without."""
         provider, _, name = model_id.partition("/")

@@ -12,6 +12,7 @@ from agentsd.policy.addresses import host_of
 from agentsd.policy.globs import comparable_path, is_glob, matcher
 
 HOST = "host"
+_SCALARS = ("string", "integer", "number", "boolean")
 
 ArgumentKind: TypeAlias = Literal["text", "path", "host"]
 
@@ -40,6 +41,12 @@ class Shape:
         fields = spec.input.get("properties", {}) if spec else {}
         self.paths = frozenset(name for name, field in fields.items() if "path" in _formats(field))
         self.urls = tuple(name for name, field in fields.items() if name == "url" or "uri" in _formats(field))
+        self.single = {
+            name for name, field in fields.items() if isinstance(field, dict) and field.get("type") in _SCALARS
+        }
+        """The arguments that are never lists."""
+        if self.urls:
+            self.single.add(HOST)
 
     def kind(self, argument: str) -> ArgumentKind:
         return "host" if argument == HOST and self.urls else "path" if argument in self.paths else "text"

@@ -83,10 +83,14 @@ class AddRevision(Command[None], frozen=True):
         record = self.revision.record
         for latest in ListRevisions(1).run(db):
             if latest.number != record.number - 1:
-                raise Conflict(
-                    f"{latest.applied_by} applied revision {latest.number} since this plan was made, "
-                    "so nothing was changed; plan again"
-                )
+                raise moved_on(latest)
         parts = map(encode, (record, self.revision.identities, self.revision.includes))
         db.rows("INSERT INTO revisions VALUES (?, ?, ?, ?, ?)", record.number, *parts, self.revision.content)
         db.record(events.REVISION_APPLIED, record)
+
+
+def moved_on(latest: RevisionRecord) -> Conflict:
+    return Conflict(
+        f"{latest.applied_by} applied revision {latest.number} since this plan was made, so nothing was changed; "
+        "plan again"
+    )

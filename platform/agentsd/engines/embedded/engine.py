@@ -43,9 +43,13 @@ class EmbeddedEngine:
         """The runs in this process. Each task gives its run, once that is on disk, if it has ended."""
         self._store.observe(self._notice)
 
+    @property
+    def draining(self) -> bool:
+        return self._services.traffic.closed
+
     def submit(self, deployment: Deployment, origin: Origin, task: Task) -> str:
         """Queue a run, to be executed here unless there is a server elsewhere. It is not on disk yet."""
-        here = not self._store.served_elsewhere and not self._services.traffic.closed
+        here = not self._store.served_elsewhere and not self.draining
         origin = replace(origin, owner=self._store.folder.owner if here else None)
         history = queue(self._services, deployment.identity(origin.agent), origin, task)
         if here:
@@ -58,6 +62,8 @@ class EmbeddedEngine:
 
     async def take_over(self, root: str | None = None) -> float | None:
         """Execute the runs that have work to do and no owner, or just one. Returns when the next wait ends."""
+        if self.draining:
+            return None
         claimed = await self._store.ask(Claim(self._store.folder.owner, root))
         for run_id in claimed.roots:
             execution = self._executions[run_id] = Execution(run_id, self._services)

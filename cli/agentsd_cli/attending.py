@@ -1,0 +1,68 @@
+"""Stays with a run: shows its progress, asks in place what it needs a person for, and reports how it ended."""
+
+from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.runs import Decision, Run, Wait
+from agentsd.service.platform import Platform
+from agentsd.service.waits import is_open
+from agentsd_cli.render.progress import Progress, describe_wait, next_commands, summary
+from agentsd_cli.session import Session
+
+WAITING = 3
+
+
+class Attendant:
+    def __init__(self, session: Session, platform: Platform) -> None:
+        self._session = session
+        self._terminal = session.terminal
+        self._platform = platform
+        self._json = session.format == "json"
+        self.progress = None if self._json else Progress(self._terminal)
+
+    def expect(self, run_id: str) -> None:
+        served = self._platform.core.store.served_elsewhere
+        fate = "The server goes on with the run" if served else f"`platform resume {run_id}` goes on with the run"
+        self._session.parting_hint = f"{fate}, and `platform cancel {run_id}` ends it."
+
+    async def settle(self, run: Run) -> Run:
+        """On a terminal, ask for what the run waits for until it no longer does, or the person leaves it."""
+        while self._terminal.interactive and not self._json and run.status == "waiting":
+            wait = next((it for it in run.waits if is_open(it) and it.kind != "unknown"), None)
+            reply = await self._ask(wait) if wait else None
+            if not wait or not reply:
+                break
+            try:
+                run = await self._platform.waits.decide(
+                    run.id, reply[0], text=reply[1], call=wait.id, on_event=self.progress
+                )
+            except InvalidInput as error:
+                self._terminal.err.line(str(error), "red")
+        return run
+
+    async def _ask(self, wait: Wait) -> tuple[Decision, str | None] | None:
+        self._terminal.err.line(describe_wait(wait), "yellow")
+        if wait.kind == "question":
+            text = await self._terminal.ask("Your answer (nothing leaves it waiting): ")
+            return ("answer", text) if text else None
+        word = (await self._terminal.ask("Approve? [y]es, [n]o, or nothing to leave it waiting: ") or "").lower()
+        return ("approve", None) if word in ("y", "yes") else ("reject", None) if word in ("n", "no") else None
+
+    def report(self, run: Run, *, quietly: bool = False) -> int:
+        """Print the outcome, and return the exit code."""
+        out, err = self._terminal.out, self._terminal.err
+        self._session.parting_hint = None
+        if self.progress:
+            self.progress.end_line()
+        shown = self.progress and out.is_terminal and err.is_terminal and self.progress.last_said == run.output
+        if self._json:
+            out.json(run)
+        elif run.status == "succeeded" and run.output is not None and not shown:
+            out.data(run.output) if isinstance(run.output, str) else out.json(run.output)
+        if run.error:
+            err.line(f"error: {run.error}", "red")
+        waits = [wait for wait in run.waits if not wait.answer]
+        for wait in waits:
+            err.line(describe_wait(wait), "yellow")
+            err.line(next_commands(wait, len(waits) > 1))
+        if not self._json and not quietly:
+            err.line(summary(run), "dim")
+        return {"succeeded": 0, "waiting": WAITING}.get(run.status, 1)

@@ -1,0 +1,86 @@
+"""Commands that look back over revisions and grants."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from agentsd_cli.session import JsonFlag, Limit, session_of
+from agentsd_cli.terminal import ago
+
+if TYPE_CHECKING:
+    from agentsd.service.platform import Platform
+    from agentsd.store.revisions import RevisionRecord
+
+app = typer.Typer()
+_PANEL = "Change"
+
+
+def commit_of(record: RevisionRecord) -> str:
+    return f"{record.commit[:10]}{' (dirty)' * record.dirty}" if record.commit else "-"
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform history -n 5")
+def history(context: typer.Context, limit: Limit = 50, json: JsonFlag = False) -> None:
+    """List the revisions, newest first."""
+    session = session_of(context, json)
+    records = session.call(lambda platform: platform.revisions.history(limit))
+    if json:
+        return session.terminal.out.json(records)
+    rows = (
+        (it.number, it.digest[:12], ago(it.applied_at), it.applied_by, commit_of(it), it.how, it.summary)
+        for it in records
+    )
+    header = ("revision", "content", "when", "by", "commit", "how", "changes")
+    return session.terminal.out.table(header, rows, "Nothing has been applied.")
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform show 3 --against 1")
+def show(
+    context: typer.Context,
+    revision: Annotated[int | None, typer.Argument(help="By default, the applied one.")] = None,
+    against: Annotated[int | None, typer.Option(help="Compare with this one, not the one before. 0 shows all.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Show a revision: where it came from, and what it changed."""
+    from msgspec.structs import asdict, replace
+
+    from agentsd.reconciler.impact import Impact
+    from agentsd_cli.render.plan import plan_lines
+
+    session = session_of(context, json)
+
+    async def work(platform: Platform) -> None:
+        shown, out = await platform.revisions.get(revision), session.terminal.out
+        record, base = shown.record, shown.number - 1 if against is None else against
+        difference = replace(await platform.revisions.difference(base, shown.number), impact=Impact(), widens=False)
+        if json:
+            manifests = [resource.spec for resource in shown.revision.resources.values()]
+            return out.json(
+                asdict(record)
+                | {"changes": difference.changes, "permissions": difference.permissions, "manifests": manifests}
+            )
+        out.line(f"Revision {record.number} ({record.digest[:12]}): {record.how}", "bold")
+        out.line(f"By {record.applied_by} at {record.applied_at:%Y-%m-%d %H:%M:%S} UTC. Commit: {commit_of(record)}\n")
+        return out.lines(plan_lines(difference, f"From revision {base}"))
+
+    session.call(work)
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform audit --days 7")
+def audit(
+    context: typer.Context,
+    days: Annotated[float, typer.Option(min=0, max=36500, help="How long a rule must have gone unused.")] = 30,
+    json: JsonFlag = False,
+) -> None:
+    """Find unused grants, and ways from outside input to a write that nobody approves."""
+    session = session_of(context, json)
+    found, out = session.call(lambda platform: platform.revisions.audit(days)), session.terminal.out
+    if json:
+        return out.json(found)
+    out.line(f"Rules that no call has used in {days:g} days", "bold")
+    rows = ((it.agent, it.rule, it.origin, ago(it.last_used) if it.last_used else "never") for it in found.unused)
+    out.table(("agent", "rule", "from", "last used"), rows, "None.")
+    out.line("\nWays from outside input to a write with no approval", "bold")
+    return out.table(("input", "way"), ((it.source, " → ".join(it.path)) for it in found.exposures), "None.")

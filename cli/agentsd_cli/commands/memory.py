@@ -1,0 +1,105 @@
+"""Commands for what agents remember."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from agentsd.contracts.errors import AgentsdError, NotFound
+from agentsd.contracts.values import encode
+from agentsd_cli.session import JsonFlag, YesFlag, session_of
+from agentsd_cli.terminal import ago, brief
+
+if TYPE_CHECKING:
+    from agentsd.service.platform import Platform
+
+app = typer.Typer()
+memory = typer.Typer(help="The values that an agent keeps between runs.", no_args_is_help=True)
+app.add_typer(memory, name="memory", rich_help_panel="Look")
+
+Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
+Key: TypeAlias = Annotated[str, typer.Argument(help="The key.")]
+
+
+@memory.command(epilog="Example: platform memory get digest reported")
+def get(context: typer.Context, agent: Agent, key: Key, json: JsonFlag = False) -> None:
+    """Print a value."""
+    session = session_of(context, json)
+    value, out = session.call(lambda platform: platform.memory.get(agent, key)), session.terminal.out
+    out.data(value) if isinstance(value, str) and not json else out.json(value)
+
+
+@memory.command(
+    "set",
+    epilog="""Example: platform memory set triage labels '["bug"]'""",
+    context_settings={"ignore_unknown_options": True},
+)
+def set_value(
+    context: typer.Context,
+    agent: Agent,
+    key: Key,
+    value: Annotated[str, typer.Argument(help="Read as JSON if it is JSON, and otherwise as text.")],
+    text: Annotated[bool, typer.Option("--text", help="Keep the value as text, whatever it looks like.")] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Save a value."""
+    from agentsd_cli.inputs import loose
+
+    session, saved = session_of(context, json), value if text else loose(value)
+    session.call(lambda platform: platform.memory.set(agent, key, saved))
+    session.terminal.out.json({"key": key, "value": saved}) if json else session.terminal.out.line(
+        f"{key} = {brief(encode(saved))}"
+    )
+
+
+@memory.command(epilog="Example: platform memory delete digest reported")
+def delete(context: typer.Context, agent: Agent, key: Key, json: JsonFlag = False) -> None:
+    """Forget a value."""
+    session = session_of(context, json)
+    session.call(lambda platform: platform.memory.delete(agent, key))
+    session.terminal.out.json({"deleted": key}) if json else session.terminal.out.line(f"Deleted {key}.")
+
+
+@memory.command("list", epilog="Example: platform memory list digest")
+def list_values(
+    context: typer.Context,
+    agent: Agent,
+    prefix: Annotated[str, typer.Argument(help="Only keys that start with this.")] = "",
+    json: JsonFlag = False,
+) -> None:
+    """List an agent's keys and values."""
+    session = session_of(context, json)
+    items, out = session.call(lambda platform: platform.memory.list(agent, prefix)), session.terminal.out
+    rows = ((item.key, ago(item.updated_at), brief(encode(item.value), 80)) for item in items)
+    out.json(items) if json else out.table(("key", "updated", "value"), rows, "Nothing is remembered.")
+
+
+@app.command(rich_help_panel="Change", epilog="Example: platform prune old-agent")
+def prune(
+    context: typer.Context,
+    agents: Annotated[list[str] | None, typer.Argument(help="Only these deleted agents.")] = None,
+    yes: YesFlag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Delete the values and conversations of agents that no longer exist."""
+    session = session_of(context, json)
+    terminal = session.terminal
+
+    async def work(platform: Platform) -> None:
+        orphans = [it for it in await platform.memory.orphans() if not agents or it.agent in agents]
+        if strangers := set(agents or ()) - {it.agent for it in orphans}:
+            raise NotFound(f"'{min(strangers)}' is not a deleted agent that has memory")
+        rows = ((it.agent, it.keys, it.threads) for it in orphans)
+        (terminal.err if json else terminal.out).table(
+            ("agent", "keys", "threads"), rows, "No memory is without an owner."
+        )
+        if orphans and not yes and not (terminal.interactive and await terminal.confirm("Delete this for good?")):
+            raise AgentsdError("nothing was deleted" + ("" if terminal.interactive else "; add --yes"))
+        await platform.memory.prune([it.agent for it in orphans])
+        if json:
+            terminal.out.json(orphans)
+        elif orphans:
+            terminal.out.line("Deleted.", "green")
+
+    session.call(work)

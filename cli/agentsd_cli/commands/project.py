@@ -1,0 +1,93 @@
+"""Commands that work on the files alone."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from agentsd.contracts.errors import NotFound, unknown
+from agentsd_cli.session import JsonFlag, session_of
+from agentsd_cli.terminal import counted
+
+app = typer.Typer()
+tools = typer.Typer(help="The project's own tools.", no_args_is_help=True)
+_PANEL = "Write"
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform init my-project")
+def init(
+    context: typer.Context,
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")] = Path(),
+    json: JsonFlag = False,
+) -> None:
+    """Write a first project."""
+    from agentsd_cli.scaffold import write_project
+
+    session = session_of(context, json)
+    root = (session.directory or Path()) / directory
+    written, out = write_project(root), session.terminal.out
+    if json:
+        return out.json({"root": str(root.resolve()), "files": written})
+    out.lines((f"+ {root / path}", "green") for path in written)
+    steps = ["platform plan", "platform apply", "platform run assistant --skill greet --input name=Ada"]
+    return out.line("\nNext:\n  " + "\n  ".join([f"cd {root}"] * (root != Path()) + steps))
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform validate --format github")
+def validate(
+    context: typer.Context,
+    output: Annotated[Literal["text", "github"], typer.Option("--format", help="`github` adds annotations.")] = "text",
+    json: JsonFlag = False,
+) -> None:
+    """Check the files. This runs none of the project's code, and needs no secret."""
+    from agentsd.reconciler.project import Project
+    from agentsd_cli.render.diagnostics import show_diagnostics
+
+    session = session_of(context, json, output)
+    compiled = Project(session.root, session.environment).compile()
+    show_diagnostics(session, compiled.warnings)
+    count = len(compiled.revision.resources)
+    if json:
+        session.terminal.out.json({"valid": True, "manifests": count, "diagnostics": compiled.warnings})
+    else:
+        session.terminal.out.line(f"Valid: {counted(count, 'manifest')}.", "green")
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform graph label-issue")
+def graph(
+    context: typer.Context,
+    name: Annotated[str | None, typer.Argument(help="A skill or an agent. Write `agent.NAME` if both have it.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Draw the project, an agent or a skill's steps, as Mermaid."""
+    from agentsd.compiler.catalog import Catalog
+    from agentsd.reconciler.mermaid import project_chart, skill_chart
+    from agentsd.reconciler.project import Project
+    from agentsd.tools.toolbox import BUILTIN_SPECS
+
+    session = session_of(context, json)
+    revision = Project(session.root, session.environment).compile().revision
+    if name and (skill := name.removeprefix("skill.")) in revision.skills:
+        chart = skill_chart(revision.skills[skill])
+    elif name is None or name.removeprefix("agent.") in revision.agents:
+        chart = project_chart(Catalog(revision, BUILTIN_SPECS), name and name.removeprefix("agent."))
+    else:
+        raise NotFound(unknown("skill or agent", name, {*revision.skills, *revision.agents}))
+    session.terminal.out.json({"mermaid": chart}) if json else session.terminal.out.data(chart)
+
+
+@tools.command(epilog="Example: platform tools lock")
+def lock(context: typer.Context, json: JsonFlag = False) -> None:
+    """Run the toolsets' code, and write their tools' schemas to platform.lock."""
+    session = session_of(context, json)
+    locked, changed = session.call(lambda platform: platform.revisions.lock())
+    names = [tool.name for toolset in locked.toolsets.values() for tool in toolset.tools]
+    if json:
+        session.terminal.out.json({"changed": changed, "tools": names})
+    else:
+        session.terminal.out.line(
+            f"platform.lock {'was updated' if changed else 'is up to date'}: {counted(len(names), 'tool')}."
+        )
+
+
+app.add_typer(tools, name="tools", rich_help_panel=_PANEL)

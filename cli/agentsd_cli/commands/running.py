@@ -1,0 +1,95 @@
+"""Commands that start runs."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from agentsd.contracts.errors import InvalidInput
+from agentsd_cli.session import JsonFlag, Session, session_of
+
+if TYPE_CHECKING:
+    from agentsd.service.platform import Platform
+
+app = typer.Typer()
+_PANEL = "Run"
+
+AgentName: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
+Thread: TypeAlias = Annotated[str | None, typer.Option(help="A conversation to continue or begin.")]
+User: TypeAlias = Annotated[str | None, typer.Option(help="The user that it acts for.")]
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform run triage --skill label-issue --input number=7")
+def run(
+    context: typer.Context,
+    agent: AgentName,
+    message: Annotated[str | None, typer.Argument(help="What to ask it. `-` reads standard input.")] = None,
+    skill: Annotated[str | None, typer.Option("--skill", "-s", help="Run this skill, in place of a message.")] = None,
+    pairs: Annotated[
+        list[str] | None, typer.Option("--input", "-i", metavar="K=V", help="An input of the skill.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option("--inputs", metavar="FILE", help="Inputs, as JSON or YAML.")] = None,
+    thread: Thread = None,
+    user: User = None,
+    json: JsonFlag = False,
+) -> int:
+    """Run an agent of the applied revision. Exits with 3 if the run is left waiting."""
+    from agentsd_cli.attending import Attendant
+    from agentsd_cli.inputs import read_inputs
+
+    session = session_of(context, json)
+    if (pairs or file) and not skill:
+        raise InvalidInput("inputs are for a skill; name one with --skill")
+    text = sys.stdin.buffer.read().decode(errors="replace") if message == "-" else message
+
+    async def work(platform: Platform) -> int:
+        await _say_if_files_differ(session, platform)
+        skills = (await platform.core.current()).revision.skills
+        inputs = read_inputs(skills[skill].inputs, pairs or [], file) if skill and skill in skills else None
+        attendant = Attendant(session, platform)
+        started = await platform.runs.start(
+            agent, text, skill=skill, inputs=inputs, thread=thread, user=user, stream=not json
+        )
+        attendant.expect(started.id)
+        return attendant.report(await attendant.settle(await platform.runs.finish(started.id, attendant.progress)))
+
+    return session.call(work)
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform chat assistant")
+def chat(context: typer.Context, agent: AgentName, thread: Thread = None, user: User = None) -> int:
+    """Talk with an agent, a line at a time. Ctrl-D ends the conversation."""
+    import secrets
+
+    from agentsd_cli.attending import Attendant
+
+    session = session_of(context)
+    thread = thread or f"chat-{secrets.token_hex(4)}"
+
+    async def work(platform: Platform) -> int:
+        await platform.core.identity(agent)
+        await _say_if_files_differ(session, platform)
+        session.terminal.err.line(f"Talking with {agent}. Ctrl-D ends it; --thread {thread} takes it up again.", "dim")
+        code = 0
+        while (message := await session.terminal.ask("> ")) not in (None, "/exit", "/quit"):
+            if message:
+                attendant = Attendant(session, platform)
+                started = await platform.runs.start(agent, message, thread=thread, user=user, stream=True)
+                attendant.expect(started.id)
+                ended = await attendant.settle(await platform.runs.finish(started.id, attendant.progress))
+                code = attendant.report(ended, quietly=True)
+        return code
+
+    return session.call(work)
+
+
+async def _say_if_files_differ(session: Session, platform: Platform) -> None:
+    live, files = await platform.core.current(), await platform.applied.files()
+    if files != "applied":
+        how = "have errors" if files == "invalid" else "differ from it"
+        session.terminal.err.line(
+            f"note: this runs revision {live.number}, and the files {how}; see `platform plan`", "yellow"
+        )

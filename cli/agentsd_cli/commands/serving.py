@@ -1,0 +1,72 @@
+"""Commands for the server."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from agentsd.contracts.errors import InvalidInput
+from agentsd_cli.commands.history import commit_of
+from agentsd_cli.session import JsonFlag, session_of
+from agentsd_cli.terminal import ago
+
+if TYPE_CHECKING:
+    from agentsd.service.platform import Platform
+
+app = typer.Typer()
+
+_FILES = {
+    "applied": "match the revision",
+    "changed": "differ; see `platform plan`",
+    "invalid": "have errors; see `platform validate`",
+}
+
+
+@app.command(rich_help_panel="Run", epilog="Example: platform serve --watch")
+def serve(
+    context: typer.Context,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 picks a free one.")] = 8000,
+    watch: Annotated[bool, typer.Option("--watch", help="Apply saved edits, unless they widen or delete.")] = False,
+    auto_approve: Annotated[bool, typer.Option("--auto-approve", help="With --watch, apply those too.")] = False,
+) -> None:
+    """Serve webhooks and the API, fire schedules, and resume unfinished runs. Each apply takes effect at once."""
+    if auto_approve and not watch:
+        raise InvalidInput("--auto-approve needs --watch")
+    from agentsd.server import serve as server
+
+    session = session_of(context)
+
+    async def work(platform: Platform) -> None:
+        if not platform.core.folder.in_use and not watch:
+            platform.project.compile()  # a mistyped folder should not be given a state of its own
+        with server.listen(host, port) as listener:
+            await server.serve(platform, listener, watch=watch, auto_approve=auto_approve)
+
+    session.call(work, server=True)
+
+
+@app.command(rich_help_panel="Look", epilog="Example: platform status")
+def status(context: typer.Context, json: JsonFlag = False) -> None:
+    """Show the applied revision, how the files stand to it, the server and the unfinished runs."""
+    session = session_of(context, json)
+    found, out = session.call(lambda platform: platform.applied.status()), session.terminal.out
+    if json:
+        return out.json(found)
+    record = found.revision
+    applied = (
+        record
+        and f"{record.number}, applied {ago(record.applied_at)} by {record.applied_by}; commit {commit_of(record)}"
+    )
+    out.line(f"Environment  {found.environment}")
+    out.line(f"Revision     {applied or 'none; run `platform apply`'}")
+    out.line(f"Files        {_FILES[found.files]}", None if found.files == "applied" else "yellow")
+    out.line(
+        f"Server       {'running' if found.server else 'not running'}{', watching the files' * bool(found.reload)}"
+    )
+    if found.reload and found.reload["state"] != "current":
+        out.line(f"Reload       {found.reload['state']}: {found.reload['reason']}", "yellow")
+    return out.line(
+        f"Runs         {', '.join(f'{count} {name}' for name, count in found.runs.items()) or 'none unfinished'}"
+    )

@@ -1,0 +1,74 @@
+"""The `platform` command: its options, its commands, and its exit codes."""
+
+import gc
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentsd.contracts.errors import AgentsdError
+from agentsd_cli.commands import applied, history, memory, planning, project, running, serving, timeline, waiting
+from agentsd_cli.session import Session
+
+_GLOBAL_OPTIONS = ("-C", "--env")
+
+app = typer.Typer(
+    name="platform",
+    help="Run AI agents from YAML kept in git: check the files, review a plan, apply it, and run.",
+    epilog="Start with: platform init my-project",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (project, planning, history, running, waiting, timeline, serving, applied, memory):
+    app.add_typer(group.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"agentsd {version('agentsd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")] = None,
+    env: Annotated[str | None, typer.Option(metavar="NAME", help="An environment. Default: $PLATFORM_ENV.")] = None,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    context.obj.directory, context.obj.environment = directory, env
+
+
+def _hoisted(arguments: list[str]) -> list[str]:
+    """The options of the whole program may also follow the command."""
+    first, rest, remaining = [], [], iter(arguments)
+    for argument in remaining:
+        if argument == "--":
+            rest += [argument, *remaining]
+        elif argument in _GLOBAL_OPTIONS and (value := next(remaining, None)) is not None:
+            first += [argument, value]
+        else:
+            (first if argument.startswith("--env=") else rest).append(argument)
+    return first + rest
+
+
+def main() -> None:
+    gc.set_threshold(50_000, 20, 20)  # the default collects so often that it slows both imports and runs
+    session = Session()
+    try:
+        sys.exit(app(_hoisted(sys.argv[1:]), prog_name="platform", obj=session, standalone_mode=False))
+    except typer.TyperException as error:
+        # A mistake on the command line exits with 1 like any other: 2 means that a plan has changes.
+        if message := error.format_message():
+            context = getattr(error, "ctx", None)
+            print(f"error: {message}\nSee `{context.command_path if context else 'platform'} --help`.", file=sys.stderr)
+        sys.exit(1)
+    except (AgentsdError, OSError) as error:
+        session.fail(error)
+    finally:
+        gc.freeze()  # spares the exit a last collection

@@ -1,0 +1,153 @@
+"""A plan, for a terminal or for a pull request."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import TypeAlias
+from zoneinfo import ZoneInfo
+
+from agentsd.contracts.values import Json, encode
+from agentsd.reconciler.changes import Change, FieldChange
+from agentsd.reconciler.impact import Impact
+from agentsd.reconciler.permissions import Permission
+from agentsd.reconciler.plan import Plan
+from agentsd_cli.render.diagnostics import fenced
+from agentsd_cli.terminal import counted, tame
+
+Line: TypeAlias = tuple[str, str | None]
+
+_MARKS = {
+    **dict.fromkeys(("create", "add"), ("+", "green")),
+    **dict.fromkeys(("update", "change", "rename"), ("~", "yellow")),
+    **dict.fromkeys(("delete", "remove"), ("-", "red")),
+}
+_LINE_STYLES = {"+": "green", "-": "red"}
+_MAX_COMMENT = 60_000  # GitHub refuses a comment of more than 65,536 characters
+
+
+def plan_lines(plan: Plan, heading: str = "Plan") -> Iterator[Line]:
+    for change in plan.changes:
+        yield from _change_lines(change)
+        yield "", None
+    for title, lines in (("Permissions", _permission_lines(plan)), ("Impact", _impact_lines(plan.impact))):
+        if section := list(lines):
+            yield title, "bold"
+            yield from ((f"  {text}", style) for text, style in section)
+            yield "", None
+    yield f"{heading}: {_summary(plan)}." if plan.changes else "No changes.", "bold"
+    if plan.widens:
+        yield f"It widens permissions. Their digest: {plan.permissions_digest}", "yellow"
+
+
+def plan_markdown(plan: Plan) -> str:
+    """All that a manifest's author wrote stands in code blocks, where it can be neither markup nor a mention."""
+    parts = [f"### Plan: {_summary(plan)}" if plan.changes else "### No changes"]
+    if plan.widens:
+        parts.append(
+            f"> [!WARNING]\n> This widens permissions. To accept just this diff: `--accept {plan.permissions_digest}`"
+        )
+    sections: dict[str, Iterable[Line]] = {
+        "Permissions": _permission_lines(plan),
+        "Impact": _impact_lines(plan.impact),
+        "Warnings": ((found.headline, None) for found in plan.warnings),
+        "Changes": (_as_diff(line) for change in plan.changes for line in _change_lines(change)),
+    }
+    for title, lines in sections.items():
+        text, room = tame("\n".join(text for text, _ in lines)), max(0, _MAX_COMMENT - sum(map(len, parts)))
+        if text:
+            cut = "\n\nThis is cut short. `platform plan` shows it all." if len(text) > room else ""
+            parts.append(f"#### {title}\n\n{fenced(text[:room], 'diff')}{cut}")
+    return "\n\n".join(parts)
+
+
+def _as_diff(line: Line) -> Line:
+    """GitHub colours a line by its first character."""
+    text, style = line
+    return {"green": "+", "red": "-", "yellow": "!"}.get(style or "", " ") + text.replace(
+        text.lstrip()[:1], " ", style is not None
+    ), style
+
+
+def _summary(plan: Plan) -> str:
+    return ", ".join(f"{count} to {action}" for action, count in plan.counts.items())
+
+
+def _change_lines(change: Change) -> Iterator[Line]:
+    mark, style = _MARKS[change.action]
+    name = f"{change.renamed_from} → {change.name}" if change.renamed_from else change.name
+    yield f"{mark} {change.kind} {name}", style
+    for field in change.fields if change.action != "delete" else ():
+        yield from _field_lines(field)
+
+
+def _field_lines(field: FieldChange) -> Iterator[Line]:
+    mark, style = _MARKS[field.action]
+    label = f"    {mark} {_one_line(field.path)}:"
+    if field.lines is not None:
+        yield label, style
+        yield from ((f"        {line[:1]} {line[1:]}", _LINE_STYLES.get(line[:1])) for line in field.lines)
+    elif field.action == "change":
+        yield f"{label} {_value(field.before)} → {_value(field.after)}", style
+    else:
+        yield f"{label} {_value(field.after if field.action == 'add' else field.before)}", style
+
+
+def _value(value: Json) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_one_line(key)}: {_value(item)}" for key, item in value.items()) + "}"
+    return "[" + ", ".join(map(_value, value)) + "]" if isinstance(value, list) else encode(value)
+
+
+def _one_line(text: str) -> str:
+    """A line break in a key or a glob must not be able to forge a line of the plan."""
+    return text.replace("\n", "\\n")
+
+
+def _permission_lines(plan: Plan) -> Iterator[Line]:
+    for (change, agent), entries in groupby(plan.permissions, lambda entry: (entry.change, entry.agent)):
+        yield f"{agent or 'The project'} {'gains' if change == 'widened' else 'loses'}:", None
+        for entry in entries:
+            mark, style = ("+", "yellow") if change == "widened" else ("-", "green")
+            yield _one_line(f"{mark}   {entry.subject}: {entry.reason}{_way(entry)}"), style
+            if entry.before:
+                yield _one_line(f"      was: {'; '.join(entry.before)}"), "dim"
+            if entry.after and (entry.before or entry.after != [f"allow {entry.tool}"]):
+                yield _one_line(f"      now: {'; '.join(entry.after)}"), "dim"
+
+
+def _way(entry: Permission) -> str:
+    through = [step for step in entry.path[1:] if step not in ("grants", "skills")]
+    notes = [f"through {' → '.join(through)}"] if through else []
+    notes += [f"used by {', '.join(entry.skills)}"] if entry.skills else []
+    return f" ({'; '.join(notes)})" if notes else ""
+
+
+def _impact_lines(impact: Impact) -> Iterator[Line]:
+    yield from ((f"Adds the route {route}", None) for route in impact.routes_added)
+    yield from ((f"Removes the route {route}", "yellow") for route in impact.routes_removed)
+    for schedule in impact.schedules:
+        times = ", ".join(f"{time.astimezone(ZoneInfo(schedule.timezone)):%a %Y-%m-%d %H:%M}" for time in schedule.next)
+        note = f"; {schedule.note}" if schedule.note else ""
+        yield f"{schedule.trigger} fires next at {times} ({schedule.timezone}){note}", None
+    for cost in impact.daily_cost:
+        amount = "has no daily bound" if cost.usd is None else f"is at most ${cost.usd:,.2f} a day"
+        yield f"What {cost.agent} spends on models {amount}: {cost.basis}", None
+    for name, users in impact.missing_secrets.items():
+        yield f"The secret {name} is not set here. It is needed by {', '.join(users).replace('/', ' ')}", "yellow"
+    if impact.runs_on_old_revisions:
+        yield f"{counted(impact.runs_on_old_revisions, 'unfinished run')} will stay on the old revision", None
+    for call in impact.waiting_approvals:
+        denied = ", which the new grants deny" if call.denied else ""
+        yield (
+            f"The run {call.run} of {call.agent} awaits approval for {call.tool}{denied}",
+            "yellow" if denied else None,
+        )
+    for held in impact.orphaned_memory:
+        kept = f"{counted(held.keys, 'key')} and {counted(held.threads, 'thread')}"
+        yield (
+            f"The memory of {held.agent} ({kept}) is left without an owner. It is kept until `platform prune`",
+            "yellow",
+        )
+    if replay := impact.replay:
+        which = "; ".join(f"{call} ×{count}" for call, count in replay.denied_by_tool.items())
+        text = f"The new grants would have denied {replay.denied} of the last {counted(replay.calls, 'call')}"
+        yield text + (f" ({which})" if which else ""), "yellow" if replay.denied else None

@@ -1,0 +1,107 @@
+"""Shows a run's steps, calls and tokens as they happen."""
+
+from datetime import datetime
+
+from agentsd.contracts import events
+from agentsd.contracts.events import Event
+from agentsd.contracts.runs import Run, Wait
+from agentsd.contracts.values import encode
+from agentsd_cli.terminal import Terminal, ago, brief, counted
+
+
+class Progress:
+    def __init__(self, terminal: Terminal) -> None:
+        self._err = terminal.err
+        self._began: dict[tuple[str | None, str | None], datetime] = {}
+        self._speaker: tuple[str | None, str | None] | None = None
+        self._unspoken: dict[tuple[str | None, str | None], list[str]] = {}
+        self._said: list[str] = []
+        self.last_said = ""
+        """The text that was streamed last, if nothing has been shown since."""
+
+    def __call__(self, event: Event) -> None:
+        place = event.run, event.position
+        if event.type == events.MODEL_DELTA:
+            self._speak(place, event.payload)
+        elif event.type in (events.MODEL_FINISHED, events.MODEL_FAILED) and place == self._speaker:
+            self.end_line()
+        if line := self._describe(event):
+            self.end_line()
+            self.last_said = ""
+            self._err.line(*line)
+
+    def end_line(self) -> None:
+        if self._speaker:
+            self._err.line()
+            self._speaker, self.last_said, self._said = None, "".join(self._said), []
+
+    def _speak(self, place: tuple[str | None, str | None], text: str) -> None:
+        """Of models that answer at once, one is shown at a time."""
+        self._speaker = self._speaker or place
+        self._unspoken.setdefault(place, []).append(text)
+        if place == self._speaker:
+            pieces = self._unspoken.pop(place)
+            self._said += pieces
+            self._err.write("".join(pieces), None if place[1] and place[1].startswith("turn") else "dim")
+            self._err.flush()
+
+    def _describe(self, event: Event) -> tuple[str, str] | None:
+        place, data = (event.run, event.position), event.data
+        name = f"{event.agent}: {event.position}" if event.run != event.root else event.position
+        match event.type:
+            case events.STEP_STARTED:
+                self._began[place] = event.at
+                return f"▸ {name}" + (f" ({counted(data['items'], 'item')})" if "items" in data else ""), "dim"
+            case events.STEP_FINISHED:
+                took = (event.at - self._began.pop(place, event.at)).total_seconds()
+                return f"✓ {name}" + (f" {took:.1f}s" if took >= 0.1 else ""), "green"
+            case events.STEP_SKIPPED:
+                return f"- {name} skipped", "dim"
+            case events.STEP_FAILED:
+                return f"✗ {name}: {brief(data['error'], 200)}", "yellow" if data.get("tolerated") else "red"
+            case events.STEP_RETRYING:
+                return (
+                    f"↻ attempt {data['attempt']} in {data['pause']:g}s, after: {brief(data['error'], 200)}",
+                    "yellow",
+                )
+            case events.TOOL_STARTED | events.TOOL_ADMITTED if event.position and "[" not in event.position:
+                return f"  → {data['tool']} {brief(encode(event.payload), 90)}", "cyan"
+            case events.TOOL_DENIED | events.TOOL_FAILED if "turn" in (event.position or ""):
+                return f"  ✗ {brief(data['error'], 200)}", "yellow"
+        return None
+
+
+def describe_wait(wait: Wait) -> str:
+    if wait.kind == "sleep":
+        return f"{wait.agent} sleeps, and wakes {ago(wait.until)}" if wait.until else f"{wait.agent} sleeps"
+    if wait.kind == "question":
+        choices = wait.arguments["choices"]
+        return f"{wait.agent} asks: {wait.arguments['question']}" + (f" ({' / '.join(choices)})" if choices else "")
+    if wait.kind == "approval":
+        return f"{wait.agent} wants to call {wait.tool} with {encode(wait.arguments)}"
+    return f"{wait.reason}\nIts arguments were {encode(wait.arguments)}"
+
+
+def next_commands(wait: Wait, several: bool) -> str:
+    run = f"{wait.root} --call {wait.id}" if several else wait.root
+    return {
+        "approval": f"`platform approve {run}` or `platform reject {run}`",
+        "question": f"`platform answer {run} TEXT`",
+        "unknown": f"Find out whether it did. Then: `platform resume {run} --retry` or `--skip`",
+        "sleep": f"`platform serve` wakes it, or else `platform resume {wait.root}` once it is due",
+    }[wait.kind]
+
+
+def summary(run: Run) -> str:
+    usage, parts = run.usage, [f"run {run.id} {run.status}"]
+    if run.ended_at:
+        parts[0] += f" after {(run.ended_at - run.created_at).total_seconds():.2f}s"
+    if usage.model_calls:
+        parts.append(f"{usage.tokens:,} tokens")
+        if usage.unpriced_calls < usage.model_calls:
+            parts.append(f"${usage.usd:.4f}")
+        if usage.unpriced_calls:
+            parts.append(f"{counted(usage.unpriced_calls, 'model call')} with no known price")
+    if run.tolerated:
+        parts.append(f"{counted(run.tolerated, 'failure')} tolerated")
+    return ", ".join(parts)

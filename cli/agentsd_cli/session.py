@@ -1,0 +1,108 @@
+"""What every command shares: the project that it works on, the event loop, and how it fails."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeAlias, TypeVar
+
+import typer
+
+from agentsd_cli.terminal import Terminal
+
+if TYPE_CHECKING:
+    from agentsd.service.platform import Platform
+
+_T = TypeVar("_T")
+
+JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
+YesFlag: TypeAlias = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Limit: TypeAlias = Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="The most to show.")]
+AnyAgent: TypeAlias = Annotated[str | None, typer.Argument(help="Only this agent's.")]
+RunId: TypeAlias = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+Format: TypeAlias = Literal["text", "json", "github", "markdown"]
+
+INTERRUPTED = 130
+
+
+class Session:
+    """The command line's options, and what the command has said of how its problems should be shown."""
+
+    def __init__(self) -> None:
+        self.directory: Path | None = None
+        self.environment: str | None = None
+        self.format: Format = "text"
+        self.parting_hint: str | None = None
+
+    @cached_property
+    def terminal(self) -> Terminal:
+        return Terminal()
+
+    @cached_property
+    def root(self) -> Path:
+        """The folder given with -C, or else the nearest one, from here up, that holds a project."""
+        here = Path.cwd()
+        marks = ("agents.d", "skills.d", "platform.yaml", ".platform")
+        found = (folder for folder in (here, *here.parents) if any((folder / mark).exists() for mark in marks))
+        return self.directory or next(found, here)
+
+    def call(self, work: Callable[[Platform], Awaitable[_T]], *, server: bool = False) -> _T:
+        """Open the project and do the work. Ctrl-C or SIGTERM cancels it; a second one ends the process at once."""
+        import asyncio
+        import logging
+        import os
+        import signal
+
+        import uvloop
+
+        from agentsd.service.platform import Platform
+
+        terminal = self.terminal
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s" if server else "%(levelname)s: %(message)s")
+        logging.getLogger("agentsd").setLevel(logging.INFO if server else logging.WARNING)
+
+        async def main() -> _T:
+            task, loop = asyncio.current_task(), asyncio.get_running_loop()
+            assert task
+
+            def interrupt() -> None:
+                if task.cancelling():
+                    os._exit(INTERRUPTED)
+                task.cancel()
+                loop.call_later(
+                    1, terminal.err.line, "Letting the calls under way finish. Interrupt again to stop now."
+                )
+
+            for number in (signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(number, interrupt)
+            async with Platform.open(self.root, env=self.environment, server=server) as platform:
+                return await work(platform)
+
+        try:
+            return uvloop.run(main())
+        except asyncio.CancelledError:
+            terminal.err.line(f"\nInterrupted. {self.parting_hint or ''}".rstrip(), "yellow")
+            sys.exit(INTERRUPTED)
+
+    def fail(self, error: Exception) -> NoReturn:
+        from agentsd.manifests.diagnostics import ProjectError
+        from agentsd_cli.render.diagnostics import show_diagnostics
+
+        diagnostics = error.diagnostics if isinstance(error, ProjectError) else []
+        show_diagnostics(self, diagnostics)
+        if not diagnostics:
+            self.terminal.err.line(f"error: {error}", "red")
+        if self.format == "json":
+            message = "the files have errors" if diagnostics else str(error)
+            self.terminal.out.json(
+                {"valid": False, "error": message, "diagnostics": diagnostics} if diagnostics else {"error": message}
+            )
+        sys.exit(1)
+
+
+def session_of(context: typer.Context, json: bool = False, output: Format = "text") -> Session:
+    session: Session = context.obj
+    session.format = "json" if json else output
+    return session

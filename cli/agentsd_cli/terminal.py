@@ -1,0 +1,124 @@
+"""Writing to the terminal. Results go to standard output; progress and problems to standard error."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import TextIO
+
+import msgspec
+import typer
+
+from agentsd.contracts.values import encode
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def tame(text: str) -> str:
+    """Text from a model, a sender or a manifest must not be able to move the cursor or rewrite the screen."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+class Stream:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self.is_terminal = file.isatty()
+        self._coloured = (self.is_terminal or "FORCE_COLOR" in os.environ) and not os.environ.get("NO_COLOR")
+
+    def write(self, text: str, style: str | None = None) -> None:
+        """`style` is a colour, `bold` or `dim`."""
+        text = tame(text)
+        if style and self._coloured:
+            colour = None if style in ("bold", "dim") else style
+            text = typer.style(text, fg=colour, bold=style == "bold" or None, dim=style == "dim" or None)
+        self._file.write(text)
+
+    def line(self, text: str = "", style: str | None = None) -> None:
+        self.write(text, style)
+        self._file.write("\n")
+        self._file.flush()
+
+    def lines(self, lines: Iterable[tuple[str, str | None]]) -> None:
+        for text, style in lines:
+            self.write(text, style)
+            self._file.write("\n")
+        self._file.flush()
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def json(self, value: object) -> None:
+        self.data(msgspec.json.format(encode(value), indent=2))
+
+    def data(self, text: str) -> None:
+        """A result that a pipe must get exactly."""
+        self._file.write(tame(text) if self.is_terminal else text)
+        self._file.write("" if text.endswith("\n") else "\n")
+        self._file.flush()
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+        cells = [[tame(" ".join(str(cell).split())) for cell in row] for row in rows]
+        if not cells:
+            return self.line(empty, "dim")
+        widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+
+        def joined(row: Sequence[str]) -> str:
+            return "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+        return self.lines(
+            [(joined([name.upper() for name in header]), "bold"), *((joined(row), None) for row in cells)]
+        )
+
+
+class Terminal:
+    def __init__(self) -> None:
+        """Whatever a tool or its subprocess prints goes to standard error, so that results stay parseable."""
+        self.out = Stream(os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace"))
+        self.err = Stream(sys.stderr)
+        os.dup2(2, 1)
+
+    @property
+    def interactive(self) -> bool:
+        return bool(sys.stdin) and sys.stdin.isatty()
+
+    async def ask(self, prompt: str) -> str | None:
+        """A line from the user, or None at the end of input. The event loop goes on meanwhile."""
+        import asyncio
+        import threading
+        from concurrent.futures import Future
+
+        answer: Future[str | None] = Future()
+        answer.set_running_or_notify_cancel()
+
+        def read() -> None:
+            line = bytearray()
+            while not line.endswith(b"\n") and (byte := os.read(0, 1)):
+                line += byte
+            answer.set_result(line.decode(errors="replace").strip() if line else None)
+
+        if self.interactive:
+            self.err.write(prompt, "bold")
+            self.err.flush()
+        threading.Thread(target=read, daemon=True).start()
+        return await asyncio.wrap_future(answer)
+
+    async def confirm(self, question: str) -> bool:
+        return (await self.ask(f"{question} [y/N] ") or "").lower() in ("y", "yes")
+
+
+def brief(text: str, width: int = 60) -> str:
+    text = " ".join(text[: width * 4].split())
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+        if abs(seconds) >= length:
+            return f"{int(seconds / length)}{unit} ago" if seconds > 0 else f"in {round(-seconds / length)}{unit}"
+    return "now"

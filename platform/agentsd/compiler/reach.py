@@ -1,0 +1,66 @@
+"""What an agent can get at, beyond its own grants: through its skills, and through the agents that it calls."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from agentsd.compiler.catalog import Catalog
+from agentsd.manifests.skill import LoopStep, ModelOptions, ToolStep
+from agentsd.policy.globs import matcher
+
+
+class Reach:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._granted: dict[str, list[str]] = {}
+        self._users: dict[str, dict[str, list[str]]] = {}
+
+    def granted(self, agent: str) -> list[str]:
+        if agent not in self._granted:
+            self._granted[agent] = self.catalog.granted(agent)
+        return self._granted[agent]
+
+    def forbids(self, caller: str, tool: str) -> bool:
+        """Whether an agent denies a tool outright, to itself and to all that it calls."""
+        return any(it.rule.deny and not it.rule.where for it in self.catalog.revision.policy(caller).about(tool))
+
+    def callees(
+        self, root: str, first: Iterable[str], passable: Callable[[str, str], bool] = lambda *_: True
+    ) -> dict[str, tuple[str, ...]]:
+        """The agents that these tools of `root` lead to, each with the calls on the shortest way there."""
+        found: dict[str, tuple[str, ...]] = {}
+        pending: deque[tuple[str, Iterable[str], tuple[str, ...]]] = deque([(root, first, ())])
+        while pending:
+            agent, tools, path = pending.popleft()
+            for tool in tools:
+                callee = tool.removeprefix("agent.")
+                if callee in (tool, root) or callee in found or self.forbids(root, tool) or not passable(agent, tool):
+                    continue
+                found[callee] = (*path, tool)
+                pending.append((callee, self.granted(callee), found[callee]))
+        return found
+
+    def through_skill(self, agent: str, skill: str) -> tuple[set[str], bool]:
+        """The granted tools that a skill may call, also through other skills, and whether it uses a model."""
+        tools: set[str] = set()
+        uses_model, pending = False, [skill]
+        while pending:
+            for step in self.catalog.revision.skills[pending.pop()].steps.values():
+                uses_model = uses_model or isinstance(step, ModelOptions)
+                patterns = [step.tool] if isinstance(step, ToolStep) else []
+                if isinstance(step, LoopStep):
+                    patterns = ["*"] if step.tools is None else step.tools
+                new = {it for it in self.granted(agent) if it not in tools and any(matcher(p)(it) for p in patterns)}
+                tools |= new
+                pending += (tool.removeprefix("skill.") for tool in new if tool.startswith("skill."))
+        return tools, uses_model or any(tool.startswith("agent.") for tool in tools)
+
+    def skills_calling(self, agent: str, tool: str) -> list[str]:
+        """The agent's skills that have a step which calls the tool."""
+        if agent not in self._users:
+            users: dict[str, list[str]] = {}
+            for name in (it.removeprefix("skill.") for it in self.granted(agent) if it.startswith("skill.")):
+                steps = self.catalog.revision.skills.resources[name].spec.get("steps", {}).values()
+                for called in {step["tool"] for step in steps if "tool" in step}:
+                    users.setdefault(called, []).append(name)
+            self._users[agent] = users
+        return self._users[agent].get(tool, [])

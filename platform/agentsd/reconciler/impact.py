@@ -1,0 +1,161 @@
+"""What applying a revision would mean for runs, schedules, routes, secrets, memory and cost."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentsd.compiler.catalog import Catalog
+from agentsd.compiler.reach import Reach
+from agentsd.compiler.revision import Revision
+from agentsd.contracts import events
+from agentsd.contracts.errors import Failure
+from agentsd.contracts.events import Event
+from agentsd.contracts.values import JsonObject
+from agentsd.engines.deployments import Deployment
+from agentsd.manifests.trigger import Trigger
+from agentsd.reconciler.changes import Change
+from agentsd.store.memory import CountMemory, Holding
+from agentsd.store.runs import CountUnfinished
+from agentsd.store.store import Store
+from agentsd.store.timeline import Timeline
+from agentsd.store.waits import ListWaits
+
+REPLAYED_CALLS = 200
+
+
+class Schedule(Struct, frozen=True):
+    trigger: str
+    timezone: str
+    next: list[datetime]
+    note: str | None
+
+
+class DailyCost(Struct, frozen=True):
+    """The most that an agent's triggers can spend on models in a day. None if nothing bounds it."""
+
+    agent: str
+    usd: float | None
+    basis: str
+
+
+class PendingCall(Struct, frozen=True):
+    run: str
+    agent: str
+    tool: str
+    denied: bool
+    """Whether the new grants deny it, even if it is approved."""
+
+
+class Replay(Struct, frozen=True):
+    """The latest calls, tried against the new grants of the agents that made them."""
+
+    calls: int
+    denied: int
+    denied_by_tool: dict[str, int]
+
+
+class Impact(Struct, frozen=True, kw_only=True):
+    schedules: list[Schedule] = []
+    routes_added: list[str] = []
+    routes_removed: list[str] = []
+    daily_cost: list[DailyCost] = []
+    missing_secrets: dict[str, list[str]] = {}
+    runs_on_old_revisions: int = 0
+    waiting_approvals: list[PendingCall] = []
+    orphaned_memory: list[Holding] = []
+    replay: Replay | None = None
+
+
+def static_impact(before: Revision, catalog: Catalog, changes: list[Change]) -> Impact:
+    """What follows from the two revisions alone."""
+    after = catalog.revision
+    touched = [after.triggers[it.name] for it in changes if it.kind == "Trigger" and it.action != "delete"]
+    old_routes, new_routes = _routes(before), _routes(after)
+    agents = {trigger.agent for trigger in touched} | {change.name for change in changes if change.kind == "Agent"}
+    skills = {change.name for change in changes if change.kind == "Skill"}
+    agents |= {it.spec["agent"] for it in after.triggers.resources.values() if it.spec.get("skill") in skills}
+    return Impact(
+        schedules=[_schedule(trigger) for trigger in touched if trigger.cron],
+        routes_added=sorted(new_routes - old_routes),
+        routes_removed=sorted(old_routes - new_routes),
+        daily_cost=list(_daily_costs(catalog, agents)),
+    )
+
+
+def _routes(revision: Revision) -> set[str]:
+    return {f"POST /hooks/{name}" for name, it in revision.triggers.resources.items() if "webhook" in it.spec}
+
+
+def _schedule(trigger: Trigger) -> Schedule:
+    from agentsd.manifests.cron import Cron
+
+    cron, times = Cron(trigger.cron or "", ZoneInfo(trigger.timezone)), [datetime.now(UTC)]
+    for _ in range(3):
+        times.append(cron.after(times[-1]))
+    note = "by cron's rule, it fires on a day that matches either the day of the month or the weekday"
+    return Schedule(trigger.name, trigger.timezone, times[1:], note if cron.either_day else None)
+
+
+def _daily_costs(catalog: Catalog, agents: set[str]) -> Iterator[DailyCost]:
+    revision, reach = catalog.revision, Reach(catalog)
+    spending: dict[str, list[Trigger]] = {}
+    for name, resource in revision.triggers.resources.items():
+        if resource.spec["agent"] in agents:
+            trigger = revision.triggers[name]
+            if trigger.skill is None or reach.through_skill(trigger.agent, trigger.skill)[1]:
+                spending.setdefault(trigger.agent, []).append(trigger)
+    for agent, triggers in sorted(spending.items()):
+        usd = revision.agents[agent].budget.usd or 0.0
+        if any(trigger.webhook for trigger in triggers):
+            yield DailyCost(agent, None, f"up to ${usd:g} for each delivery")
+        else:
+            runs = sum(_most_ticks_in_a_day(trigger.cron or "") for trigger in triggers)
+            yield DailyCost(agent, runs * usd, f"{runs:,} scheduled {'run' if runs == 1 else 'runs'} at ${usd:g}")
+
+
+@lru_cache(maxsize=1024)
+def _most_ticks_in_a_day(expression: str) -> int:
+    from agentsd.manifests.cron import Cron
+
+    return Cron(expression, ZoneInfo("UTC")).ticks_in_a_day
+
+
+async def live_impact(
+    impact: Impact, store: Store, live: Deployment, catalog: Catalog, identities: dict[str, str], *, narrows: bool
+) -> Impact:
+    """Adds what follows from the state. `identities` are those of the new revision."""
+    agents = catalog.revision.agents
+    names = {identities[f"Agent/{name}"]: name for name in agents}
+
+    def denied(identity: str, tool: str, arguments: JsonObject) -> bool:
+        with suppress(Failure):
+            return not (tool in catalog and catalog.rules(names.get(identity, ""), tool).decide(arguments).allowed)
+        return True
+
+    unfinished = await store.ask(CountUnfinished())
+    waits = await store.ask(ListWaits()) if unfinished else []
+    leaving = {live.identity(name) for name in live.revision.agents} - names.keys()
+    holdings = await store.ask(CountMemory()) if leaving else []
+    replay = None
+    if narrows:
+        rows = await store.ask(Timeline(REPLAYED_CALLS, types=(events.TOOL_STARTED, events.TOOL_ADMITTED)))
+        calls = [(event.agent or "", event.data["tool"], event.payload) for event in map(Event.of, rows)]
+        refused = Counter(f"{live.name(agent)}: {tool}" for agent, tool, given in calls if denied(agent, tool, given))
+        replay = Replay(len(calls), refused.total(), dict(refused)) if calls else None
+    return replace(
+        impact,
+        runs_on_old_revisions=sum(group.count for group in unfinished),
+        waiting_approvals=[
+            PendingCall(it.root, live.name(it.agent), it.tool, denied(it.agent, it.tool, it.arguments))
+            for it in waits
+            if it.kind == "approval" and it.tool and not it.answer
+        ],
+        orphaned_memory=[replace(it, agent=live.name(it.agent)) for it in holdings if it.agent in leaving],
+        replay=replay,
+    )

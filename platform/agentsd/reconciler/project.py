@@ -1,0 +1,137 @@
+"""A project's folder: its settings, its files compiled, and its lock. Nothing here touches the store."""
+
+import hashlib
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from platformdirs import user_cache_path
+
+from agentsd.compiler.cache import ParseCache
+from agentsd.compiler.checks.context import Installed
+from agentsd.compiler.project import Compilation, Compiled, choose_environment, read_settings
+from agentsd.compiler.revision import Revision
+from agentsd.contracts.errors import AgentsdError, Failure, NotFound
+from agentsd.contracts.values import digest
+from agentsd.manifests.diagnostics import Diagnostic, ProjectError
+from agentsd.manifests.files import LOCK_FILE, ProjectFiles
+from agentsd.manifests.lock import Lock, LockedToolset
+from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
+from agentsd.models.prices import PriceList
+from agentsd.tools.toolbox import BUILTIN_SPECS, ToolSources
+
+_T = TypeVar("_T")
+_PATIENCE = 15.0
+
+
+class Project:
+    def __init__(self, root: str | os.PathLike[str] = ".", environment: str | None = None) -> None:
+        self.root = Path(root).resolve()
+        if not self.root.is_dir():
+            raise NotFound(f"there is no folder {root}")
+        self.environment = environment or os.environ.get("PLATFORM_ENV") or DEFAULT_ENVIRONMENT
+        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
+        self._cache = ParseCache(user_cache_path("agentsd") / f"{name}.json")
+        self._reading = threading.Lock()
+        self.files = ProjectFiles(self.root)
+        """The latest reading of the files."""
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_settings(ProjectFiles(self.root), self._cache)
+
+    @property
+    def state(self) -> Path:
+        return self.root / choose_environment(self.settings, self.environment).state
+
+    @property
+    def states(self) -> tuple[Path, ...]:
+        return tuple(self.root / environment.state for environment in self.settings.environments.values())
+
+    def compile(self, lock: Lock | None = None) -> Compiled:
+        """The files as a checked revision. Raises ProjectError with all that is wrong."""
+        return self._read(
+            lambda files: self._compilation(files, lock).check(Installed(BUILTIN_SPECS, self._knows_model))
+        )
+
+    def draft(self) -> Revision:
+        """As much of the files as can be read, unchecked."""
+        return self._read(lambda files: self._compilation(files, None).revision)
+
+    def earlier(self, root: Path) -> Revision:
+        """Like `draft`, for a copy of the project as it once was. It may not have had this environment yet."""
+        with self._reading:
+            try:
+                return Compilation(ProjectFiles(root), self.environment, self._cache).revision
+            except (NotFound, ProjectError):
+                return Revision({})
+
+    async def lock(self, revision: Revision, sources: ToolSources) -> Lock:
+        """Run the toolsets' code to learn their tools."""
+        locked, problems = {}, []
+        for name, toolset in revision.toolsets.resources.items():
+            if not toolset.sources:
+                continue  # the checks say what is wrong with it
+            try:
+                tools = await sources.load(name, toolset)
+                locked[name] = LockedToolset(digest(toolset.sources), [tools[it].spec for it in sorted(tools)])
+            except Failure as failure:
+                file, line = (
+                    getattr(failure, "file", None) or toolset.spec["python"],
+                    getattr(failure, "line", None) or 1,
+                )
+                source = "".join(toolset.sources.get(file, "").split("\n")[line - 1 : line])
+                column = len(source) - len(source.lstrip()) + 1
+                problems.append(Diagnostic(file=file, line=line, column=column, source=source, message=failure.message))
+        if problems:
+            raise ProjectError(problems)
+        return Lock(toolsets=locked)
+
+    def save_lock(self, lock: Lock) -> bool:
+        """Whether the file had to change."""
+        path = self.root / LOCK_FILE
+        if (self.files.read(LOCK_FILE) or Lock().text()) == lock.text():
+            return False
+        try:
+            with tempfile.NamedTemporaryFile(
+                "w", encoding="utf-8", dir=self.root, prefix=".lock-", delete=False
+            ) as draft:
+                draft.write(lock.text())
+            Path(draft.name).chmod(0o644)
+            Path(draft.name).replace(path)
+        except OSError as error:
+            raise AgentsdError(f"{path} cannot be written: {error.strerror}") from None
+        return True
+
+    def _compilation(self, files: ProjectFiles, lock: Lock | None) -> Compilation:
+        return Compilation(files, self.environment, self._cache, lock)
+
+    def _read(self, work: Callable[[ProjectFiles], _T]) -> _T:
+        """Do the work again until the files that it read all belong to one moment."""
+        with self._reading:
+            give_up = time.monotonic() + _PATIENCE
+            while True:
+                files = self.files = ProjectFiles(self.root)
+                try:
+                    result = work(files)
+                    if files.settled():
+                        return result
+                except ProjectError:
+                    if files.settled():
+                        raise
+                if time.monotonic() > give_up:
+                    raise AgentsdError("the project's files keep changing; try again when they are still")
+                time.sleep(0.02)
+
+    def _knows_model(self, model_id: str) -> bool:
+        """Any `provider/model` may exist. A bare id that litellm does not list is a Model's name misspelt."""
+        return "/" in model_id or model_id == "default" or self._prices.lists(model_id)
+
+    @cached_property
+    def _prices(self) -> PriceList:
+        return PriceList()

@@ -1,0 +1,61 @@
+"""Runs the server until its task is cancelled, and then stops it in good order."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from agentsd.contracts.errors import AgentsdError
+from agentsd.server.app import create_app
+from agentsd.service.daemon import Daemon
+from agentsd.service.platform import GRACE, Platform
+
+_log = logging.getLogger("agentsd.server")
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to whoever runs the event loop."""
+        yield
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise AgentsdError(f"cannot listen on {host}:{port}: {error.strerror}; choose another with --port") from None
+
+
+async def serve(
+    platform: Platform, listener: socket.socket, *, watch: bool = False, auto_approve: bool = False
+) -> None:
+    """The platform must have been opened with `server=True`."""
+    daemon = Daemon(platform)
+    config = uvicorn.Config(
+        create_app(daemon),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=int(GRACE) + 1,
+    )
+    server = _Server(config)
+    async with daemon.running(watch=watch, auto_approve=auto_approve):
+        serving = asyncio.create_task(server.serve([listener]))
+        live, (host, port, *_) = await platform.core.live(), listener.getsockname()
+        what = f"revision {live.number}" if live else "no revision yet (run `platform apply`)"
+        _log.info("serving %s on http://%s:%s", what, f"[{host}]" if ":" in host else host, port)
+        try:
+            await asyncio.shield(serving)
+        except asyncio.CancelledError:
+            _log.info("stopping: the calls under way may finish, and unfinished runs resume at the next start")
+            server.should_exit = True
+            await asyncio.gather(platform.core.engine.drain(GRACE), serving)

@@ -1,0 +1,125 @@
+"""Looking at what is applied."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound, unknown
+from agentsd.contracts.events import Event
+from agentsd.contracts.values import JsonObject
+from agentsd.service.core import Core
+from agentsd.store.revisions import RevisionRecord
+from agentsd.store.runs import CountUnfinished
+from agentsd.store.timeline import Timeline
+
+
+class AgentSummary(Struct, frozen=True):
+    name: str
+    description: str
+    model: str
+    skills: list[str]
+    tools: list[str]
+    triggers: list[str]
+
+
+class SkillSummary(Struct, frozen=True):
+    name: str
+    description: str
+    inputs: JsonObject
+    steps: list[str]
+    agents: list[str]
+
+
+class Status(Struct, frozen=True):
+    environment: str
+    revision: RevisionRecord | None
+    files: Literal["applied", "changed", "invalid"]
+    server: bool
+    reload: JsonObject | None
+    """What the server's `--watch` made of the files, if it is watching."""
+    runs: dict[str, int]
+    """The unfinished runs, by status."""
+
+
+class Applied:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    async def agents(self) -> Sequence[AgentSummary]:
+        live = await self._core.current()
+        triggers: dict[str, list[str]] = {}
+        for name, trigger in live.revision.triggers.resources.items():
+            triggers.setdefault(trigger.spec["agent"], []).append(name)
+        summaries = []
+        for name, agent in live.revision.agents.items():
+            granted = live.catalog.granted(name)
+            skills = [tool.removeprefix("skill.") for tool in granted if tool.startswith("skill.")]
+            tools = [tool for tool in granted if not tool.startswith("skill.")]
+            summaries.append(
+                AgentSummary(name, agent.description, agent.model or "default", skills, tools, triggers.get(name, []))
+            )
+        return summaries
+
+    async def skills(self) -> Sequence[SkillSummary]:
+        users: dict[str, list[str]] = {}
+        for agent in await self.agents():
+            for skill in agent.skills:
+                users.setdefault(skill, []).append(agent.name)
+        skills = (await self._core.current()).revision.skills
+        return [
+            SkillSummary(name, it.description, it.inputs, list(it.steps), users.get(name, []))
+            for name, it in skills.items()
+        ]
+
+    async def skill(self, name: str) -> JsonObject:
+        """The skill's manifest, with its prompts in place."""
+        skills = (await self._core.current()).revision.skills
+        if name not in skills:
+            raise NotFound(unknown("skill", name, skills))
+        return {"kind": "Skill"} | skills.resources[name].spec
+
+    async def next_times(self, trigger: str, start: datetime | None = None, count: int = 5) -> Sequence[datetime]:
+        """A start with no time zone is read in the trigger's."""
+        from agentsd.triggers.scheduler import cron_of
+
+        live = await self._core.live()
+        triggers = (live.revision if live else (await asyncio.to_thread(self._core.project.compile)).revision).triggers
+        if trigger not in triggers:
+            raise NotFound(unknown("trigger", trigger, triggers))
+        if not triggers[trigger].cron:
+            raise InvalidInput(f"the trigger '{trigger}' has no schedule")
+        cron, times = cron_of(triggers[trigger]), [start or datetime.now(UTC)]
+        try:
+            for _ in range(count):
+                times.append(cron.after(times[-1] if times[-1].tzinfo else times[-1].replace(tzinfo=cron.zone)))
+        except (OverflowError, ValueError):
+            raise InvalidInput("those times are beyond the calendar") from None
+        return times[1:]
+
+    async def files(self) -> Literal["applied", "changed", "invalid"]:
+        """How the files stand to the applied revision."""
+        try:
+            compiled = await asyncio.to_thread(self._core.project.compile)
+        except AgentsdError:
+            return "invalid"
+        live = await self._core.live()
+        return "applied" if live and live.record.digest == compiled.revision.digest else "changed"
+
+    async def status(self) -> Status:
+        core = self._core
+        live, serving = await core.live(), core.folder.server_lock.held
+        runs: Counter[str] = Counter()
+        for group in await core.store.ask(CountUnfinished()) if live else ():
+            runs[group.status] += group.count
+        reports = (
+            await core.store.ask(Timeline(1, types=(events.RELOAD_CHANGED, events.SERVER_STARTED))) if serving else []
+        )
+        reload = next((Event.of(row).data for row in reports if row[5] == events.RELOAD_CHANGED), None)
+        return Status(
+            core.project.environment, live.record if live else None, await self.files(), serving, reload, dict(runs)
+        )

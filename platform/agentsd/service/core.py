@@ -1,0 +1,80 @@
+"""The wiring. Each part is built when it is first used, so a command pays only for what it does."""
+
+from functools import cached_property
+
+from agentsd.contracts.errors import Conflict, NotFound, unknown
+from agentsd.engines.deployments import Deployment, Deployments, Site
+from agentsd.engines.embedded.engine import EmbeddedEngine
+from agentsd.engines.embedded.run import Services, Traffic
+from agentsd.models.gateway import Gateway
+from agentsd.reconciler.project import Project
+from agentsd.store.folder import StateFolder
+from agentsd.store.secrets import Secrets
+from agentsd.store.store import Store
+from agentsd.tools.builtin import fs
+from agentsd.tools.builtin.http import Http
+from agentsd.tools.builtin.memory import memory_tools
+from agentsd.tools.toolbox import ToolSources
+
+
+class Core:
+    def __init__(self, project: Project, *, server: bool) -> None:
+        self.project = project
+        self.secrets = Secrets(project.root / ".env")
+        self.sources = ToolSources()
+        self.gateway = Gateway(self.secrets)
+        self._http = Http()
+        self._server = server
+
+    @cached_property
+    def folder(self) -> StateFolder:
+        return StateFolder(self.project.state)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.folder, server=self._server)
+
+    @cached_property
+    def deployments(self) -> Deployments:
+        builtins = (*fs.TOOLS, *self._http.tools, *memory_tools(self.store))
+        return Deployments(
+            self.store, Site(self.project.root, self.project.states, self.secrets, builtins, self.sources)
+        )
+
+    @cached_property
+    def engine(self) -> EmbeddedEngine:
+        return EmbeddedEngine(Services(self.store, self.deployments, self.gateway, self.secrets, Traffic()))
+
+    async def live(self) -> Deployment | None:
+        """The applied revision. Looking for one makes no state."""
+        if "store" not in self.__dict__ and not self.folder.in_use:
+            return None
+        live = self.deployments.known or await self.deployments.latest()
+        if live and (theirs := live.record.environment) != self.project.environment:
+            raise Conflict(
+                f"the state in {self.folder.path} belongs to the environment '{theirs}', not to "
+                f"'{self.project.environment}'; use --env {theirs}, or give each its own `state` in platform.yaml"
+            )
+        return live
+
+    async def current(self) -> Deployment:
+        if live := await self.live():
+            return live
+        raise NotFound(f"nothing has been applied in {self.project.root} yet; run `platform apply`")
+
+    async def identity(self, agent: str) -> str:
+        """Where an agent's data is kept, even if the agent has been deleted."""
+        live = await self.current()
+        if f"Agent/{agent}" not in live.identities:
+            raise NotFound(unknown("agent", agent, live.revision.agents))
+        return live.identity(agent)
+
+    async def close(self, grace: float) -> None:
+        try:
+            if "engine" in self.__dict__:
+                await self.engine.drain(grace)
+            await self.gateway.aclose()
+            await self._http.aclose()
+        finally:
+            if "store" in self.__dict__:
+                await self.store.close()

@@ -1,0 +1,83 @@
+"""The Python API, and the one facade behind the command line and the server."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from agentsd.contracts.events import Event
+from agentsd.contracts.runs import Run
+from agentsd.reconciler.project import Project
+from agentsd.service.core import Core
+from agentsd.service.memory import Memory
+from agentsd.service.runs import Runs
+from agentsd.service.waits import Waits
+from agentsd.store.revisions import RevisionRecord
+
+if TYPE_CHECKING:
+    from agentsd.reconciler.plan import Plan
+    from agentsd.service.applied import Applied
+    from agentsd.service.revisions import Revisions
+
+GRACE = 20.0
+"""How long the calls under way may take to end when a process is told to stop."""
+
+
+class Platform:
+    """A project and its state. Any number of processes may have one project open at once."""
+
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.project = core.project
+        self.runs = Runs(core)
+        self.waits = Waits(core, self.runs)
+        self.memory = Memory(core)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, root: str | os.PathLike[str] = ".", *, env: str | None = None, server: bool = False
+    ) -> AsyncIterator[Self]:
+        """On leaving, runs that are still going finish their current calls, and are left to be resumed."""
+        core = Core(Project(root, env), server=server)
+        try:
+            yield cls(core)
+        finally:
+            await core.close(GRACE)
+
+    @cached_property
+    def revisions(self) -> "Revisions":
+        from agentsd.service.revisions import Revisions
+
+        return Revisions(self.core)
+
+    @cached_property
+    def applied(self) -> "Applied":
+        from agentsd.service.applied import Applied
+
+        return Applied(self.core)
+
+    async def plan(self, *, against: str | None = None) -> "Plan":
+        """What applying the files would change or, with a git ref, how they differ from that commit."""
+        return await self.revisions.plan(against=against)
+
+    async def apply(self, plan: "Plan", *, force: bool = False) -> RevisionRecord | None:
+        """Make a plan live, wholly or not at all. None if it changes nothing."""
+        return await self.revisions.apply(plan, force=force)
+
+    async def run(
+        self,
+        agent: str,
+        message: str | None = None,
+        *,
+        skill: str | None = None,
+        inputs: Mapping[str, object] | None = None,
+        thread: str | None = None,
+        user: str | None = None,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> Run:
+        """Run a skill or answer a message, and return once the run has ended or is left waiting."""
+        stream = on_event is not None
+        run = await self.runs.start(agent, message, skill=skill, inputs=inputs, thread=thread, user=user, stream=stream)
+        return await self.runs.finish(run.id, on_event)

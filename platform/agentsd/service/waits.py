@@ -1,0 +1,134 @@
+"""Answering what runs wait for, and resuming those that stopped."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.contracts.events import Event
+from agentsd.contracts.runs import Answer, Decision, Run, Wait
+from agentsd.contracts.values import JsonObject, well_formed
+from agentsd.manifests.agent import Budget
+from agentsd.manifests.kinds import validate
+from agentsd.service.core import Core
+from agentsd.service.runs import Runs
+from agentsd.service.who import whoami
+from agentsd.store.runs import Reopen
+from agentsd.store.timeline import LastSeq
+from agentsd.store.waits import AnswerWaits, ListWaits
+
+OnEvent: TypeAlias = Callable[[Event], None] | None
+
+_DECIDES: dict[Decision, tuple[tuple[str, ...], str]] = {
+    "approve": (("approval",), "an approval"),
+    "reject": (("approval", "question"), "an approval or an answer"),
+    "answer": (("question",), "an answer"),
+    "retry": (("unknown",), "a decision on an unknown outcome"),
+    "skip": (("unknown",), "a decision on an unknown outcome"),
+}
+
+
+def is_open(wait: Wait) -> bool:
+    """Whether a person can still answer it."""
+    return wait.kind != "sleep" and not wait.answer and (wait.until is None or wait.until > datetime.now(UTC))
+
+
+class Waits:
+    def __init__(self, core: Core, runs: Runs) -> None:
+        self._core = core
+        self._runs = runs
+
+    async def list(self, agent: str | None = None) -> Sequence[Wait]:
+        """All that waits for a person, oldest first."""
+        identity = await self._core.identity(agent) if agent else None
+        live = await self._core.live()
+        if live is None:
+            return []
+        waits = filter(is_open, await self._core.store.ask(ListWaits()))
+        return [replace(wait, agent=live.name(wait.agent)) for wait in waits if identity in (None, wait.agent)]
+
+    async def decide(
+        self,
+        run_id: str,
+        decision: Decision,
+        *,
+        text: str | None = None,
+        call: str | None = None,
+        every: bool = False,
+        by: str | None = None,
+        on_event: OnEvent = None,
+    ) -> Run:
+        """Approve, reject, answer, retry or skip what a run waits for, and see the run through."""
+        if decision not in _DECIDES:
+            raise InvalidInput(f"a decision is one of: {', '.join(_DECIDES)}")
+        run = await self._runs.get(run_id)
+        chosen = _choose(run, decision, call, every)
+        for wait in chosen if decision == "answer" else ():
+            if not text or (wait.arguments["choices"] and text not in wait.arguments["choices"]):
+                raise InvalidInput(
+                    f"the answer must be {' or '.join(map(repr, wait.arguments['choices'])) or 'some text'}"
+                )
+        answer = Answer(decision, text and self._core.secrets.mask(well_formed(text)), by or whoami())
+        after = await self._core.store.ask(LastSeq())
+        await self._core.store.ask(AnswerWaits([int(wait.id) for wait in chosen], answer))
+        return await self._runs.finish(run.root, on_event, after)
+
+    async def resume(
+        self,
+        run_id: str,
+        *,
+        retry: bool = False,
+        skip: bool = False,
+        call: str | None = None,
+        every: bool = False,
+        budget: JsonObject | None = None,
+        by: str | None = None,
+        on_event: OnEvent = None,
+    ) -> Run:
+        """Go on with a run that was interrupted or failed. No call that has finished is made again."""
+        if retry and skip:
+            raise InvalidInput("choose either retry or skip")
+        run = await self._runs.get(run_id)
+        after = await self._core.store.ask(LastSeq())
+        if run.status in ("succeeded", "cancelled"):
+            raise Conflict(f"the run {run.id} has already ended: it {'was ' * (run.status == 'cancelled')}{run.status}")
+        if budget and run.status != "failed":
+            raise Conflict(f"only a failed run can be given more budget, and the run {run.id} is {run.status}")
+        if run.status == "failed":
+            if skip:
+                raise InvalidInput("only a call whose outcome is unknown can be skipped, while its run waits")
+            await self._core.store.ask(Reopen(run.id, retry, _checked(budget)))
+            return await self._runs.finish(run.root, on_event, after)
+        if not _in_doubt(run):  # recovery may only now find that a write was under way
+            run = await self._runs.finish(run.root, on_event, after)
+        if (retry or skip) and _in_doubt(run):
+            return await self.decide(
+                run.id, "retry" if retry else "skip", call=call, every=every, by=by, on_event=on_event
+            )
+        return run
+
+
+def _in_doubt(run: Run) -> bool:
+    return any(wait.kind == "unknown" and is_open(wait) for wait in run.waits)
+
+
+def _checked(budget: JsonObject | None) -> JsonObject | None:
+    if budget and isinstance(problems := validate(Budget, budget), list):
+        raise InvalidInput("; ".join(filter(None, (text for it in problems for text in (it.message, it.hint)))))
+    return budget
+
+
+def _choose(run: Run, decision: Decision, call: str | None, every: bool) -> list[Wait]:
+    kinds, wanted = _DECIDES[decision]
+    fitting = [wait for wait in run.waits if wait.kind in kinds and is_open(wait)]
+    chosen = [wait for wait in fitting if call in (None, wait.id)]
+    listed = ", ".join(f"{wait.id} ({wait.tool})" for wait in fitting)
+    if not fitting:
+        raise Conflict(f"the run {run.id} is not waiting for {wanted}; it is {run.status}")
+    if not chosen:
+        raise Conflict(f"the run {run.id} is not waiting on a call '{call}', but on: {listed}")
+    if len(chosen) > 1 and not every:
+        raise InvalidInput(f"the run {run.id} waits on several calls: {listed}; choose with --call ID, or use --all")
+    return chosen

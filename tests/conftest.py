@@ -1,0 +1,52 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.sandbox import Sandbox
+from tests.support.scripted_model import ScriptedModel
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--fail-on-skip"):
+        report.outcome, report.longrepr = "failed", f"skipped, which is not allowed here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_real_providers():
+    """No test may reach a hosted model with the keys of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")) or name.startswith(("OLLAMA_", "PLATFORM_")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project folder. Any process that a test starts through it is ended afterwards."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    sandbox = Sandbox(tmp_path / "project")
+    yield sandbox
+    sandbox.close()
+
+
+@pytest.fixture
+def model(project):
+    """A scripted model on loopback, declared as the project's default."""
+    with ScriptedModel() as scripted:
+        project.write(
+            "agents.d/default-model.yaml",
+            f"{{kind: Model, name: default, model: openai/scripted, base_url: '{scripted.url}'}}",
+        )
+        yield scripted
