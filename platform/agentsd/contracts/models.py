@@ -39,6 +39,19 @@ class ModelRequest(Struct, frozen=True, kw_only=True):
     """A JSON Schema that the reply's text should fit. Its root is an object."""
     params: JsonObject = {}
     """Overrides the Model's own `params`, key by key."""
+    earlier: list[list[JsonObject]] = []
+    """The thread so far, as the messages of each earlier run. They go between the system prompt and the rest."""
+    max_output: int | None = None
+    """Set when a budget has no room for all the output that was quoted."""
+
+
+class Quote(Struct, frozen=True):
+    """The most that a call is expected to use, on the dearest model that might serve it."""
+
+    input_tokens: int
+    output_tokens: int
+    input_usd: float
+    usd_per_output_token: float
 
 
 class ModelReply(Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from agentsd.manifests.agent import Budget
-from agentsd.manifests.fields import Identifier, Name, ProjectPath, Section
+from agentsd.manifests.fields import Duration, Identifier, Name, ProjectPath, Section
 
 DEFAULT_ENVIRONMENT = "default"
 
@@ -28,4 +28,7 @@ class Settings(Section):
 
     vars: dict[Identifier, Any] = Field({}, description="Values that manifests read as `{{ vars.NAME }}`.")
     environments: dict[Name, Environment] = Field({}, description="The environments, by name.")
+    retention: Duration = Field(
+        2592000.0, gt=0, description="How long the events of ended runs are kept. Memory and threads are kept for good."
+    )
     defaults: Defaults = Field(Defaults(), description="What agents get unless they say otherwise.")

@@ -108,9 +108,7 @@ class Host:
             for line in wire.receive(connection):
                 asked = msgspec.json.decode(line, type=wire.Asked)
                 try:
-                    job = Job(
-                        wire.read_request(asked.request), partial(reply, asked.number), asked.receipt, asked.resent
-                    )
+                    job = Job(wire.read_request(asked), partial(reply, asked.number), asked.receipt, asked.resent)
                 except StoreError as error:
                     reply(asked.number, None, error)
                     continue

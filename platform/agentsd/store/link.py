@@ -15,7 +15,6 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
@@ -160,4 +159,4 @@ class Link:
 
 def _ask(connection: socket.socket, number: int, job: Job) -> None:
     with suppress(OSError):  # the holder is gone, and the next one will be asked
-        wire.send(connection, wire.Asked(number, Raw(msgspec.json.encode(job.request)), job.receipt or "", job.resent))
+        wire.send(connection, wire.write_request(number, job))

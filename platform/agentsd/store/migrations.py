@@ -32,7 +32,10 @@ MIGRATIONS = (
     CREATE TABLE turns (
         seq BIGINT, agent VARCHAR, thread VARCHAR, run VARCHAR, messages VARCHAR USING COMPRESSION zstd
     );
-    CREATE TABLE uses (counter VARCHAR, time DOUBLE, amount DOUBLE);
+    CREATE TABLE uses (counter VARCHAR, time DOUBLE, amount DOUBLE, owner VARCHAR);
+    CREATE TABLE leases (counter VARCHAR, time DOUBLE, ceiling DOUBLE, owner VARCHAR);
+    CREATE TABLE cache (key VARCHAR, seq BIGINT, expires_at DOUBLE, time DOUBLE, value VARCHAR USING COMPRESSION zstd);
+    CREATE TABLE stopped (agent VARCHAR);
     """,
 )
 

@@ -111,9 +111,22 @@ USES = Projection(
     (
         (
             (events.LIMIT_USED,),
-            "INSERT INTO uses SELECT data ->> 'counter', time, (data ->> 'amount')::DOUBLE FROM fresh",
+            """
+            INSERT INTO uses SELECT use ->> 0, time, (use ->> 1)::DOUBLE, owner
+            FROM (SELECT time, data ->> 'owner' AS owner, unnest(data -> '$.amounts[*]') AS use FROM fresh)
+            """,
         ),
     ),
 )
 
-PROJECTIONS = (RUNS, WAITS, MEMORY, TURNS, USES)
+CACHE = Projection(
+    "cache",
+    (
+        (
+            (events.CACHE_SET,),
+            "INSERT INTO cache SELECT data ->> 'key', seq, time + (data ->> 'lifetime')::DOUBLE, time, payload FROM fresh",
+        ),
+    ),
+)
+
+PROJECTIONS = (RUNS, WAITS, MEMORY, TURNS, USES, CACHE)

@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 EVENT_COLUMNS = "seq, time, root, run, agent, type, place, data, payload"
 
 
-class Request(Struct, Generic[_Result], frozen=True, tag=True, tag_field="request"):
+class Request(Struct, Generic[_Result], frozen=True):
     needs: ClassVar[tuple[Projection, ...]] = ()
     """The projections that must be level with the journal before it runs."""
 

@@ -36,6 +36,6 @@ class Use(Command[Allowance | None], frozen=True):
             [(used,)] = db.rows(recent, allowance.counter, time.time() - allowance.period)
             if used + 1 > allowance.most:
                 return allowance
-        for counter in {allowance.counter for allowance in self.allowances}:
-            db.record(events.LIMIT_USED, {"counter": counter, "amount": 1}, agent=self.agent)
+        counters = {allowance.counter for allowance in self.allowances}
+        db.record(events.LIMIT_USED, {"amounts": [(counter, 1) for counter in counters]}, agent=self.agent)
         return None

@@ -3,8 +3,7 @@
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, reduce
-from operator import or_
+from importlib import import_module
 from typing import Any, get_args
 
 import msgspec
@@ -12,15 +11,16 @@ from msgspec import Raw, Struct
 
 from agentsd.contracts import errors
 from agentsd.contracts.events import Row
-from agentsd.store import memory, revisions, runs, timeline, uses, waits
-from agentsd.store.requests import Append, Command, Listen, Query, Request, StepDown
+from agentsd.store.peers import Job
+from agentsd.store.requests import Request
 
 _NULL = Raw(b"null")
-_REQUEST_MODULES = (memory, revisions, runs, timeline, uses, waits)
+_PACKAGE = "agentsd.store."
 
 
 class Asked(Struct):
     number: int
+    kind: str
     request: Raw
     receipt: str
     resent: bool
@@ -45,22 +45,19 @@ def receive(connection: socket.socket) -> Iterator[bytes]:
         yield from (line for line in stream if line.endswith(b"\n"))
 
 
-@cache
-def _request_decoder() -> msgspec.json.Decoder[Any]:
-    kinds = [
-        kind
-        for module in _REQUEST_MODULES
-        for kind in vars(module).values()
-        if isinstance(kind, type) and issubclass(kind, (Query, Command)) and kind.__module__ == module.__name__
-    ]
-    return msgspec.json.Decoder(reduce(or_, kinds, Append | Listen | StepDown))
+def write_request(number: int, job: Job) -> Asked:
+    kind = type(job.request)
+    name = f"{kind.__module__.removeprefix(_PACKAGE)}:{kind.__name__}"
+    return Asked(number, name, Raw(msgspec.json.encode(job.request)), job.receipt or "", job.resent)
 
 
-def read_request(raw: Raw) -> Request[Any]:
+def read_request(asked: Asked) -> Request[Any]:
+    module, _, name = asked.kind.partition(":")
     try:
-        request: Request[Any] = _request_decoder().decode(raw)
-    except msgspec.ValidationError as error:
+        request = msgspec.json.decode(asked.request, type=getattr(import_module(_PACKAGE + module), name))
+    except (ImportError, AttributeError, msgspec.ValidationError) as error:
         raise errors.StoreError(f"another version of agentsd holds the store; restart it ({error})") from None
+    assert isinstance(request, Request)
     return request
 
 
