@@ -57,7 +57,7 @@ def ask(gateway, server):
     async def ask(model_id, on_text=None, *, request=None, **fields):
         model = Model(**{"kind": "Model", "name": "m", "model": model_id, "base_url": server.url} | fields)
         request = ModelRequest(**{"messages": [{"role": "user", "content": "Hello"}]} | (request or {}))
-        return await gateway.complete(model, request, on_text)
+        return await gateway.complete([model], request, on_text)
 
     return ask
 

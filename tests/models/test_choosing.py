@@ -14,9 +14,9 @@ HELLO = ModelRequest(messages=[{"role": "user", "content": "Hello"}])
 def test_a_name_is_a_declared_model_or_else_an_id(gateway):
     default = Model(kind="Model", name="default", model="openai/usual")
     declared = {"fast": FAST, "default": default}
-    assert gateway.choose("fast", declared) is FAST
-    assert gateway.choose(None, declared) is default
-    assert gateway.choose("groq/other", declared).model == "groq/other"
+    assert gateway.choose("fast", declared) == (FAST,)
+    assert gateway.choose(None, declared) == (default,)
+    assert gateway.choose("groq/other", declared)[0].model == "groq/other"
 
 
 def test_declared_models_leave_no_room_for_a_guess(gateway, secrets):
@@ -35,7 +35,7 @@ def test_with_nothing_set_the_error_says_what_to_set(gateway):
 @pytest.mark.parametrize("key_name", dict(DEFAULT_MODELS))
 def test_a_key_chooses_a_current_model_of_its_provider(gateway, secrets, key_name):
     secrets[key_name] = "k"
-    model = gateway.choose(None, {})
+    (model,) = gateway.choose(None, {})
     entry = PriceList().entry(model.model)
     assert key_name == f"{entry['litellm_provider'].upper()}_API_KEY"
     assert entry["supports_function_calling"]
@@ -63,7 +63,7 @@ async def test_a_name_that_is_no_id_is_invalid(ask):
 )
 def test_ollama_host_is_read_as_ollama_reads_it(gateway, secrets, host, url):
     secrets |= {"OLLAMA_HOST": host, "OLLAMA_MODEL": "qwen3:4b"}
-    model = gateway.choose(None, {})
+    (model,) = gateway.choose(None, {})
     assert (model.model, model.base_url) == ("openai/qwen3:4b", f"{url}/v1")
 
 

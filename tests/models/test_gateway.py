@@ -232,7 +232,7 @@ async def main():
     gateway = Gateway(Secrets())
     print(sorted({"aiohttp", "litellm", "openai"} & set(sys.modules)))
     model = Model(kind="Model", name="m", model="openai/gpt-5.4-mini", base_url=sys.argv[1])
-    reply = await gateway.complete(model, ModelRequest(messages=[{"role": "user", "content": "Hello"}]))
+    reply = await gateway.complete([model], ModelRequest(messages=[{"role": "user", "content": "Hello"}]))
     await gateway.aclose()
     print("litellm" in sys.modules, reply.usage.usd > 0)
 

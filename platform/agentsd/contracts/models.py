@@ -1,8 +1,12 @@
 """The one shape of a model call. Messages are those of OpenAI's chat completions."""
 
+from typing import Literal, TypeAlias
+
 from msgspec import Struct
 
 from agentsd.contracts.values import JsonObject
+
+Capability: TypeAlias = Literal["chat", "vision", "embedding", "speech", "image"]
 
 
 class Usage(Struct, frozen=True):
@@ -15,6 +19,8 @@ class Usage(Struct, frozen=True):
     tool_calls: int = 0
     unpriced_calls: int = 0
     """Model calls that `usd` leaves out, because their model has no known price."""
+    cached_tokens: int = 0
+    """Those of `input_tokens` that the provider read from its prompt cache."""
 
     @property
     def tokens(self) -> int:
@@ -28,6 +34,7 @@ class Usage(Struct, frozen=True):
             self.model_calls + other.model_calls,
             self.tool_calls + other.tool_calls,
             self.unpriced_calls + other.unpriced_calls,
+            self.cached_tokens + other.cached_tokens,
         )
 
 
@@ -61,3 +68,7 @@ class ModelReply(Struct, frozen=True, kw_only=True):
     finish_reason: str
     model: str
     usage: Usage
+    seconds: float = 0.0
+    """How long the attempt that gave this reply took. Queueing and earlier attempts are not counted."""
+    dropped: int = 0
+    """How many messages were left out to fit the model's context window."""

@@ -1,10 +1,11 @@
 """The Model kind: a provider's model, and how to reach it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
+from agentsd.contracts.models import Capability
 from agentsd.manifests.fields import Duration, Manifest, Params, SecretName, Section
 
 
@@ -29,6 +30,15 @@ class Model(Manifest):
     params: Params = Field({}, description="Parameters of each call, such as `temperature`.")
     timeout: Duration = Field(600.0, gt=0, description="How long one call may take.")
     price: Price | None = Field(None, description="The model's price, where litellm's price list lacks it.")
+    default_for: list[Capability] = Field([], description="The capabilities that it serves when no model is named.")
+    fallbacks: list[Annotated[str, Field(min_length=1)]] = Field(
+        [], description="Models' names or litellm ids, tried in order when this model cannot answer."
+    )
+    concurrency: int = Field(256, ge=1, description="The most calls at once. The rest wait their turn.")
+    context: int | None = Field(
+        None, ge=256, description="The context window in tokens, where litellm's price list lacks it or is too high."
+    )
+    prompt_cache: bool = Field(True, description="Whether to ask for prompt caching where a provider needs asking.")
 
     @classmethod
     def undeclared(cls, model_id: str, **fields: object) -> "Model":

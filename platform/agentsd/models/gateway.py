@@ -2,17 +2,20 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing
 
-from agentsd.contracts.errors import Failure, Fault, suggestion
-from agentsd.contracts.models import ModelReply, ModelRequest
+from msgspec.structs import replace
+
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import JsonObject, well_formed
 from agentsd.manifests.model import Model
 from agentsd.models import ollama
-from agentsd.models.prices import PriceList
-from agentsd.models.providers import ambient_model
+from agentsd.models.choosing import choose
+from agentsd.models.estimate import frame_tokens, message_tokens
+from agentsd.models.prices import PriceList, Tokens
 from agentsd.models.reply import Assembly
 from agentsd.models.request import chat_body
 from agentsd.models.routes import Route, Transient
@@ -25,29 +28,33 @@ _LONGEST_ERROR = 2000
 class Gateway:
     """Serves any number of calls at once, on one event loop."""
 
-    def __init__(self, secrets: SecretSource) -> None:
+    def __init__(self, secrets: SecretSource, on_health: Callable[[JsonObject], None] | None = None) -> None:
+        self._on_health = on_health
         self._secrets = secrets
         self._routes: dict[Callable[[SecretSource], Route], Route] = {}
         self._prices: PriceList | None = None
         self._loading = asyncio.Lock()
         self._ollama_names: dict[str, str] = {}
 
-    def choose(self, name: str | None, declared: Mapping[str, Model]) -> Model:
-        """The Model that `name` stands for: a declared one, a litellm id, or with None the default."""
-        name = name or "default"
-        if name in declared:
-            return declared[name]
-        if name != "default":
-            return Model.undeclared(name)
-        if declared:
-            message = "no Model is named 'default'; declare one, or set `model` on the agent"
-            raise Failure("; ".join(filter(None, (message, suggestion(name, declared)))), Fault.INVALID)
-        return ambient_model(self._secrets)
+    def choose(
+        self, name: str | None, declared: Mapping[str, Model], capability: Capability = "chat"
+    ) -> tuple[Model, ...]:
+        """The Model that `name` stands for, then its fallbacks. None stands for the capability's default."""
+        return choose(name, declared, capability, self._secrets)
+
+    async def quote(self, models: Sequence[Model], request: ModelRequest) -> Quote:
+        """The most that the call is expected to use."""
+        self._prices = self._prices or await asyncio.to_thread(PriceList)
+        tokens = sum(map(message_tokens, _whole(request).messages)) + frame_tokens(request)
+        read = max(self._prices.usage(model, Tokens(tokens, 0)).usd for model in models)
+        written = max(self._prices.usage(model, Tokens(0, 1)).usd for model in models)
+        return Quote(tokens, 16_384, read, written)
 
     async def complete(
-        self, model: Model, request: ModelRequest, on_text: Callable[[str], None] | None = None
+        self, models: Sequence[Model], request: ModelRequest, on_text: Callable[[str], None] | None = None
     ) -> ModelReply:
         """Call the model. With `on_text` the reply is streamed, and each piece of its text is passed on."""
+        model, request = models[0], _whole(request)
         try:
             body = chat_body(model, request, stream=on_text is not None)
             route, prices = await self._load(model)
@@ -128,3 +135,9 @@ def _litellm_route(secrets: SecretSource) -> Route:
     from agentsd.models.litellm_route import LitellmRoute
 
     return LitellmRoute(secrets)
+
+
+def _whole(request: ModelRequest) -> ModelRequest:
+    start = int(bool(request.messages) and request.messages[0]["role"] == "system")
+    earlier = [message for run in request.earlier for message in run]
+    return replace(request, messages=[*request.messages[:start], *earlier, *request.messages[start:]], earlier=[])

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.models import Capability
 from agentsd.contracts.secrets import SecretSource
 from agentsd.manifests.model import Model
 from agentsd.models import ollama
@@ -26,8 +27,10 @@ class Endpoint(NamedTuple):
     key: str | None
 
 
-def ambient_model(secrets: SecretSource) -> Model:
+def ambient_model(secrets: SecretSource, capability: Capability) -> Model:
     """The model of the first provider that is set up."""
+    if capability not in ("chat", "vision"):
+        raise Failure(f"declare a Model with `default_for: [{capability}]`", Fault.INVALID)
     for key_name, model_id in DEFAULT_MODELS:
         if secrets.get(key_name):
             return Model.undeclared(model_id)

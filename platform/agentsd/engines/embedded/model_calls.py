@@ -21,7 +21,7 @@ class ModelCalls:
     async def make(self, key: str, call: ModelCall) -> ModelReply | Failed:
         run, services = self._run, self._run.services
         try:
-            model = services.gateway.choose(call.model, run.deployment.revision.models)
+            models = services.gateway.choose(call.model, run.deployment.revision.models)
             system = [{"role": "system", "content": call.system}] if call.system.strip() else []
             earlier = await self._thread() if call.on_thread else []
             if services.traffic.closed:
@@ -32,11 +32,11 @@ class ModelCalls:
                 raise Failure(refusal, Fault.BUDGET)
             # Later turns add only what is already recorded: replies, and the results of tools.
             prompt = encode([*system, *call.messages]) if call.messages[-1]["role"] == "user" else None
-            run.record(events.MODEL_STARTED, key, encode({"model": model.model}), prompt)
+            run.record(events.MODEL_STARTED, key, encode({"model": models[0].model}), prompt)
             services.store.flush()
             messages = [*system, *earlier, *call.messages]
             request = ModelRequest(messages=messages, tools=call.tools, schema=call.schema, params=call.params)
-            reply = await self._complete(key, model, request, call)
+            reply = await self._complete(key, models, request, call)
         except Failure as failure:
             return run.record_failure(events.MODEL_FAILED, key, failure.message, failure.fault)
         run.meter.finish_model(reply.usage)
@@ -46,7 +46,9 @@ class ModelCalls:
         services.store.flush()
         return replace(reply, message=decode(message))
 
-    async def _complete(self, key: str, model: Model, request: ModelRequest, call: ModelCall) -> ModelReply:
+    async def _complete(
+        self, key: str, models: tuple[Model, ...], request: ModelRequest, call: ModelCall
+    ) -> ModelReply:
         run, services = self._run, self._run.services
 
         def emit(text: str) -> None:
@@ -56,7 +58,7 @@ class ModelCalls:
         feed = services.secrets.stream(emit) if run.history.origin.stream else None
         services.traffic.calls += 1
         try:
-            completion = services.gateway.complete(model, request, feed)
+            completion = services.gateway.complete(models, request, feed)
             reply = await services.traffic.alarms.within(run.time_left(call.deadline), completion)
         except OutOfTime:
             raise Failure(*run.out_of_time(call.deadline)) from None
