@@ -1,6 +1,7 @@
 """Every route needs the token, unless it is listed here. A new route is therefore closed by default."""
 
 import hmac
+import os
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -14,7 +15,7 @@ _VERIFIES_ITS_SENDER = "/hooks/"
 class RequireToken:
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
-        self._token = token.strip().encode()
+        self._token = os.fsencode(token.strip())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app

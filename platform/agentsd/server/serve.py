@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,12 +25,15 @@ class _Server(uvicorn.Server):
 
 
 def listen(host: str, port: int) -> socket.socket:
+    if not host:  # as from an unset variable; a socket would take it to mean every address
+        raise AgentsdError("--host is empty; to listen on every address, give 0.0.0.0")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
-    except OSError as error:
-        raise AgentsdError(f"cannot listen on {host}:{port}: {error.strerror}; choose another with --port") from None
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "there is no such host"
+        raise AgentsdError(f"cannot listen on {host}:{port}: {reason}; choose another --host or --port") from None
 
 
 async def serve(

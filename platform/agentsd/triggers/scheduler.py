@@ -67,7 +67,7 @@ class Scheduler:
     async def tick(self) -> None:
         """Fire all that is due."""
         if self._last_ticks is None:
-            self._last_ticks = await self._store.ask(LastTicks())
+            self._last_ticks = await self._ticks_to_resume_from()
         deployment = await self._deployments.latest()
         if deployment and deployment is not self._deployment:
             self._arrange(deployment, self._last_ticks)
@@ -78,17 +78,28 @@ class Scheduler:
             self._fire(deployment, slot, tick)
             heapq.heapreplace(self._slots, slot._replace(due=_after(slot.cron, tick)))
 
+    async def _ticks_to_resume_from(self) -> dict[str, tuple[float, str]]:
+        """The last ticks, moved past any time for which their schedule was deleted or different."""
+        ticks = await self._store.ask(LastTicks())
+        deployment = await self._deployments.latest()
+        unbroken = set(_schedules(deployment).items()) if deployment else set()
+        unbroken &= {(identity, schedule) for identity, (_, schedule) in ticks.items()}
+        while deployment and deployment.number > 1:
+            applied = deployment.record.applied_at.timestamp()
+            if not (unbroken := {it for it in unbroken if ticks[it[0]][0] < applied}):
+                break
+            deployment = await self._deployments.numbered(deployment.number - 1)
+            begun = unbroken - _schedules(deployment).items()
+            ticks |= {identity: (applied, schedule) for identity, schedule in begun}
+        return ticks
+
     def _arrange(self, deployment: Deployment, last_ticks: dict[str, tuple[float, str]]) -> None:
         kept = {(slot.identity, slot.schedule): slot for slot in self._slots}
         slots = []
-        for name, resource in deployment.revision.triggers.resources.items():
-            if "cron" not in resource.spec:
-                continue
-            trigger, identity = deployment.revision.triggers[name], deployment.identity(name, "Trigger")
-            schedule = f"{trigger.cron} {trigger.timezone}"
+        for identity, schedule in _schedules(deployment).items():
             slot = kept.get((identity, schedule))
             if slot is None:
-                cron = cron_of(trigger)
+                cron = cron_of(_trigger(deployment, identity))
                 last, last_schedule = last_ticks.get(identity, (0.0, ""))
                 since = last if last_schedule == schedule else self._clock()
                 slot = _Slot(_after(cron, since), identity, schedule, cron)
@@ -97,7 +108,7 @@ class Scheduler:
         self._slots = slots
 
     def _fire(self, deployment: Deployment, slot: _Slot, tick: float) -> None:
-        trigger = deployment.revision.triggers[deployment.name(slot.identity, "Trigger")]
+        trigger = _trigger(deployment, slot.identity)
         event, facts = {"scheduled_at": instant(tick).isoformat()}, {"tick": tick, "schedule": slot.schedule}
         if tick != slot.due:
             missed = Outcome("skipped", reason=f"the ticks from this one until {event['scheduled_at']} were missed")
@@ -109,6 +120,20 @@ class Scheduler:
             )
         elif run := self._firing.fire(deployment, trigger, event, facts).run:
             self._last_runs[slot.identity] = run
+
+
+def _schedules(deployment: Deployment) -> dict[str, str]:
+    """Each cron trigger's expression and time zone, by the trigger's identity."""
+    triggers = deployment.revision.triggers
+    return {
+        deployment.identity(name, "Trigger"): f"{triggers[name].cron} {triggers[name].timezone}"
+        for name, resource in triggers.resources.items()
+        if "cron" in resource.spec
+    }
+
+
+def _trigger(deployment: Deployment, identity: str) -> Trigger:
+    return deployment.revision.triggers[deployment.name(identity, "Trigger")]
 
 
 def _after(cron: Cron, timestamp: float) -> float:

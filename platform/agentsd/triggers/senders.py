@@ -1,6 +1,7 @@
 """How each kind of sender proves a delivery, names it, and wraps its body."""
 
 import hmac
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import parse_qsl
@@ -51,7 +52,7 @@ class GitHub(Sender):
     id_header = "x-github-delivery"
 
     def is_genuine(self, delivery: Delivery, secret: str) -> bool:
-        expected = f"sha256={hmac.digest(secret.encode(), delivery.body, 'sha256').hex()}"
+        expected = f"sha256={hmac.digest(os.fsencode(secret), delivery.body, 'sha256').hex()}"
         return hmac.compare_digest(expected.encode(), delivery.headers.get("x-hub-signature-256", "").encode())
 
     def is_greeting(self, delivery: Delivery) -> bool:

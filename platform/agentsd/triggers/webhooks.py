@@ -4,7 +4,7 @@ import logging
 import time
 from collections import OrderedDict
 
-from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound
+from agentsd.contracts.errors import AgentsdError, Failure, InvalidInput, NotFound
 from agentsd.contracts.secrets import SecretSource
 from agentsd.engines.deployments import Deployments
 from agentsd.store.store import Store
@@ -43,9 +43,7 @@ class Webhooks:
         if not deployment or not trigger or not trigger.webhook:
             raise NotFound("there is no such webhook")
         hook = trigger.webhook
-        sender, secret = SENDERS[hook.verify], self._secrets.get(hook.secret) if hook.secret else ""
-        if secret is None:
-            _log.error("the webhook %s refuses every delivery, because the secret %s is not set", name, hook.secret)
+        sender, secret = SENDERS[hook.verify], self._secret(name, hook.secret) if hook.secret else ""
         if secret is None or not sender.is_genuine(delivery, secret):
             raise Unverified("the delivery's signature is missing or wrong")
         if self._store.failure:
@@ -71,6 +69,17 @@ class Webhooks:
                 self._remember(key, outcome.run)
         await self._store.acknowledged()
         return outcome
+
+    def _secret(self, webhook: str, name: str) -> str | None:
+        """Why there is none is for the operator to know, not for the sender."""
+        try:
+            if secret := self._secrets.get(name):
+                return secret
+            reason = f"the secret {name} is not set"
+        except Failure as failure:
+            reason = failure.message
+        _log.error("the webhook %s refuses every delivery, because %s", webhook, reason)
+        return None
 
     def _remember(self, key: tuple[str, str], run: str | None) -> None:
         now = time.time()
