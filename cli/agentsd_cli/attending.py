@@ -39,12 +39,19 @@ class Attendant:
         return run
 
     async def _ask(self, wait: Wait) -> tuple[Decision, str | None] | None:
+        if self.progress:
+            self.progress.end_line()
+        self._terminal.drop_typeahead()
         self._terminal.err.line(describe_wait(wait), "yellow")
         if wait.kind == "question":
             text = await self._terminal.ask("Your answer (nothing leaves it waiting): ")
             return ("answer", text) if text else None
-        word = (await self._terminal.ask("Approve? [y]es, [n]o, or nothing to leave it waiting: ") or "").lower()
-        return ("approve", None) if word in ("y", "yes") else ("reject", None) if word in ("n", "no") else None
+        while word := await self._terminal.ask("Approve? [y]es, [n]o, or nothing to leave it waiting: "):
+            if word.lower() in ("y", "yes"):
+                return "approve", None
+            if word.lower() in ("n", "no"):
+                return "reject", None
+        return None
 
     def report(self, run: Run, *, quietly: bool = False) -> int:
         """Print the outcome, and return the exit code."""

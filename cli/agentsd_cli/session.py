@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeAlias, TypeVar
 
 import typer
 
-from agentsd_cli.terminal import Terminal
+from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.values import well_formed
+from agentsd_cli.terminal import Terminal, brief, fill_closed_streams
 
 if TYPE_CHECKING:
     from agentsd.service.platform import Platform
@@ -31,6 +34,7 @@ class Session:
     """The command line's options, and what the command has said of how its problems should be shown."""
 
     def __init__(self) -> None:
+        fill_closed_streams()
         self.directory: Path | None = None
         self.environment: str | None = None
         self.format: Format = "text"
@@ -43,10 +47,12 @@ class Session:
     @cached_property
     def root(self) -> Path:
         """The folder given with -C, or else the nearest one, from here up, that holds a project."""
+        if self.directory:
+            return self.directory
         here = Path.cwd()
         marks = ("agents.d", "skills.d", "platform.yaml", ".platform")
         found = (folder for folder in (here, *here.parents) if any((folder / mark).exists() for mark in marks))
-        return self.directory or next(found, here)
+        return next(found, here)
 
     def call(self, work: Callable[[Platform], Awaitable[_T]], *, server: bool = False) -> _T:
         """Open the project and do the work. Ctrl-C or SIGTERM cancels it; a second one ends the process at once."""
@@ -83,6 +89,8 @@ class Session:
         try:
             return uvloop.run(main())
         except asyncio.CancelledError:
+            if server:
+                sys.exit(0)
             terminal.err.line(f"\nInterrupted. {self.parting_hint or ''}".rstrip(), "yellow")
             sys.exit(INTERRUPTED)
 
@@ -91,18 +99,27 @@ class Session:
         from agentsd_cli.render.diagnostics import show_diagnostics
 
         diagnostics = error.diagnostics if isinstance(error, ProjectError) else []
-        show_diagnostics(self, diagnostics)
-        if not diagnostics:
-            self.terminal.err.line(f"error: {error}", "red")
-        if self.format == "json":
-            message = "the files have errors" if diagnostics else str(error)
-            self.terminal.out.json(
-                {"valid": False, "error": message, "diagnostics": diagnostics} if diagnostics else {"error": message}
-            )
+        message = "the files have errors" if diagnostics else _explain(error)
+        with suppress(OSError):  # the output itself may be what failed
+            show_diagnostics(self, diagnostics)
+            if not diagnostics:
+                self.terminal.err.line(f"error: {message}", "red")
+            if self.format == "json":
+                details = {"valid": False, "diagnostics": diagnostics} if diagnostics else {}
+                self.terminal.out.json({"error": message, **details})
         sys.exit(1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
 
 
 def session_of(context: typer.Context, json: bool = False, output: Format = "text") -> Session:
     session: Session = context.obj
     session.format = "json" if json else output
+    for argument in sys.argv[1:]:
+        if well_formed(argument) != argument:
+            raise InvalidInput(f"the argument '{brief(well_formed(argument))}' is not UTF-8 text")
     return session

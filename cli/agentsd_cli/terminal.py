@@ -1,11 +1,13 @@
 """Writing to the terminal. Results go to standard output; progress and problems to standard error."""
 
+import io
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TextIO
+from typing import Any, TextIO
 
 import msgspec
 import typer
@@ -71,16 +73,47 @@ class Stream:
         )
 
 
+class _Lossy(io.FileIO):
+    """Progress that nobody reads any more must not stop the work that it tells of."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            with io.FileIO(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), 1)
+                os.dup2(nowhere.fileno(), 2)
+            return len(data)
+
+
+def fill_closed_streams() -> None:
+    """Otherwise the next file to be opened, which may be the store, would become a standard stream."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, closefd=False))
+
+
 class Terminal:
     def __init__(self) -> None:
         """Whatever a tool or its subprocess prints goes to standard error, so that results stay parseable."""
         self.out = Stream(os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace"))
+        lossy = io.BufferedWriter(_Lossy(2, "w", closefd=False))
+        sys.stdout = sys.stderr = io.TextIOWrapper(lossy, "utf-8", "backslashreplace", line_buffering=True)
         self.err = Stream(sys.stderr)
         os.dup2(2, 1)
 
     @property
     def interactive(self) -> bool:
-        return bool(sys.stdin) and sys.stdin.isatty()
+        return sys.stdin.isatty()
+
+    def drop_typeahead(self) -> None:
+        """What was typed or pasted before a question appeared is no answer to it."""
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(0, termios.TCIFLUSH)
 
     async def ask(self, prompt: str) -> str | None:
         """A line from the user, or None at the end of input. The event loop goes on meanwhile."""
@@ -93,15 +126,19 @@ class Terminal:
 
         def read() -> None:
             line = bytearray()
-            while not line.endswith(b"\n") and (byte := os.read(0, 1)):
-                line += byte
+            with suppress(OSError):  # a terminal that has hung up
+                while not line.endswith(b"\n") and (byte := os.read(0, 1)):
+                    line += byte
             answer.set_result(line.decode(errors="replace").strip() if line else None)
 
         if self.interactive:
             self.err.write(prompt, "bold")
             self.err.flush()
         threading.Thread(target=read, daemon=True).start()
-        return await asyncio.wrap_future(answer)
+        text = await asyncio.wrap_future(answer)
+        if text is None and self.interactive:
+            self.err.line()
+        return text
 
     async def confirm(self, question: str) -> bool:
         return (await self.ask(f"{question} [y/N] ") or "").lower() in ("y", "yes")

@@ -22,7 +22,7 @@ Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
 Key: TypeAlias = Annotated[str, typer.Argument(help="The key.")]
 
 
-@memory.command(epilog="Example: platform memory get digest reported")
+@memory.command(epilog="Example: platform memory get digest reported/docs")
 def get(context: typer.Context, agent: Agent, key: Key, json: JsonFlag = False) -> None:
     """Print a value."""
     session = session_of(context, json)
@@ -53,7 +53,7 @@ def set_value(
     )
 
 
-@memory.command(epilog="Example: platform memory delete digest reported")
+@memory.command(epilog="Example: platform memory delete digest reported/docs")
 def delete(context: typer.Context, agent: Agent, key: Key, json: JsonFlag = False) -> None:
     """Forget a value."""
     session = session_of(context, json)

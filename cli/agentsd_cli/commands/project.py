@@ -1,5 +1,6 @@
 """Commands that work on the files alone."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -30,7 +31,7 @@ def init(
         return out.json({"root": str(root.resolve()), "files": written})
     out.lines((f"+ {root / path}", "green") for path in written)
     steps = ["platform plan", "platform apply", "platform run assistant --skill greet --input name=Ada"]
-    return out.line("\nNext:\n  " + "\n  ".join([f"cd {root}"] * (root != Path()) + steps))
+    return out.line("\nNext:\n  " + "\n  ".join([f"cd {shlex.quote(str(root))}"] * (root != Path()) + steps))
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform validate --format github")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import signal
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,6 +36,7 @@ def serve(
     """Serve webhooks and the API, fire schedules, and resume unfinished runs. Each apply takes effect at once."""
     if auto_approve and not watch:
         raise InvalidInput("--auto-approve needs --watch")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until the event loop takes the signal over
     from agentsd.server import serve as server
 
     session = session_of(context)

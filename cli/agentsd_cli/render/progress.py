@@ -23,8 +23,10 @@ class Progress:
         place = event.run, event.position
         if event.type == events.MODEL_DELTA:
             self._speak(place, event.payload)
-        elif event.type in (events.MODEL_FINISHED, events.MODEL_FAILED) and place == self._speaker:
-            self.end_line()
+        elif event.type in (events.MODEL_FINISHED, events.MODEL_FAILED):
+            self._unspoken.pop(place, None)
+            if place == self._speaker:
+                self.end_line()
         if line := self._describe(event):
             self.end_line()
             self.last_said = ""
