@@ -1,0 +1,70 @@
+"""The package works away from its checkout, and starts without its heavy dependencies."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from agentsd_cli.scaffold import write_project
+
+REPOSITORY = Path(__file__).parents[1]
+PACKAGED = ("platform", "cli", "pyproject.toml", "README.md", "LICENSE", ".gitignore")
+
+
+def call(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def bare_environment(folder):
+    """It sees this environment's packages. Python reads no .pth file among them, so it does not see the checkout."""
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    (packages / "dependencies.pth").write_text(f"{sysconfig.get_path('purelib')}\n{sysconfig.get_path('platlib')}\n")
+    return folder / "bin"
+
+
+def wheel(source):
+    call(sys.executable, "-m", "build", "--no-isolation", source.root)
+    [built] = source.root.glob("dist/*.whl")
+    return built
+
+
+def git_url(source):
+    source.commit()
+    return f"git+{source.root.as_uri()}"
+
+
+@pytest.mark.parametrize("distribute", [wheel, git_url])
+def test_an_installed_package_writes_applies_and_runs_a_project(project, tmp_path, distribute):
+    for name in PACKAGED:
+        (shutil.copytree if (REPOSITORY / name).is_dir() else shutil.copy)(REPOSITORY / name, project.root / name)
+    programs = bare_environment(tmp_path / "venv")
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir"]
+    call(programs / "python", "-m", "pip", "install", *options, distribute(project), cwd=tmp_path)
+    shutil.rmtree(project.root)
+
+    where = "import agentsd, agentsd_cli; print(agentsd.__file__); print(agentsd_cli.__file__)"
+    for file in call(programs / "python", "-c", where, cwd=tmp_path).splitlines():
+        assert Path(file).is_relative_to(tmp_path / "venv")
+    call(programs / "platform", "init", "mine", cwd=tmp_path)
+    call(programs / "platform", "apply", "--yes", cwd=tmp_path / "mine")
+    greeting = call(
+        programs / "platform", "run", "assistant", "-s", "greet", "-i", "name=Ada", cwd=tmp_path / "mine" / "skills.d"
+    )
+    assert greeting == "Hello, Ada! This is visit 1.\n"
+
+
+@pytest.mark.parametrize("command", ["--help", "validate"])
+def test_quick_commands_import_nothing_heavy(project, command):
+    write_project(project.root)
+    project.write("agents.d/model.yaml", "{kind: Model, name: default, model: anthropic/claude-sonnet-4-5}")
+    trace = project.cli(command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in trace.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"litellm", "duckdb", "openai", "aiohttp", "starlette"}
