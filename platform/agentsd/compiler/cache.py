@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agentsd.contracts.values import Json
+from agentsd.contracts.values import Json, encode
 from agentsd.manifests.documents import SourceFile
 from agentsd.templates import Analysis, analyze
 
@@ -55,7 +55,7 @@ class ParseCache:
             with suppress(OSError):
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 with tempfile.NamedTemporaryFile(dir=self._path.parent, delete=False) as file:
-                    file.write(msgspec.json.encode(self._known))
+                    file.write(encode(self._known).encode())
                 Path(file.name).replace(self._path)
 
 

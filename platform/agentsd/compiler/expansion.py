@@ -3,14 +3,15 @@
 import posixpath
 from collections.abc import Iterator
 
+from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.checks.templates import Scope, check_template
 from agentsd.compiler.graph import Analyze
 from agentsd.contracts.errors import Failure
-from agentsd.contracts.values import Json, JsonObject
+from agentsd.contracts.values import Json, JsonObject, plain
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.files import ProjectFiles
-from agentsd.manifests.places import Place, Problem, replaced, texts
+from agentsd.manifests.places import Place, Problem, texts, value_at
 from agentsd.templates import compile_value, is_template
 
 _RUN_TIME_FIELDS = {
@@ -24,7 +25,9 @@ _RUN_TIME_STEP_FIELDS = {"llm", "agent_loop", "with", "value", "when", "each"}
 class Expansion:
     """A document's data, with its prompt files read and its plan-time templates rendered."""
 
-    def __init__(self, document: Document, variables: JsonObject, files: ProjectFiles, analyze: Analyze) -> None:
+    def __init__(
+        self, document: Document, variables: JsonObject, files: ProjectFiles, analyze: Analyze, suggest: Suggester
+    ) -> None:
         self.data: Json = document.data
         self.problems: list[Problem] = []
         self.vars: JsonObject = {}
@@ -32,6 +35,9 @@ class Expansion:
         self._document = document
         self._variables = variables
         self._analyze = analyze
+        self._scope = Scope(variables, {}, suggest)
+        if document.file.is_skill_file:
+            return
         for place, holder in list(_prompt_files(self.data)):
             self._include(place, holder["file"], files)
         for place, text in list(texts(self.data)):
@@ -39,16 +45,33 @@ class Expansion:
                 continue
             if _is_run_time(self.data["kind"], place):
                 self._note_vars(text)
-            elif "description" not in place and place[0] not in ("name", "guide"):
-                self.data = replaced(self.data, place, self._render(place, text))
+            elif not self._is_literal(place, text):
+                value = self._render(place, text)
+                self._put(place, value)
+                for inner, part in texts(value, place):  # a var may hold whole steps
+                    if is_template(part) and _is_run_time(self.data["kind"], inner):
+                        self._note_vars(part)
+
+    def _is_literal(self, place: Place, text: str) -> bool:
+        """A description may speak of templates, so it is one only if it reads a var."""
+        if place[-1] == "description" and "where" not in place:
+            return not any(reference.path[0] == "vars" for reference in self._analyze(text).references)
+        return place[0] in ("name", "guide")
+
+    def _put(self, place: Place, value: Json) -> None:
+        if self.data is self._document.data:
+            self.data = plain(self.data)  # the original is cached, and its aliases share their values
+        value_at(self.data, place[:-1])[place[-1]] = value
 
     def _include(self, place: Place, path: str, files: ProjectFiles) -> None:
+        known = len(self.problems)
         source = read_source(files, (*place, "file"), self._render((*place, "file"), path))
         if isinstance(source, Problem):
-            self.problems.append(source)
+            if len(self.problems) == known:
+                self.problems.append(source)
             source = SourceFile(path, "")
         self._document.included[place] = source
-        self.data = replaced(self.data, place, source.text)
+        self._put(place, source.text)
 
     def _note_vars(self, text: str) -> None:
         for reference in self._analyze(text).references:
@@ -59,7 +82,7 @@ class Expansion:
                 self.vars[name] = self._variables[name]
 
     def _render(self, place: Place, text: str) -> Json:
-        problems = list(check_template(place, self._analyze(text), Scope.of_vars(self._variables)))
+        problems = list(check_template(place, self._analyze(text), self._scope))
         try:
             if not problems:
                 return compile_value(text)({"vars": self._variables})

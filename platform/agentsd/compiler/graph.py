@@ -1,6 +1,6 @@
 """The order of a skill's steps, as their templates imply it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from agentsd.contracts.values import JsonObject
@@ -48,6 +48,29 @@ def needs_of(skill: Skill, analyze: Analyze) -> dict[str, Needs]:
         after = (other for other in step.after if other in skill.steps)
         graph[name] = Needs(frozenset(read["steps"]), frozenset((*read["steps"], *read["errors"], *after)))
     return graph
+
+
+def cycles(graph: Mapping[str, Collection[str]]) -> Iterator[list[str]]:
+    """Cycles that share no node, each ending where it began. A graph that has any gives at least one."""
+    finished: set[str] = set()
+    for root in graph:
+        path, onward, depths = [root], [iter(sorted(graph[root]))], {root: 0}
+        reported = 0  # the path up to here holds a node of a cycle that was given
+        while path and root not in finished:
+            node = next(onward[-1], None)
+            if node is None:
+                onward.pop()
+                finished.add(path.pop())
+                reported = min(reported, len(path))
+            elif node in finished or node not in graph:
+                continue
+            elif node not in depths:
+                depths[node] = len(path)
+                path.append(node)
+                onward.append(iter(sorted(graph[node])))
+            elif depths[node] >= reported:
+                yield [*path[depths[node] :], node]
+                reported = len(path)
 
 
 def final_steps(graph: dict[str, Needs]) -> list[str]:

@@ -1,5 +1,6 @@
 """Compiles a project's files into a revision, or reports all that is wrong with them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -7,10 +8,11 @@ from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.checks.context import CheckContext, Installed
 from agentsd.compiler.checks.project import check_project
+from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.expansion import Expansion, read_source
 from agentsd.compiler.revision import Resource, Revision, resource_key
 from agentsd.contracts.errors import NotFound, unknown
-from agentsd.contracts.values import JsonObject, digest
+from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError, in_order
 from agentsd.manifests.documents import Document, SourceFile
@@ -20,6 +22,7 @@ from agentsd.manifests.kinds import kind_of, validate
 from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
 from agentsd.manifests.python_sources import gather
+from agentsd.manifests.salvage import salvage
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Environment, Settings
 from agentsd.manifests.toolset import Toolset
 
@@ -66,7 +69,9 @@ class Compilation:
         self._manifests: dict[str, Manifest] = {}
         self._resources: dict[str, Resource] = {}
         self._stale: list[str] = []
-        self._unreadable = False
+        self._salvaged: dict[str, Manifest] = {}
+        self._unreadable: set[str] | None = set()
+        self._suggest = Suggester()
         for document in self._read():
             self._add(document)
         self.revision = Revision(dict(sorted(self._resources.items())), self._manifests)
@@ -81,8 +86,9 @@ class Compilation:
             declared=self._documents.keys(),
             unreadable=self._unreadable,
             stale_toolsets=set(self._stale),
+            suggest=self._suggest,
         )
-        for key, problem in check_project(self._manifests, context):
+        for key, problem in check_project(self._manifests | self._salvaged, context):
             self._report(self._documents[key], [problem])
         if not self._resources and not self._diagnostics:
             message = f"no manifests in {self._files.root.name}/agents.d or skills.d"
@@ -98,6 +104,7 @@ class Compilation:
 
     def _read(self) -> Iterator[Document]:
         for path in self._files.manifests():
+            text = None
             try:
                 text = self._files.read(path)
                 if text is None:
@@ -106,16 +113,22 @@ class Compilation:
                 yield from [Document(file, index, data) for index, data in enumerate(self._cache.documents(file))]
             except ProjectError as error:
                 self._diagnostics += error.diagnostics
-                self._unreadable = True
+                self._note_unreadable(text)
+
+    def _note_unreadable(self, text: str | None) -> None:
+        if text is None:
+            self._unreadable = None
+        elif self._unreadable is not None:
+            self._unreadable.update(re.findall(r"[\w-]+", text))
 
     def _add(self, document: Document) -> None:
         kind = kind_of(document.data)
         if isinstance(kind, Problem):
-            self._unreadable = True
+            self._note_unreadable(encode(document.data))
             return self._report(document, [kind])
         key = resource_key(kind.__name__, str(document.data.get("name")))
         first = self._documents.setdefault(key, document)
-        expansion = Expansion(document, self._vars, self._files, self._cache.analyze)
+        expansion = Expansion(document, self._vars, self._files, self._cache.analyze, self._suggest)
         manifest = validate(kind, expansion.data)
         self._report(document, expansion.problems)
         if isinstance(manifest, list):
@@ -126,7 +139,10 @@ class Compilation:
             message = f"the {kind.__name__} '{manifest.name}' is also defined at {other.file}:{other.line}"
             self._report(document, [Problem(("name",), message, "rename or remove one of them")])
         elif not expansion.problems:
-            self._keep(key, document, manifest, expansion.vars)
+            return self._keep(key, document, manifest, expansion.vars)
+        problems = expansion.problems + (manifest if isinstance(manifest, list) else [])
+        if first is document and (rest := salvage(kind, expansion.data, problems)):
+            self._salvaged[key] = rest
         return None
 
     def _keep(self, key: str, document: Document, manifest: Manifest, variables: JsonObject) -> None:

@@ -37,7 +37,8 @@ class Cron:
         if any(re.match("[RH]", part, re.IGNORECASE) for field in fields for part in field.split(",")):
             raise ValueError("a cron expression cannot have random or hashed fields")
         self.zone = zone
-        self._expression = " ".join(fields)
+        # croniter would take a range of one value, such as 9-9, for the whole cycle.
+        self._expression = re.sub(r"(?i)\b0*(\w+)-0*\1\b(/[1-9]\d*)?", r"\1", " ".join(fields))
         self._fixed_time = not fields[0].startswith("*") and not fields[1].startswith("*")
         self.either_day = not fields[2].startswith(("*", "?")) and not fields[4].startswith(("*", "?"))
         """Both day fields are set, so by cron's rule a day that matches either one counts."""

@@ -1,12 +1,14 @@
 """A file's documents, and the way back from a value in one to its line and column."""
 
 import re
+from bisect import bisect_left
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from agentsd.contracts.values import Json
-from agentsd.manifests.diagnostics import Diagnostic, ProjectError, at_offset, hide_keys
-from agentsd.manifests.places import Place, Problem, holds
+from agentsd.manifests.diagnostics import Diagnostic, ProjectError, at_offset, without
+from agentsd.manifests.masking import names_a_credential
+from agentsd.manifests.places import Place, Problem, value_at
 
 if TYPE_CHECKING:
     from agentsd.manifests.yaml import Parsed
@@ -26,6 +28,13 @@ class SourceFile:
     @property
     def is_skill_file(self) -> bool:
         return self.path.rpartition("/")[2] == SKILL_FILE
+
+    def line_at(self, offset: int) -> int:
+        return bisect_left(self._line_ends, offset) + 1
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [match.start() for match in re.finditer("\n", self.text)]
 
     def read(self) -> list[Json]:
         """The data of each document."""
@@ -68,9 +77,15 @@ class Document:
             offset = problem.offset
         else:
             file, offset = self.file, self._offset(problem)
-        secret = not problem.at_key and any(key in ("secret", "secrets") for key in problem.place)
-        message = hide_keys(problem.message) if problem.at_key else problem.message
-        return at_offset(file.path, file.text, offset, message, problem.hint, problem.severity, secret=secret)
+        value = value_at(self.data, problem.place)
+        key = next((key for key in reversed(problem.place) if isinstance(key, str)), "")
+        # A credential may stand on a line of its own, where nothing shows what it is.
+        secret = names_a_credential(key) and not problem.at_key and type(value) in (str, int) and "{{" not in str(value)
+        message = without(str(value), problem.message) if secret else problem.message
+        line = file.line_at(offset)
+        return at_offset(
+            file.path, file.text, offset, message, problem.hint, problem.severity, secret=secret, line=line
+        )
 
     def _offset(self, problem: Problem) -> int:
         data, spans = self.file.parsed[self.index]
@@ -78,9 +93,9 @@ class Document:
         while place not in spans:
             place = place[:-1]
         span = spans[place]
-        for key in place:
-            data = data[key] if holds(data, key) else None
-        if problem.at_key or place != problem.place or isinstance(data, (dict, list)) or span.start == span.end:
+        data = value_at(data, place)
+        absent = problem.place[len(place) :] not in ((), (0,))  # one value may stand for a list of one
+        if problem.at_key or absent or isinstance(data, (dict, list)) or span.start == span.end:
             return span.key
         if problem.offset is None or not isinstance(data, str):
             return span.start

@@ -58,9 +58,15 @@ def _definitions(*sections: Any) -> dict[str, Any]:
     models = [(section, "validation") for section in sections]
     _, schema = models_json_schema(models, ref_template=_REFERENCE, schema_generator=_ForEditors)  # type: ignore[arg-type]
     definitions: dict[str, Any] = schema["$defs"]
-    for definition in definitions.values() if Settings not in sections else ():
+    for definition in definitions.values():
         fields = definition["properties"]
-        fields |= {name: _or_template(field) for name, field in fields.items() if name not in ("kind", "name")}
+        for field in fields.values():
+            if "gt" in field:  # pydantic's own word for the bound, left over on a type with a schema of its own
+                field["exclusiveMinimum"] = field.pop("gt")
+            if "$ref" in field:  # pydantic leaves out a description that repeats the section's own
+                field.setdefault("description", definitions[field["$ref"].rpartition("/")[2]].get("description"))
+        if Settings not in sections:
+            fields |= {name: _or_template(field) for name, field in fields.items() if name not in ("kind", "name")}
     return definitions
 
 

@@ -65,7 +65,7 @@ class ProjectFiles:
 
     def is_own(self, path: str) -> bool:
         """Whether a path, links resolved, is in the project and is none of its secrets or state."""
-        target, root = (self.root / path).resolve(), self.root.resolve()
+        target, root = _real(self.root / path), _real(self.root)
         return target.is_relative_to(root) and not any(
             part in (".git", ".platform", ".env") or part.startswith(".env.")
             for part in map(str.lower, target.relative_to(root).parts)
@@ -82,8 +82,8 @@ class ProjectFiles:
 
     def folders(self) -> set[Path]:
         """The folders in which a change could matter, with links resolved."""
-        holders = {(self.root / path).resolve().parent for path in self._stamps}
-        return {folder.resolve() for folder in (self.root, *self._folders, *holders) if folder.is_dir()}
+        holders = {_real(self.root / path).parent for path in self._stamps}
+        return {_real(folder) for folder in (self.root, *self._folders, *holders) if os.path.isdir(folder)}  # noqa: PTH112
 
     def _stamp(self, path: str) -> _Stamp:
         try:
@@ -102,7 +102,7 @@ class ProjectFiles:
         try:
             with os.scandir(self._prefix + folder) as listing:
                 # Hidden names cover editors' lock files and the inner folders of a Kubernetes ConfigMap.
-                entries = sorted((entry.name, entry.is_dir()) for entry in listing if entry.name[0] != ".")
+                entries = sorted((entry.name, _is_folder(entry)) for entry in listing if entry.name[0] != ".")
         except FileNotFoundError:
             return
         except OSError as error:
@@ -140,6 +140,18 @@ class ProjectFiles:
             return git is not None and 0 <= time.time() - (git / "index.lock").stat().st_mtime < _GIT_LOCK_PATIENCE
         except OSError:
             return False
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False  # a broken link: reading it will say so
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this does not raise for a link that leads back to itself."""
+    return Path(os.path.realpath(path))
 
 
 def _unreadable(path: str, message: str) -> ProjectError:

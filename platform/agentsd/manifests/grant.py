@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from agentsd.contracts.values import as_text
 from agentsd.manifests.fields import Duration, Manifest, Names, Rate, Section, listed
@@ -24,6 +24,8 @@ Globs: TypeAlias = Annotated[
 
 class Rule(Section):
     """Allows or denies calls. Nothing is allowed until a rule allows it, and `deny` wins."""
+
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": ["allow"]}, {"required": ["deny"]}]})
 
     allow: Names = Field([], description="The tools to allow: a name, a glob such as `memory.*`, or a list of them.")
     deny: Names = Field([], description="The tools to deny, whatever other rules allow.")

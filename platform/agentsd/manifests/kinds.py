@@ -22,6 +22,8 @@ KINDS: MappingProxyType[str, type[Manifest]] = MappingProxyType(
     {kind.__name__: kind for kind in (Agent, Skill, Trigger, Grant, Model, Toolset)}
 )
 
+_PROMPT_KEYS = ("instructions", "message", "llm", "agent_loop")
+
 _S = TypeVar("_S", bound=Section)
 
 _EXPECTED = {
@@ -42,7 +44,8 @@ def kind_of(data: Json) -> type[Manifest] | Problem:
         return Problem((), "a manifest is a mapping that starts with `kind` and `name`", "separate manifests by '---'")
     kind = data.get("kind")
     if not isinstance(kind, str):
-        return Problem(("kind",), "missing the key 'kind'", suggestion("", KINDS))
+        message = "'kind' must be the name of a kind" if "kind" in data else "missing the key 'kind'"
+        return Problem(("kind",), message, suggestion("", KINDS))
     return KINDS.get(kind) or Problem(("kind",), f"unknown kind '{kind}'", suggestion(kind.capitalize(), KINDS))
 
 
@@ -73,11 +76,19 @@ def _explain(section: type[Section], data: Json, error: ErrorDetails) -> Problem
             return Problem(place, f"'{last}' is missing from {subject}", at_key=True)
         case "value_error":
             return Problem(place, error["msg"].removeprefix("Value error, "), at_key=last == "[key]")
+        case "step_type":
+            known = _keys_at(section, error["loc"])
+            strangers = [key for key in error["input"] if key not in known] if isinstance(error["input"], dict) else []
+            if strangers:
+                hint = suggestion(strangers[0], known) or error["msg"]
+                return Problem((*place, strangers[0]), f"unknown key '{strangers[0]}' in {subject}", hint, at_key=True)
         case "literal_error":
             return Problem(place, f"{subject} must be {error['ctx']['expected']}")
         case kind if kind in _EXPECTED:
             found = _FOUND.get(type_name(error["input"]), "a number")
             hint = "quote it" if kind == "string_type" and isinstance(error["input"], (int, float)) else None
+            if kind == "string_type" and place and place[-1] in _PROMPT_KEYS and isinstance(error["input"], dict):
+                hint = "a prompt is text, or `{file: PATH}`; quote text that holds ': '"
             return Problem(place, f"{subject} must be {_EXPECTED[kind]}, not {found}", hint)
     message = error["msg"]
     return Problem(place, f"{subject}: {message[0].lower()}{message[1:]}")

@@ -40,10 +40,8 @@ def holds(value: Json, key: str | int) -> bool:
     return (isinstance(value, dict) and key in value) or (isinstance(value, list) and key in range(len(value)))
 
 
-def replaced(value: Json, place: Place, new: Json) -> Json:
-    """A copy of the value with something else at `place`. The original may be shared, so it is left alone."""
-    if not place:
-        return new
-    copy = value.copy()
-    copy[place[0]] = replaced(value[place[0]], place[1:], new)
-    return copy
+def value_at(value: Json, place: Place) -> Json:
+    """What stands at a place, or None if there is no such place."""
+    for key in place:
+        value = value[key] if holds(value, key) else None
+    return value

@@ -12,7 +12,7 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from agentsd.contracts.values import MAX_DEPTH, Json, JsonObject, well_formed
-from agentsd.manifests.diagnostics import ProjectError, at_offset, hide_keys
+from agentsd.manifests.diagnostics import ProjectError, at_offset
 from agentsd.manifests.places import Place
 
 MAX_NODES = 100_000
@@ -27,6 +27,7 @@ _BASED_INTEGER = re.compile(r"0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,1000}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _BARE_TEMPLATE = re.compile(r"(?:: +|- +|\[)\{[{%]")
+_UNSEEN = re.compile(r"^[\xa0\u2000-\u200b\u202f\u3000\ufeff]")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TAG_TYPES = {"str": str, "int": int, "float": float, "bool": bool, "null": type(None), "map": dict, "seq": list}
 _QUOTE_TEMPLATE = "a value that starts with '{{' must be quoted", 'write it as "{{ … }}"'
@@ -103,7 +104,7 @@ class _Composer:
                     yield Parsed(data, self._spans)
 
     def error(self, offset: int, message: str, hint: str | None = None) -> ProjectError:
-        return ProjectError([at_offset(self._file, self._text, offset, hide_keys(message), hint)])
+        return ProjectError([at_offset(self._file, self._text, offset, message, hint)])
 
     def _value(self, event: events.Event, place: Place, key_offset: int | None) -> Json:
         start = self.offset = event.start_mark.index
@@ -174,6 +175,8 @@ class _Composer:
                     raise self.error(opening.start_mark.index, *_QUOTE_TEMPLATE)
                 raise self.error(offset, "a key must be text", "if this is text, quote it")
             name = key.value if key.value.isascii() else well_formed(key.value)
+            if not key.style and (unseen := _UNSEEN.search(name)):
+                raise self.error(offset + unseen.start(), *_invisible(unseen[0]))
             if name in mapping:
                 first = self._text.count("\n", 0, self._spans[*place, name].key) + 1
                 raise self.error(offset, f"the key '{name}' is given twice", f"it is first given on line {first}")
@@ -186,6 +189,10 @@ class _Composer:
             else:
                 mapping[name] = value
         return merged | mapping if merged else mapping
+
+
+def _invisible(character: str) -> tuple[str, str]:
+    return f"the invisible character U+{ord(character):04X} is not a space to YAML", "delete it, or type a plain space"
 
 
 def _explain(file: str, text: str, error: MarkedYAMLError) -> ProjectError:
@@ -201,6 +208,8 @@ def _explain(file: str, text: str, error: MarkedYAMLError) -> ProjectError:
     message, hint = f"not valid YAML: {problem}" + (f" ({error.context})" if error.context else ""), None
     if "\t" in indent or text[offset : offset + 1] == "\t":
         message, hint = "a tab cannot indent or separate YAML", "use spaces"
+    elif unseen := _UNSEEN.search(line.lstrip(" ")) or re.search("(?<=[:-])\xa0", line):
+        offset, (message, hint) = start + line.index(unseen[0]), _invisible(unseen[0])
     elif line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         message = "a merge conflict is not resolved"
     elif bare := _BARE_TEMPLATE.search(line):
@@ -213,4 +222,4 @@ def _explain(file: str, text: str, error: MarkedYAMLError) -> ProjectError:
             hint = "line it up with the keys beside it, or check the line above for a missing ':'"
     elif "expected <block end>" in problem:
         hint = "check the indentation and the quotes here"
-    return ProjectError([at_offset(file, text, offset, hide_keys(message), hint)])
+    return ProjectError([at_offset(file, text, offset, message, hint)])

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.shapes import part, types_of
 from agentsd.compiler.checks.templates import Scope
-from agentsd.contracts.errors import suggestion
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.places import Place, Problem, format_place, texts
 from agentsd.templates import is_template
@@ -27,7 +26,8 @@ def check_arguments(
     strangers = [name for name in arguments if name not in declared]
     if schema.source.get("additionalProperties") is False and "patternProperties" not in schema.source:
         for name in strangers:
-            yield Problem((*place, name), f"{tool} has no {noun} '{name}'", suggestion(name, declared), at_key=True)
+            hint = context.suggest(name, declared)
+            yield Problem((*place, name), f"{tool} has no {noun} '{name}'", hint, at_key=True)
     given = schema.with_defaults(arguments)
     for name in schema.source.get("required", ()):
         if name not in given:

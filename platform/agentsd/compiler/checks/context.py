@@ -1,20 +1,21 @@
 """What the checks may know about the project around a manifest."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+from zoneinfo import available_timezones
 
 from agentsd.compiler.catalog import Catalog
+from agentsd.compiler.checks.suggestions import Suggester
+from agentsd.compiler.checks.templates import Scope
 from agentsd.compiler.graph import Analyze, Needs, needs_of
 from agentsd.compiler.revision import Revision, resource_key
-from agentsd.contracts.errors import suggestion
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.places import Place, Problem
+from agentsd.manifests.skill import Skill
 from agentsd.policy.globs import is_glob
-
-_MAX_SUGGESTIONS = 50
 
 
 class Installed(NamedTuple):
@@ -32,11 +33,11 @@ class CheckContext:
     analyze: Analyze
     declared: Collection[str]
     """The keys of all manifests, even broken ones: a name that stands for one of those is not a second error."""
-    unreadable: bool
-    """Some file could not be parsed, so any name may be defined there."""
+    unreadable: Collection[str] | None
+    """The words of the files that could not be parsed, any of which may name a manifest. None if one is unread."""
     stale_toolsets: Collection[str]
+    suggest: Suggester
     _graphs: dict[str, dict[str, Needs]] = field(default_factory=dict)
-    _suggestions: int = 0
 
     @property
     def revision(self) -> Revision:
@@ -51,23 +52,50 @@ class CheckContext:
                 skills.setdefault(trigger.agent, []).append(trigger.skill)
         return skills
 
-    def graph(self, skill: str) -> dict[str, Needs]:
-        if skill not in self._graphs:
-            self._graphs[skill] = needs_of(self.revision.skills[skill], self.analyze)
-        return self._graphs[skill]
+    @cached_property
+    def time_zones(self) -> set[str]:
+        return available_timezones()
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for key in self.declared:
+            kind, _, name = key.partition("/")
+            names.setdefault(kind, []).append(name)
+        return names
+
+    def scope(self, **names: JsonObject) -> Scope:
+        return Scope(self.vars, names, self.suggest)
+
+    def graph(self, skill: Skill) -> dict[str, Needs]:
+        if skill.name not in self._graphs:
+            self._graphs[skill.name] = needs_of(skill, self.analyze)
+        return self._graphs[skill.name]
 
     def missing(self, kind: str, name: str) -> bool:
-        return resource_key(kind, name) not in self.declared and not self.unreadable
+        if resource_key(kind, name) in self.declared:
+            return False
+        return self.unreadable is not None and name not in self.unreadable
 
-    def suggest(self, name: str, known: Iterable[str]) -> str | None:
-        """A suggestion reads every name in the project, so only the first errors get one."""
-        self._suggestions += 1
-        return suggestion(name, known) if self._suggestions <= _MAX_SUGGESTIONS else None
+    def unsure_of(self, pattern: str) -> bool:
+        """Whether a name or a glob may stand for tools that are not known, as their manifest or lock is wrong."""
+        family, _, member = pattern.partition(".")
+        all_read = self.unreadable is not None and not self.unreadable
+        whole = all_read and len(self.declared) == len(self.revision.resources)
+        if is_glob(family):
+            return bool(self.stale_toolsets) or not whole
+        if family in ("skill", "agent"):
+            broken = pattern not in self.catalog and not self.missing(family.capitalize(), member)
+            return not whole if is_glob(member) else broken
+        if family in self.catalog.reserved:
+            return False
+        return family in self.stale_toolsets or not (
+            family in self.revision.toolsets or self.missing("Toolset", family)
+        )
 
     def check_name(self, place: Place, kind: str, name: str) -> Iterator[Problem]:
         if self.missing(kind, name):
-            known = (key.partition("/")[2] for key in self.declared if key.startswith(f"{kind}/"))
-            yield Problem(place, f"unknown {kind.lower()} '{name}'", self.suggest(name, known))
+            yield Problem(place, f"unknown {kind.lower()} '{name}'", self.suggest(name, self._names.get(kind, ())))
 
     def check_model(self, place: Place, name: str | None) -> Iterator[Problem]:
         if name is not None and self.missing("Model", name) and not self.installed.knows_model(name):
@@ -81,13 +109,7 @@ class CheckContext:
     def check_tool(self, place: Place, pattern: str, *, globs: bool = True) -> Iterator[Problem]:
         if (globs or not is_glob(pattern)) and self.catalog.matching(pattern):
             return
-        family, _, member = pattern.partition(".")
-        if family in ("skill", "agent"):
-            may_exist = not self.missing(family.capitalize(), member)
-        else:
-            broken = family not in self.revision.toolsets and not self.missing("Toolset", family)
-            may_exist = broken or family in self.stale_toolsets
-        if may_exist:
+        if self.unsure_of(pattern):
             return
         if globs and is_glob(pattern):
             yield Problem(place, f"'{pattern}' matches no tool", self.suggest(pattern, self.catalog), "warning")

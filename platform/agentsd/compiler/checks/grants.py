@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentsd.compiler.checks.context import CheckContext
-from agentsd.contracts.errors import Failure, suggestion
+from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import encode
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.grant import Rule
@@ -19,7 +19,7 @@ def check_rule(place: Place, rule: Rule, context: CheckContext) -> Iterator[Prob
     patterns = rule.allow or rule.deny
     for index, pattern in enumerate(patterns):
         yield from context.check_tool((*place, "allow" if rule.allow else "deny", index), pattern)
-    if not rule.where or (context.stale_toolsets and any(_may_be_stale(pattern, context) for pattern in patterns)):
+    if not rule.where or any(map(context.unsure_of, patterns)):
         return
     specs = [context.catalog[tool] for pattern in patterns for tool in context.catalog.matching(pattern)]
     if not specs or any(spec.input.get("additionalProperties") is not False for spec in specs):
@@ -29,16 +29,11 @@ def check_rule(place: Place, rule: Rule, context: CheckContext) -> Iterator[Prob
     for argument in rule.where:
         if argument.partition(".")[0] not in known:
             message = f"{', '.join(patterns)} has no argument '{argument}'"
-            yield Problem((*place, "where", argument), message, suggestion(argument, known), at_key=True)
+            yield Problem((*place, "where", argument), message, context.suggest(argument, known), at_key=True)
     for index, host in enumerate(rule.where.get(HOST, ()) if takes_url else ()):
         if "/" in host or host.count(":") == 1 or not host.isascii():
             message = "`host` is a host name alone, in ASCII, with no scheme, port or path"
             yield Problem((*place, "where", HOST, index), message, "to match more of the address, use `url`")
-
-
-def _may_be_stale(pattern: str, context: CheckContext) -> bool:
-    family = pattern.partition(".")[0]
-    return is_glob(family) or family in context.stale_toolsets
 
 
 def ungranted_steps(agent: Agent, context: CheckContext) -> Iterator[tuple[str, Problem]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.grants import check_rule, ungranted_steps
 from agentsd.compiler.checks.skills import check_skill, endless_recursion
-from agentsd.compiler.checks.templates import RUN, Scope, check_template
+from agentsd.compiler.checks.templates import RUN, check_template
 from agentsd.compiler.checks.triggers import check_trigger
 from agentsd.compiler.revision import resource_key
 from agentsd.manifests.agent import Agent
@@ -29,7 +29,7 @@ def check_project(manifests: Mapping[str, Manifest], context: CheckContext) -> I
                 yield key, Problem(("renamed_from",), f"'{manifest.renamed_from}' is still defined")
             elif (heir := renamed.setdefault(former, manifest.name)) != manifest.name:
                 yield key, Problem(("renamed_from",), f"'{heir}' was also renamed from '{manifest.renamed_from}'")
-        if isinstance(manifest, Agent):
+        if isinstance(manifest, Agent) and key in context.revision.resources:
             yield from (
                 (resource_key("Skill", skill), problem) for skill, problem in ungranted_steps(manifest, context)
             )
@@ -54,7 +54,7 @@ def _check(manifest: Manifest, context: CheckContext) -> Iterator[Problem]:
 def _check_agent(agent: Agent, context: CheckContext) -> Iterator[Problem]:
     yield from context.check_model(("model",), agent.model)
     if is_template(agent.instructions):
-        scope = Scope(context.vars, {"run": RUN})
+        scope = context.scope(run=RUN)
         yield from check_template(("instructions",), context.analyze(agent.instructions), scope)
     for index, skill in enumerate(agent.skills):
         yield from context.check_name(("skills", index), "Skill", skill)

@@ -1,10 +1,12 @@
 """What a JSON Schema tells, before any run, about the parts of a value. An empty schema tells nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from agentsd.contracts.errors import suggestion
 from agentsd.contracts.schemas import Schema
 from agentsd.contracts.values import Json, JsonObject, type_name
 from agentsd.manifests.places import Place, Problem
+from agentsd.manifests.skill import TYPE_NAMES
 
 _OPEN = ("$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "patternProperties", "dependentSchemas")
 _KEPT = ("$defs", "definitions")
@@ -12,13 +14,6 @@ _KEPT = ("$defs", "definitions")
 
 def closed(**fields: JsonObject) -> JsonObject:
     return {"type": "object", "properties": fields, "additionalProperties": False}
-
-
-def of_value(value: Json) -> JsonObject:
-    """The schema of a value that is known."""
-    if isinstance(value, dict):
-        return closed() | {"properties": {key: of_value(item) for key, item in value.items()}}
-    return {"type": type_name(value)}
 
 
 def types_of(schema: JsonObject) -> set[str] | None:
@@ -31,12 +26,15 @@ def types_of(schema: JsonObject) -> set[str] | None:
     return {name for member in members for name in member or ()} if members and all(members) else None
 
 
-def fields_of(schema: JsonObject) -> list[str] | None:
+def fields_of(schema: JsonObject) -> Collection[str] | None:
     """The keys of a mapping, or None if it may have others. A schema that lists properties means those."""
     schema = _resolved(schema)
     if "properties" not in schema or schema.get("additionalProperties", False) is not False:
         return None
-    return None if any(word in schema for word in _OPEN) else [*schema["properties"], *schema.get("required", ())]
+    if any(word in schema for word in _OPEN):
+        return None
+    fields: JsonObject = schema["properties"]
+    return fields | dict.fromkeys(schema["required"]) if "required" in schema else fields
 
 
 def part(schema: JsonObject, key: str | int | None) -> JsonObject | None:
@@ -84,5 +82,9 @@ def _explain(place: Place, schema: JsonObject, error: ValueError) -> Problem:
     from jsonschema.exceptions import best_match
 
     if found := best_match(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema)):
-        return Problem((*place, *found.absolute_path), f"not a valid JSON Schema: {found.message}")
+        is_type = "type" in list(found.absolute_path)[-2:] and isinstance(found.instance, str)
+        hint = suggestion(str(found.instance), (*TYPE_NAMES, "null")) if is_type else None
+        if found.instance is None and "type" in found.absolute_path:
+            hint = 'quote it: "null"'
+        return Problem((*place, *found.absolute_path), f"not a valid JSON Schema: {found.message}", hint)
     return Problem(place, f"not a valid JSON Schema: {str(error).splitlines()[0]}")

@@ -1,14 +1,12 @@
 """Checks a skill: its schemas, its graph, its templates and its calls."""
 
-from collections.abc import Iterator, Mapping
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Iterator
 
 from agentsd.compiler.checks.arguments import check_arguments
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.shapes import check_schema, closed, part, types_of
 from agentsd.compiler.checks.templates import RUN, Scope, check_expression, check_template
-from agentsd.compiler.graph import step_templates
-from agentsd.contracts.errors import suggestion
+from agentsd.compiler.graph import cycles, step_templates
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.places import Place, Problem, texts
 from agentsd.manifests.skill import LoopStep, ModelOptions, Skill, Step, ToolStep
@@ -35,30 +33,19 @@ def check_skill(skill: Skill, context: CheckContext) -> Iterator[Problem]:
         name: result if skill.steps[name].each is None else {"type": "array", "items": result}
         for name, result in results.items()
     }
-    scope = Scope(
-        context.vars,
-        {
-            "inputs": closed(**{name: schemas["inputs", name] for name in skill.inputs}),
-            "steps": closed(**{name: _or_null(skill.steps[name], schema) for name, schema in listed.items()}),
-            "errors": closed(**dict.fromkeys(skill.steps, _ERRORS)),
-            "run": RUN,
-        },
+    scope = context.scope(
+        inputs=closed(**{name: schemas["inputs", name] for name in skill.inputs}),
+        steps=closed(**{name: _or_null(skill.steps[name], schema) for name, schema in listed.items()}),
+        errors=closed(**dict.fromkeys(skill.steps, _ERRORS)),
+        run=RUN,
     )
     for name, step in skill.steps.items():
         yield from _check_step(("steps", name), step, skill, scope, results[name], context)
     for place, text in texts(skill.output, ("output",)):
         if is_template(text):
             yield from check_template(place, context.analyze(text), scope)
-    if cycle := find_cycle({name: needs.all for name, needs in context.graph(skill.name).items()}):
+    for cycle in cycles({name: needs.all for name, needs in context.graph(skill).items()}):
         yield Problem(("steps", cycle[0]), f"these steps wait for each other: {' → '.join(cycle)}", at_key=True)
-
-
-def find_cycle(graph: Mapping[str, frozenset[str]]) -> list[str] | None:
-    try:
-        TopologicalSorter({name: sorted(others) for name, others in graph.items()}).prepare()
-    except CycleError as error:
-        return list(reversed(error.args[1]))
-    return None
 
 
 def _result(step: Step, declared: JsonObject | None, context: CheckContext) -> JsonObject:
@@ -102,7 +89,7 @@ def _check_step(
         yield from check_expression((*place, "repeat", "until"), context.analyze(step.repeat.until))
     for index, other in enumerate(step.after):
         if other not in skill.steps:
-            yield Problem((*place, "after", index), f"unknown step '{other}'", suggestion(other, skill.steps))
+            yield Problem((*place, "after", index), f"unknown step '{other}'", context.suggest(other, skill.steps))
 
     if isinstance(step, ModelOptions):
         yield from context.check_model((*place, "model"), step.model)
@@ -127,8 +114,8 @@ def endless_recursion(context: CheckContext) -> Iterator[tuple[str, Problem]]:
             and step.tool.startswith("skill.")
             and step.when is True
             and step.each is None
-            and not (may_skip and context.graph(name)[step_name].results)
+            and not (may_skip and context.graph(skill)[step_name].results)
         }
-    if cycle := find_cycle({name: frozenset(called) for name, called in calls.items()}):
+    for cycle in cycles(calls):
         place = ("steps", calls[cycle[0]][cycle[1]], "tool")
         yield cycle[0], Problem(place, f"these skills call each other without end: {' → '.join(cycle)}")

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from agentsd.compiler.checks.shapes import closed, fields_of, of_value, part, types_of
+from agentsd.compiler.checks.shapes import closed, fields_of, part, types_of
+from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.contracts.errors import suggestion
-from agentsd.contracts.values import JsonObject
+from agentsd.contracts.values import JsonObject, type_name
 from agentsd.manifests.places import Place, Problem, format_place
 from agentsd.templates import Analysis, Reference
 
@@ -13,6 +14,10 @@ _OPTIONAL_TEXT = {"type": ["string", "null"]}
 RUN = closed(id=_TEXT, started_at=_TEXT, thread=_OPTIONAL_TEXT, user=_OPTIONAL_TEXT)
 
 _NOUNS = {"vars": "var", "inputs": "input", "steps": "step", "errors": "step"}
+_FROM_STEP = {
+    "string": "a step that calls a model gives text unless it has a `schema`",
+    "array": "read one item, as in `[0].NAME`, or all, as in `| map(attribute='NAME')`",
+}
 _ABSENT = {
     "item": "`item` exists only in a step with `each`",
     "result": "`result` exists only in `repeat.until`",
@@ -26,23 +31,19 @@ _ABSENT = {
 class Scope:
     """The names that a template may read, each with the schema of its value."""
 
-    def __init__(self, variables: JsonObject, names: Mapping[str, JsonObject]) -> None:
+    def __init__(self, variables: JsonObject, names: Mapping[str, JsonObject], suggest: Suggester) -> None:
         self._variables = variables
         self._names = names
-
-    @classmethod
-    def of_vars(cls, variables: JsonObject) -> "Scope":
-        return cls(variables, {})
+        self._suggest = suggest
 
     def adding(self, **names: JsonObject) -> "Scope":
-        return Scope(self._variables, {**self._names, **names})
+        return Scope(self._variables, {**self._names, **names}, self._suggest)
 
     def resolve(self, place: Place, reference: Reference) -> JsonObject | Problem:
         """The schema of what a reference reads, or why there is no such thing."""
         root, *keys = reference.path
         if root == "vars":
-            wanted = keys[0] if keys else None
-            schema = of_value({wanted: self._variables[wanted]} if wanted in self._variables else self._variables)
+            schema = self._vars_along(keys)
         elif root in self._names:
             schema = self._names[str(root)]
         else:
@@ -52,9 +53,25 @@ class Scope:
             if inner is None:
                 # A var may be set in another environment only; steps and inputs are the same everywhere.
                 excused = reference.guarded and (depth > 1 or root == "vars")
-                return {} if excused else _no_such_part(place, reference, depth, schema)
+                return {} if excused else _no_such_part(place, reference, depth, schema, self._suggest)
             schema = inner
         return {} if reference.guarded else schema
+
+    def _vars_along(self, keys: list[str | int | None]) -> JsonObject:
+        """As much of the schema of `vars` as this path touches."""
+        value, followed = self._variables, []
+        for key in keys:
+            if not isinstance(value, dict) or not isinstance(key, str) or key not in value:
+                break
+            value = value[key]
+            followed.append(key)
+        # The key that comes next, if any, is not among these: only their names matter.
+        schema = closed() | {"properties": value} if isinstance(value, dict) else {"type": type_name(value)}
+        if value is None:
+            schema = {}  # a setting that is off here, and that another environment fills in
+        for key in reversed(followed):
+            schema = closed(**{key: schema})
+        return schema
 
     def _hint(self, name: str) -> str | None:
         for root in ("inputs", "steps"):
@@ -74,20 +91,19 @@ class Scope:
         return {} if isinstance(found, Problem) else found
 
 
-def _no_such_part(place: Place, reference: Reference, depth: int, schema: JsonObject) -> Problem:
+def _no_such_part(place: Place, reference: Reference, depth: int, schema: JsonObject, suggest: Suggester) -> Problem:
     key = str(reference.path[depth])
     owner = format_place(tuple("…" if step is None else step for step in reference.path[:depth]))
     fields = fields_of(schema)
     if owner in _NOUNS:
         message = f"unknown {_NOUNS[owner]} '{key}'"
-        hint = suggestion(key, fields or ()) or ("declare it in platform.yaml" if owner == "vars" else None)
+        hint = suggest(key, fields or ()) or ("declare it in platform.yaml" if owner == "vars" else None)
     elif fields is not None:
-        message, hint = f"'{owner}' has no field '{key}'", suggestion(key, set(fields))
+        message, hint = f"'{owner}' has no field '{key}'", suggest(key, fields)
     else:
         message = f"'{owner}' is of type {' or '.join(sorted(types_of(schema) or ()))}, so it has no field '{key}'"
-        hint = (
-            "a step that calls a model gives text unless it has a `schema`" if types_of(schema) == {"string"} else None
-        )
+        from_step = reference.path[0] == "steps" and depth == 2
+        hint = _FROM_STEP.get(" ".join(types_of(schema) or ())) if from_step else None
     return Problem(place, message, hint, offset=reference.offset)
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from agentsd.compiler.checks.arguments import check_arguments
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.shapes import closed
-from agentsd.compiler.checks.templates import Scope, check_expression, check_template
+from agentsd.compiler.checks.templates import check_expression, check_template
 from agentsd.manifests.places import Problem, texts
 from agentsd.manifests.trigger import Trigger
 from agentsd.templates import is_template
@@ -19,7 +19,7 @@ _TICK = closed(scheduled_at={"type": "string"})
 def check_trigger(trigger: Trigger, context: CheckContext) -> Iterator[Problem]:
     yield from context.check_name(("agent",), "Agent", trigger.agent)
     yield from _check_schedule(trigger, context)
-    scope = Scope(context.vars, {"event": _DELIVERY if trigger.webhook else _TICK})
+    scope = context.scope(event=_DELIVERY if trigger.webhook else _TICK)
     fields = {"when": trigger.when, "with": trigger.inputs, "message": trigger.message}
     for place, text in texts(fields | {"thread": trigger.thread, "user": trigger.user}):
         if is_template(text):
@@ -41,7 +41,7 @@ def _check_schedule(trigger: Trigger, context: CheckContext) -> Iterator[Problem
     try:
         ZoneInfo(trigger.timezone)
     except (KeyError, ValueError, OSError):
-        hint = context.suggest(trigger.timezone, available_timezones())
+        hint = context.suggest(trigger.timezone, context.time_zones)
         yield Problem(("timezone",), f"unknown time zone '{trigger.timezone}'", hint)
     if trigger.cron is not None and (fault := _cron_fault(trigger.cron)):
         yield Problem(("cron",), fault)
