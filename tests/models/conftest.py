@@ -28,8 +28,14 @@ def secrets():
 
 
 @pytest.fixture
-async def gateway(secrets):
-    gateway = Gateway(secrets)
+def health():
+    """What the gateway has reported about its models."""
+    return []
+
+
+@pytest.fixture
+async def gateway(secrets, health):
+    gateway = Gateway(secrets, health.append)
     yield gateway
     await gateway.aclose()
 

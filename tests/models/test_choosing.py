@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from aiohttp import web
 
@@ -5,7 +7,7 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.models import ModelRequest
 from agentsd.manifests.model import Model
 from agentsd.models.prices import PriceList
-from agentsd.models.providers import DEFAULT_MODELS
+from agentsd.models.providers import DEFAULT_MODELS, default_ids
 
 FAST = Model(kind="Model", name="fast", model="openai/fast")
 HELLO = ModelRequest(messages=[{"role": "user", "content": "Hello"}])
@@ -40,6 +42,46 @@ def test_a_key_chooses_a_current_model_of_its_provider(gateway, secrets, key_nam
     assert key_name == f"{entry['litellm_provider'].upper()}_API_KEY"
     assert entry["supports_function_calling"]
     assert "deprecation_date" not in entry
+
+
+def test_fallbacks_follow_their_model_and_bring_none_of_their_own(gateway):
+    main = Model(kind="Model", name="main", model="openai/a", fallbacks=["spare", "main", "groq/c", "spare"])
+    spare = Model(kind="Model", name="spare", model="openai/b", fallbacks=["groq/d"])
+    chosen = gateway.choose("main", {"main": main, "spare": spare})
+    assert [model.model for model in chosen] == ["openai/a", "openai/b", "groq/c"]
+
+
+def test_a_capability_goes_to_the_model_that_claims_it(gateway):
+    def declare(**claims):
+        return {name: Model(kind="Model", name=name, model="openai/m", default_for=c) for name, c in claims.items()}
+
+    assert gateway.choose(None, declare(default=[], eyes=["vision"]), "vision")[0].name == "eyes"
+    assert gateway.choose(None, declare(default=[], eyes=["vision"]))[0].name == "default"
+    assert gateway.choose(None, declare(default=[], talker=["chat"]), "vision")[0].name == "talker"
+    with pytest.raises(Failure, match=r"give one `default_for: \[speech\]`"):
+        gateway.choose(None, declare(default=[]), "speech")
+
+
+@pytest.mark.parametrize(
+    ("capability", "mode"),
+    [("vision", "chat"), ("embedding", "embedding"), ("speech", "audio_speech"), ("image", "image_generation")],
+)
+def test_each_capability_has_current_defaults(gateway, secrets, capability, mode):
+    listed = PriceList()._entries
+    for key_name, model_id in default_ids(capability).items():
+        secrets.clear()
+        secrets[key_name] = "k"
+        assert gateway.choose(None, {}, capability)[0].model == model_id
+        entry = json.loads(bytes(listed.get(model_id) or listed[model_id.partition("/")[2]]))
+        assert (entry["mode"], f"{entry['litellm_provider'].upper()}_API_KEY") == (mode, key_name)
+        assert "deprecation_date" not in entry
+        assert capability != "vision" or entry["supports_vision"]
+
+
+def test_a_provider_without_the_capability_is_not_chosen_for_it(gateway, secrets):
+    secrets["ANTHROPIC_API_KEY"] = "k"
+    with pytest.raises(Failure, match=r"no embedding model is set up.*OPENAI_API_KEY"):
+        gateway.choose(None, {}, "embedding")
 
 
 async def test_a_name_that_is_no_id_is_invalid(ask):

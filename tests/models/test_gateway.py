@@ -91,6 +91,17 @@ async def test_no_blank_block_is_sent(ask, server, model_id):
     assert [message["role"] for message in server.requests[0]["messages"]] == ["user", "assistant", "tool"]
 
 
+async def test_images_and_files_are_sent_as_they_are(ask, server, model_id):
+    content = [
+        {"type": "text", "text": "Compare these."},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,AAAA"}},
+    ]
+    server.say("Hi")
+    await ask(model_id, request={"messages": [{"role": "user", "content": content}]})
+    assert server.requests[0]["messages"][0]["content"] == content
+
+
 async def test_a_blank_prompt_is_not_sent(ask, server):
     failure = await failure_of(ask("openai/m", request={"messages": [USER, {"role": "user", "content": " "}]}))
     assert (failure.fault, failure.message) == (Fault.INVALID, "model openai/m: the prompt is blank")

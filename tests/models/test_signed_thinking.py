@@ -104,3 +104,28 @@ async def test_geminis_thought_signature_goes_back_unchanged(ask, serve, on_text
     reply = await two_turns(ask, "gemini/gemini-3.5-flash-lite", on_text, await serve(answer))
     assert [sent.get("thoughtSignature") for sent in bodies[1]["contents"][1]["parts"]] == ["c2lnbmVk"]
     assert (reply.finish_reason, reply.usage.tokens) == ("tool_calls", 15)
+
+
+@pytest.mark.parametrize("signer", [CLAUDE, "gemini/gemini-3.5-flash-lite"])
+@pytest.mark.parametrize("reader", ["openai/m", "hosted_vllm/m", "mistral/m"])
+async def test_signed_data_reaches_no_other_provider(ask, serve, server, signer, reader):
+    part = {"functionCall": {"name": "add", "args": {"a": 1}}, "thoughtSignature": "c2lnbmVk"}
+    gemini = {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15},
+    }
+
+    async def answer(request):
+        return web.json_response(
+            MESSAGE | {"content": BLOCKS, "stop_reason": "tool_use"} if signer == CLAUDE else gemini
+        )
+
+    reply = await ask(signer, base_url=await serve(answer), request={"messages": [USER], "tools": TOOLS})
+    assert "c2lnbmVk" in str(reply.message)
+    result = {"role": "tool", "tool_call_id": reply.message["tool_calls"][0]["id"], "content": "1"}
+    server.say("Done")
+    await ask(reader, request={"messages": plain([USER, reply.message, result]), "tools": TOOLS})
+    sent = server.requests[0]["messages"][1]
+    assert sent.keys() <= {"role", "content", "tool_calls"}
+    assert "c2lnbmVk" not in str(server.requests)
+    assert len(sent["tool_calls"][0]["id"]) == 9

@@ -11,9 +11,9 @@ _TOOL_PREAMBLE_TOKENS = 350
 
 
 def text_tokens(text: str) -> int:
-    """Past ASCII, a character counts one token for each of its UTF-8 bytes but the first."""
+    """Past ASCII, a character counts half a token more for each of its UTF-8 bytes but the first."""
     wide = 0 if text.isascii() else len(text.encode("utf-8", "surrogatepass")) - len(text)
-    return -(-len(text) // _CHARACTERS_PER_TOKEN) + wide
+    return -(-len(text) // _CHARACTERS_PER_TOKEN) + -(-wide // 2)
 
 
 def message_tokens(message: JsonObject) -> int:

@@ -14,7 +14,7 @@ from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject, plain
 from agentsd.manifests.model import Model
 from agentsd.models.providers import Endpoint, endpoint
-from agentsd.models.routes import Transient, status_failure
+from agentsd.models.routes import Transient, classified, status_failure
 
 # litellm reads these as it is imported. Without the first two it fetches a price list and loads a .env of its own
 # choice. The third makes OpenAI-compatible providers use the HTTP client that they are given.
@@ -154,9 +154,7 @@ def _failure(error: Exception) -> Failure:
         seen.add(id(cause))
         cause = cause.__cause__ or cause.__context__
 
-    status = getattr(error, "status_code", 400)
-    transient = status in (408, 429) or status >= 500
-    return Transient(_detail(error)) if transient else Failure(_detail(error), Fault.INVALID)
+    return classified(getattr(error, "status_code", 400), _detail(error))
 
 
 def _detail(error: Exception) -> str:

@@ -12,7 +12,7 @@ from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject, as_text, encode
 from agentsd.manifests.model import Model
 from agentsd.models.providers import endpoint
-from agentsd.models.routes import Transient, status_failure
+from agentsd.models.routes import Transient, classified, status_failure
 
 _OPENAI = "https://api.openai.com/v1"
 
@@ -63,7 +63,7 @@ class OpenAIRoute:
         except openai.APIConnectionError as error:
             raise Transient(f"the connection to {urlsplit(url).hostname} failed: {error.__cause__}") from None
         except openai.APIError as error:
-            raise Transient(f"the provider reported an error: {error.message}") from None
+            raise classified(500, f"the provider reported an error: {error.message}") from None
         except httpx2.InvalidURL as error:
             raise Failure(f"the address is not valid: {error}", Fault.INVALID) from None
         except (ValueError, RecursionError) as error:

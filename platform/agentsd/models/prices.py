@@ -1,6 +1,7 @@
-"""What a call cost, by its Model's `price` or by the price list that litellm bundles."""
+"""What a call costs, by its Model's `price` or by the price list that litellm bundles."""
 
 import re
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -13,6 +14,8 @@ from agentsd.contracts.values import JsonObject, decode
 from agentsd.manifests.model import Model
 
 _Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**40)] | None
+_Rate: TypeAlias = Callable[[str, float], float]
+"""Dollars per token, by the name of the rate and what to take if there is none."""
 _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
@@ -35,6 +38,18 @@ class Tokens(Struct, frozen=True):
     prompt_tokens_details: _PromptDetails | None = None
 
 
+class Listing(Struct, frozen=True):
+    """What the price list says of a model. All is empty for one that it lacks."""
+
+    provider: str | None = None
+    context: int | None = None
+    max_output: int | None = None
+    caches: bool = False
+    rates: JsonObject = {}
+    tiers: tuple[tuple[int, str], ...] = ()
+    """Past these lengths of prompt, longest first, every token of a call is charged at the rates with that suffix."""
+
+
 class PriceList:
     """Reads the list from litellm's folder, without the seconds that importing litellm takes."""
 
@@ -50,43 +65,64 @@ class PriceList:
     def entry(self, model_id: str) -> JsonObject | None:
         """The list names some models with their provider, and others without."""
         provider, _, name = model_id.partition("/")
-        for key in (model_id, name):
+        for key in (model_id, name, name.removeprefix("responses/").removeprefix("converse/")):
             entry: JsonObject = decode(self._entries[key]) if key in self._entries else {}
             ours = key == model_id or entry.get("litellm_provider", "").startswith(provider)
             if ours and "input_cost_per_token" in entry and "output_cost_per_token" in entry:
                 return entry
         return None
 
-    def usage(self, model: Model, tokens: Tokens) -> Usage:
-        read, written = tokens.prompt_tokens or 0, tokens.completion_tokens or 0
-        if model.price:
-            rates = {"input_cost_per_token": model.price.input / 1e6, "output_cost_per_token": model.price.output / 1e6}
-        else:
-            rates = self.entry(model.model) or {}
-        # A server that reports no tokens has not said that the call was free.
-        if not rates or not read + written:
-            return Usage(read, written, model_calls=1, unpriced_calls=1)
-        return Usage(read, written, _cost(rates, read, written, tokens.prompt_tokens_details), model_calls=1)
+    def listing(self, model_id: str) -> Listing:
+        entry = self.entry(model_id)
+        if entry is None:
+            return Listing()
+        sizes = {name: value for name, value in entry.items() if isinstance(value, int) and value > 0}
+        tiers = [(int(match[2]) * 1000, match[1]) for match in map(_TIER.fullmatch, entry) if match]
+        return Listing(
+            provider=entry.get("litellm_provider"),
+            context=sizes.get("max_input_tokens"),
+            max_output=sizes.get("max_output_tokens"),
+            caches=bool(entry.get("supports_prompt_caching")),
+            rates=entry,
+            tiers=tuple(sorted(tiers, reverse=True)),
+        )
 
 
-def _cost(rates: JsonObject, read: int, written: int, details: _PromptDetails | None) -> float:
-    # Past a certain length of prompt, some models charge more for every token of the call.
-    tiers = [(int(match[2]) * 1000, match[1]) for match in map(_TIER.fullmatch, rates) if match]
-    _, tier = max((tier for tier in tiers if read > tier[0]), default=(0, ""))
-
-    def rate(name: str, otherwise: float = 0.0) -> float:
-        return float(rates[name + tier] if name + tier in rates else rates.get(name, otherwise))
-
-    details = details or _PromptDetails()
+def usage(model: Model, listing: Listing, tokens: Tokens) -> Usage:
+    read, written = tokens.prompt_tokens or 0, tokens.completion_tokens or 0
+    details = tokens.prompt_tokens_details or _PromptDetails()
     cached = min(details.cached_tokens or 0, read)
+    free = model.price is not None and not model.price.input + model.price.output
+    # A server that reports no tokens has not said that the call was free.
+    if not free and not ((model.price or listing.rates) and read + written):
+        return Usage(read, written, model_calls=1, unpriced_calls=1, cached_tokens=cached)
+    usd = _cost(_rates(model, listing, read), read, written, cached, details)
+    return Usage(read, written, usd, model_calls=1, cached_tokens=cached)
+
+
+def highest_rates(model: Model, listing: Listing, read: int, *, caching: bool) -> tuple[float, float]:
+    """The most that an input token and an output token cost with a prompt this long. Zero where it is unknown."""
+    rate = _rates(model, listing, read)
+    store_rate = rate("cache_creation_input_token_cost", 0) if caching else 0
+    return max(rate("input_cost_per_token", 0), store_rate), rate("output_cost_per_token", 0)
+
+
+def _rates(model: Model, listing: Listing, read: int) -> _Rate:
+    rates, tier = listing.rates, next((suffix for length, suffix in listing.tiers if read > length), "")
+    if model.price:
+        rates = {"input_cost_per_token": model.price.input / 1e6, "output_cost_per_token": model.price.output / 1e6}
+    return lambda name, otherwise: float(rates[name + tier] if name + tier in rates else rates.get(name, otherwise))
+
+
+def _cost(rate: _Rate, read: int, written: int, cached: int, details: _PromptDetails) -> float:
     stored = min(details.cache_creation_tokens or details.cache_write_tokens or 0, read - cached)
     stored_long = min((details.cache_creation_token_details or _CacheWrites()).ephemeral_1h_input_tokens or 0, stored)
-    input_rate = rate("input_cost_per_token")
+    input_rate = rate("input_cost_per_token", 0)
     store_rate = rate("cache_creation_input_token_cost", input_rate)
     return (
         (read - cached - stored) * input_rate
         + cached * rate("cache_read_input_token_cost", input_rate)
         + (stored - stored_long) * store_rate
         + stored_long * rate("cache_creation_input_token_cost_above_1hr", store_rate)
-        + written * rate("output_cost_per_token")
+        + written * rate("output_cost_per_token", 0)
     )

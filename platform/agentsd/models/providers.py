@@ -8,6 +8,7 @@ from agentsd.contracts.models import Capability
 from agentsd.contracts.secrets import SecretSource
 from agentsd.manifests.model import Model
 from agentsd.models import ollama
+from agentsd.models.routes import Unfit
 
 DEFAULT_MODELS = (
     ("OPENAI_API_KEY", "openai/gpt-5.4-mini"),
@@ -19,6 +20,20 @@ DEFAULT_MODELS = (
     ("XAI_API_KEY", "xai/grok-4.3"),
     ("OPENROUTER_API_KEY", "openrouter/deepseek/deepseek-v4-flash"),
 )
+_OTHER_DEFAULTS = (
+    ("vision", "GROQ_API_KEY", "groq/qwen/qwen3.8-27b"),
+    ("vision", "OPENROUTER_API_KEY", "openrouter/google/gemini-4-hydrogen"),
+    ("embedding", "OPENAI_API_KEY", "openai/text-embedding-3-small"),
+    ("embedding", "GEMINI_API_KEY", "gemini/gemini-embedding-2"),
+    ("embedding", "MISTRAL_API_KEY", "mistral/mistral-embed"),
+    ("speech", "OPENAI_API_KEY", "openai/tts-1-1106"),
+    ("speech", "GEMINI_API_KEY", "gemini/gemini-3.8-flash-lite-tts"),
+    ("speech", "MISTRAL_API_KEY", "mistral/voxtral-mini-tts-latest"),
+    ("speech", "GROQ_API_KEY", "groq/canopylabs/orpheus-v1-english"),
+    ("image", "OPENAI_API_KEY", "openai/gpt-image-2.6-flare"),
+    ("image", "GEMINI_API_KEY", "gemini/gemini-3.1-flash-image"),
+    ("image", "XAI_API_KEY", "xai/grok-imagine-image"),
+)
 
 
 class Endpoint(NamedTuple):
@@ -27,21 +42,26 @@ class Endpoint(NamedTuple):
     key: str | None
 
 
+def default_ids(capability: Capability) -> dict[str, str]:
+    """Each provider's model for the capability, by the name of the provider's key, in order of preference."""
+    own = {key_name: model_id for served, key_name, model_id in _OTHER_DEFAULTS if served == capability}
+    return dict(DEFAULT_MODELS) | own if capability in ("chat", "vision") else own
+
+
 def ambient_model(secrets: SecretSource, capability: Capability) -> Model:
-    """The model of the first provider that is set up."""
-    if capability not in ("chat", "vision"):
-        raise Failure(f"declare a Model with `default_for: [{capability}]`", Fault.INVALID)
-    for key_name, model_id in DEFAULT_MODELS:
+    """The model of the first provider that is set up and has the capability."""
+    defaults = default_ids(capability)
+    for key_name, model_id in defaults.items():
         if secrets.get(key_name):
             return Model.undeclared(model_id)
+    keys = f"in the environment or .env, set one of {', '.join(defaults)}"
+    if capability not in ("chat", "vision"):
+        message = f"no {capability} model is set up: {keys}; or declare a Model with `default_for: [{capability}]`"
+        raise Failure(message, Fault.INVALID)
     if host := ollama.address(secrets):
         return ollama.served_model(host, secrets.setting("OLLAMA_MODEL") or ollama.ANY)
-    keys = ", ".join(key_name for key_name, _ in DEFAULT_MODELS)
-    raise Failure(
-        f"no model is set up: in the environment or .env, set one of {keys}, "
-        "or OLLAMA_HOST for a local Ollama; or declare a Model named 'default'",
-        Fault.INVALID,
-    )
+    message = f"no model is set up: {keys}, or OLLAMA_HOST for a local Ollama; or declare a Model named 'default'"
+    raise Failure(message, Fault.INVALID)
 
 
 def key_names(provider: str) -> tuple[str, ...]:
@@ -64,7 +84,7 @@ def endpoint(model: Model, provider: str, secrets: SecretSource) -> Endpoint:
     if model.secret:
         key = _key(model.secret, secrets)
         if key is None:
-            raise Failure(f"the secret {model.secret} is not set; set it in the environment or .env", Fault.INVALID)
+            raise Unfit(f"the secret {model.secret} is not set; set it in the environment or .env")
     elif model.base_url:
         key = None
     else:
@@ -72,14 +92,14 @@ def endpoint(model: Model, provider: str, secrets: SecretSource) -> Endpoint:
 
     url = model.base_url or _ambient_address(provider, secrets)
     if not url and not key and any(model_id.startswith(f"{provider}/") for _, model_id in DEFAULT_MODELS):
-        raise Failure(f"there is no key; set {key_names(provider)[0]} in the environment or .env", Fault.INVALID)
+        raise Unfit(f"there is no key; set {key_names(provider)[0]} in the environment or .env")
     return Endpoint(url, key)
 
 
 def _key(name: str, secrets: SecretSource) -> str | None:
     key = secrets.get(name)
     if key and not (key.isascii() and key.isprintable()):
-        raise Failure(f"the secret {name} holds a line break or another character that no key has", Fault.INVALID)
+        raise Unfit(f"the secret {name} holds a line break or another character that no key has")
     return key
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from agentsd.contracts.values import Json, JsonObject, as_text, plain
 from agentsd.models.prices import Tokens
-from agentsd.models.routes import Transient
+from agentsd.models.routes import Transient, classified
 
 
 class _Function(Struct):
@@ -85,7 +86,7 @@ class Assembly:
         except (msgspec.ValidationError, UnicodeError) as error:
             raise Transient(f"the answer is not a chat completion: {error}") from None
         if chunk.error:
-            raise Transient(f"the provider reported an error: {as_text(chunk.error)}")
+            raise classified(500, f"the provider reported an error: {as_text(chunk.error)}")
         self.model = chunk.model or self.model
         self.tokens = chunk.usage or self.tokens
         if not chunk.choices:
@@ -105,7 +106,7 @@ class Assembly:
             return "content_filter"
         return "tool_calls" if self._calls and self._finish_reason == "stop" else str(self._finish_reason)
 
-    def message(self, history: list[JsonObject]) -> JsonObject:
+    def message(self, history: Iterable[JsonObject]) -> JsonObject:
         """The message, with call ids that differ from each other and from those in `history`."""
         content = "".join(self._texts["content"])
         signatures = self._lists["thought_signatures"]
@@ -155,7 +156,9 @@ class Assembly:
         signed = {"extra_content": part.extra_content, "provider_specific_fields": part.provider_specific_fields}
         call.signed |= {key: value for key, value in signed.items() if value}
 
-    def _tool_calls(self, history: list[JsonObject]) -> list[JsonObject]:
+    def _tool_calls(self, history: Iterable[JsonObject]) -> list[JsonObject]:
+        if not self._calls:
+            return []
         taken = {call["id"] for message in history for call in message.get("tool_calls") or ()}
         calls = []
         for call in self._calls:

@@ -8,15 +8,23 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.models import ModelRequest
 from agentsd.contracts.values import Json, JsonObject, decode
 from agentsd.manifests.model import Model
+from agentsd.models.limits import CAP_NAMES
+from agentsd.models.prices import Listing
+from agentsd.models.prompt_cache import wants_cache, with_breakpoints
+from agentsd.models.signed import readable_by
 from agentsd.models.strict import is_strict
 
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
-def chat_body(model: Model, request: ModelRequest, *, stream: bool) -> JsonObject:
-    """Everything but the model's id. A parameter set to null is left out."""
-    body = {name: value for name, value in (model.params | request.params).items() if value is not None}
-    body["messages"] = _history(request.messages)
+def chat_body(
+    model: Model, listing: Listing, request: ModelRequest, messages: list[JsonObject], cap: JsonObject, *, stream: bool
+) -> JsonObject:
+    """Everything but the model's id, with `messages` in place of the request's. A null parameter is left out."""
+    params = model.params | request.params
+    body = {name: value for name, value in params.items() if value is not None and name not in CAP_NAMES} | cap
+    history = _history(readable_by(model.model, messages))
+    body["messages"] = with_breakpoints(history) if wants_cache(model, listing, request) else history
     if request.tools:
         body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
     else:

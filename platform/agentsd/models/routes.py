@@ -1,5 +1,6 @@
 """What the gateway needs from a way of reaching providers."""
 
+import re
 import time
 from collections.abc import AsyncGenerator, Mapping
 from email.utils import parsedate_to_datetime
@@ -8,6 +9,16 @@ from typing import Protocol
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.model import Model
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|input) length"
+    r"|maximum number of tokens allowed|tokens exceed the configured limit|reduce the length of the messages"
+    r"|maximum model length|`max_new_tokens` must be",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(r"(?:length is|length of|context size \(|tokens allowed \(|limit of|tokens >) ?([1-9]\d{2,7})\b")
+# Gemini and xAI say this with status 400.
+_BAD_KEY = re.compile(r"API key (not valid|expired)|incorrect API key", re.IGNORECASE)
 
 
 class Route(Protocol):
@@ -23,18 +34,50 @@ class Route(Protocol):
 class Transient(Failure):
     """A failure that may pass, so the gateway tries again."""
 
-    def __init__(self, message: str, retry_after: float = 0.0) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, retry_after: float = 0.0, *, outage: bool = True, fault: Fault = Fault.ERROR
+    ) -> None:
+        super().__init__(message, fault)
         self.retry_after = retry_after
+        self.outage = outage
+        """Whether it speaks against the model's health, as a rate limit does not."""
+
+
+class Resting(Transient):
+    """The model is to be left alone for now. A call comes back to it only if no fallback answers."""
+
+
+class Unfit(Failure):
+    """This model will never take the call, but another might."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Fault.INVALID)
+
+
+class Overflow(Unfit):
+    """The request exceeds the model's context window."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        stated = _WINDOW.search(message)
+        self.window = int(stated[1]) if stated else None
 
 
 def status_failure(status: int, detail: str, headers: Mapping[str, str]) -> Failure:
     """The failure that an HTTP status stands for."""
-    if status in (408, 429) or status >= 500:
-        return Transient(f"HTTP {status}: {detail}", _retry_after(headers.get("retry-after", "0")))
     if 300 <= status < 400:
         detail = "redirects are not followed; set `base_url` to the final address"
-    return Failure(f"HTTP {status}: {detail}", Fault.INVALID)
+    return classified(status, f"HTTP {status}: {detail}", _retry_after(headers.get("retry-after", "0")))
+
+
+def classified(status: int, message: str, retry_after: float = 0.0) -> Failure:
+    if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(message)):
+        return Overflow(message)
+    if status in (408, 429) or status >= 500:
+        return Transient(message, retry_after, outage=status >= 500)
+    if status in (401, 402, 403) or _BAD_KEY.search(message):
+        return Unfit(message)
+    return Failure(message, Fault.INVALID)
 
 
 def _retry_after(header: str) -> float:

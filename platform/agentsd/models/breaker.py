@@ -1,0 +1,82 @@
+"""A circuit breaker: keeps calls away from a model that is down, and finds out when it is back."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from agentsd.contracts.errors import Failure
+from agentsd.models.routes import Resting, Transient
+
+THRESHOLD = 3
+PAUSE = 15.0
+
+
+class Breaker:
+    """It counts whole calls, each of which has made its own several attempts."""
+
+    def __init__(self, report: Callable[[str, str], None]) -> None:
+        self._report = report
+        self._failures = 0
+        self._reason = ""
+        self._probe_at = 0.0
+        self._probe: asyncio.Event | None = None
+
+    def check(self) -> None:
+        """Turn away a call that has another model to go to, unless it is time for a probe."""
+        if self._open and (self._probe or time.monotonic() < self._probe_at):
+            raise Resting(self._refusal, outage=False)
+
+    @asynccontextmanager
+    async def guard(self, *, last_resort: bool) -> AsyncIterator[None]:
+        """Admit a call and count its outcome.
+
+        A call with nowhere else to go does not wait out the pause, or a step's `retry` could be spent on a model that
+        is already back. It becomes the probe, or shares the fate of the one that is under way.
+        """
+        if not last_resort:
+            self.check()
+        failures = self._failures
+        while self._open and self._probe:
+            await self._probe.wait()
+            if self._open and self._failures > failures:
+                raise Failure(self._refusal)
+        probe = None
+        if self._open:
+            probe = self._probe = asyncio.Event()
+        try:
+            yield
+        except Transient as failure:
+            if failure.outage:
+                self._failed(failure.message)
+            raise
+        else:
+            self._answered()
+        finally:
+            if probe:
+                probe.set()
+                if self._probe is probe:
+                    self._probe = None
+
+    @property
+    def _open(self) -> bool:
+        return self._failures >= THRESHOLD
+
+    @property
+    def _refusal(self) -> str:
+        return f"not called, because its last {self._failures} calls failed: {self._reason}"
+
+    def _failed(self, reason: str) -> None:
+        self._failures += 1
+        self._reason = reason
+        self._probe_at = time.monotonic() + PAUSE
+        if self._failures == THRESHOLD:
+            self._report("down", reason)
+
+    def _answered(self) -> None:
+        was_open, self._failures = self._open, 0
+        if self._probe:
+            self._probe.set()
+            self._probe = None
+        if was_open:
+            self._report("up", "it answered a call")
