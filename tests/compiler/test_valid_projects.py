@@ -63,3 +63,9 @@ def test_a_syntax_error_in_a_module_that_a_toolset_imports_is_located(project):
     project.write("tools/other.py", "x = 1\ndef f(:\n")
     found = only_problem(project)
     assert (found.file, found.line, found.source) == ("tools/other.py", 2, "def f(:")
+
+
+async def test_an_input_with_a_null_default_may_be_left_out(project):
+    skill = "{kind: Skill, name: s, inputs: {note: {type: string, default: null}}, steps: {a: {value: '{{ inputs }}'}}}"
+    async with project.applied("{kind: Agent, name: a, skills: [s]}\n---\n" + skill) as platform:
+        assert (await platform.run("a", skill="s")).output == {"note": None}

@@ -43,6 +43,7 @@ def test_a_file_loads_like_the_clean_one(project, text):
         (CLEAN.replace("  usd", "\tusd"), 7, "a tab"),
         (CLEAN.replace("  usd", "\xa0\xa0usd"), 7, "U+00A0"),
         (CLEAN.replace("name: a", "name:\xa0a"), 2, "U+00A0"),
+        (CLEAN.replace("kind: Agent", "kind:\xa0Agent"), 1, "U+00A0"),
         (f"{CLEAN}---\n\ufeff{CLEAN}", 9, "U+FEFF"),
         (CLEAN.encode("utf-16"), 1, "not UTF-8"),
         (CLEAN.encode("cp1252", "replace"), 4, "not UTF-8"),
@@ -94,6 +95,11 @@ def test_a_broken_skill_file_is_never_dropped_silently(project, text, line, caus
     found = only_problem(project, CLEAN)
     assert (found.file, found.line) == ("skills.d/pdf/SKILL.md", line)
     assert cause in found.message
+
+
+def test_a_skill_file_is_found_whatever_the_case_of_its_name(project):
+    project.write("skills.d/pdf/skill.md", "\ufeff---\r\nname: pdf\r\n---\r\nRead it.\r\n")
+    assert compiled(project).revision.skills["pdf"].guide == "Read it."
 
 
 def test_a_column_counts_characters_and_the_caret_counts_their_width(project):

@@ -18,6 +18,10 @@ SKILL_FILE = "SKILL.md"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n.*?^(?=---[ \t]*$)", re.DOTALL | re.MULTILINE)
 
 
+def is_skill_file(name: str) -> bool:
+    return name.lower() == SKILL_FILE.lower()
+
+
 class SourceFile:
     """A file of manifests. It is parsed only if its documents are not cached, or a problem must be located."""
 
@@ -27,7 +31,7 @@ class SourceFile:
 
     @property
     def is_skill_file(self) -> bool:
-        return self.path.rpartition("/")[2] == SKILL_FILE
+        return is_skill_file(self.path.rpartition("/")[2])
 
     def line_at(self, offset: int) -> int:
         return bisect_left(self._line_ends, offset) + 1

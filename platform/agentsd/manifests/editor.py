@@ -61,8 +61,9 @@ def _definitions(*sections: Any) -> dict[str, Any]:
     for definition in definitions.values():
         fields = definition["properties"]
         for field in fields.values():
-            if "gt" in field:  # pydantic's own word for the bound, left over on a type with a schema of its own
-                field["exclusiveMinimum"] = field.pop("gt")
+            for member in (field, *field.get("anyOf", ())):
+                if "gt" in member:  # pydantic's own word for the bound, left on a type with a schema of its own
+                    member["exclusiveMinimum"] = member.pop("gt")
             if "$ref" in field:  # pydantic leaves out a description that repeats the section's own
                 field.setdefault("description", definitions[field["$ref"].rpartition("/")[2]].get("description"))
         if Settings not in sections:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError, at_offset
-from agentsd.manifests.documents import SKILL_FILE
+from agentsd.manifests.documents import is_skill_file
 
 FOLDERS = ("agents.d", "skills.d")
 SETTINGS_FILE = "platform.yaml"
@@ -108,8 +108,8 @@ class ProjectFiles:
         except OSError as error:
             raise _unreadable(folder, f"the folder cannot be read: {error.strerror}") from None
         self._folders.add(self.root / folder)
-        if (SKILL_FILE, False) in entries:
-            yield f"{folder}/{SKILL_FILE}"
+        if skill_file := next((name for name, is_folder in entries if is_skill_file(name) and not is_folder), None):
+            yield f"{folder}/{skill_file}"
             if folder not in FOLDERS:
                 return
         for name, is_folder in entries:

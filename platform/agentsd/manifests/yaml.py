@@ -27,7 +27,7 @@ _BASED_INTEGER = re.compile(r"0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,1000}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _BARE_TEMPLATE = re.compile(r"(?:: +|- +|\[)\{[{%]")
-_UNSEEN = re.compile(r"^[\xa0\u2000-\u200b\u202f\u3000\ufeff]")
+_FALSE_SPACE = re.compile(r"^ *(?:- *)?(?:\w+:)?([\xa0\u2000-\u200b\u202f\u3000\ufeff])", re.MULTILINE)
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TAG_TYPES = {"str": str, "int": int, "float": float, "bool": bool, "null": type(None), "map": dict, "seq": list}
 _QUOTE_TEMPLATE = "a value that starts with '{{' must be quoted", 'write it as "{{ … }}"'
@@ -175,8 +175,8 @@ class _Composer:
                     raise self.error(opening.start_mark.index, *_QUOTE_TEMPLATE)
                 raise self.error(offset, "a key must be text", "if this is text, quote it")
             name = key.value if key.value.isascii() else well_formed(key.value)
-            if not key.style and (unseen := _UNSEEN.search(name)):
-                raise self.error(offset + unseen.start(), *_invisible(unseen[0]))
+            if not key.style and (unseen := _FALSE_SPACE.match(name)):
+                raise self.error(offset + unseen.start(1), *_invisible(unseen[1]))
             if name in mapping:
                 first = self._text.count("\n", 0, self._spans[*place, name].key) + 1
                 raise self.error(offset, f"the key '{name}' is given twice", f"it is first given on line {first}")
@@ -208,8 +208,8 @@ def _explain(file: str, text: str, error: MarkedYAMLError) -> ProjectError:
     message, hint = f"not valid YAML: {problem}" + (f" ({error.context})" if error.context else ""), None
     if "\t" in indent or text[offset : offset + 1] == "\t":
         message, hint = "a tab cannot indent or separate YAML", "use spaces"
-    elif unseen := _UNSEEN.search(line.lstrip(" ")) or re.search("(?<=[:-])\xa0", line):
-        offset, (message, hint) = start + line.index(unseen[0]), _invisible(unseen[0])
+    elif unseen := _FALSE_SPACE.search(text, text.rfind("\n", 0, max(start - 1, 0)) + 1, start + len(line)):
+        offset, (message, hint) = unseen.start(1), _invisible(unseen[1])  # the parser may notice a line later
     elif line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         message = "a merge conflict is not resolved"
     elif bare := _BARE_TEMPLATE.search(line):
