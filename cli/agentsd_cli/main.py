@@ -7,11 +7,25 @@ from typing import Annotated
 
 import typer
 
-from agentsd.contracts.errors import AgentsdError
-from agentsd_cli.commands import applied, history, memory, planning, project, running, serving, timeline, waiting
-from agentsd_cli.session import Session
+from agentsd.contracts.errors import AgentsdError, InvalidInput
+from agentsd_cli.commands import (
+    applied,
+    history,
+    logs,
+    memory,
+    planning,
+    project,
+    reports,
+    running,
+    serving,
+    timeline,
+    upkeep,
+    waiting,
+)
+from agentsd_cli.session import Session, session_of
 
-_GLOBAL_OPTIONS = ("-C", "--env")
+_GLOBAL_OPTIONS = ("-C", "--env", "--server")
+_REMOTE_COMMANDS = ("logs",)
 
 app = typer.Typer(
     name="platform",
@@ -22,7 +36,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (project, planning, history, running, waiting, timeline, serving, applied, memory):
+for group in (project, planning, history, running, waiting, timeline, logs, reports, serving, applied, memory, upkeep):
     app.add_typer(group.app)
 
 
@@ -39,9 +53,19 @@ def options(
     context: typer.Context,
     directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")] = None,
     env: Annotated[str | None, typer.Option(metavar="NAME", help="An environment. Default: $PLATFORM_ENV.")] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="For `logs`: a server to ask, with $PLATFORM_TOKEN.")
+    ] = None,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     context.obj.directory, context.obj.environment = directory, env
+    context.meta[logs.SERVER] = server
+    if server is not None and context.invoked_subcommand not in _REMOTE_COMMANDS:
+        session_of(context, "--json" in sys.argv)
+        raise InvalidInput(
+            f"`platform {context.invoked_subcommand}` cannot use --server, so nothing was done; run it where the "
+            f"server's state is. With --server there is: {', '.join(_REMOTE_COMMANDS)}"
+        )
 
 
 def _hoisted(arguments: list[str]) -> list[str]:
@@ -53,7 +77,7 @@ def _hoisted(arguments: list[str]) -> list[str]:
         elif argument in _GLOBAL_OPTIONS and (value := next(remaining, None)) is not None:
             first += [argument, value]
         else:
-            (first if argument.startswith("--env=") else rest).append(argument)
+            (first if argument.startswith(("--env=", "--server=")) else rest).append(argument)
     return first + rest
 
 

@@ -18,7 +18,10 @@ from agentsd.store.revisions import RevisionRecord
 if TYPE_CHECKING:
     from agentsd.reconciler.plan import Plan
     from agentsd.service.applied import Applied
+    from agentsd.service.logs import Logs
+    from agentsd.service.reports import Reports
     from agentsd.service.revisions import Revisions
+    from agentsd.service.upkeep import Upkeep
 
 GRACE = 20.0
 """How long the calls under way may take to end when a process is told to stop."""
@@ -57,6 +60,24 @@ class Platform:
         from agentsd.service.applied import Applied
 
         return Applied(self.core)
+
+    @cached_property
+    def logs(self) -> "Logs":
+        from agentsd.service.logs import Logs
+
+        return Logs(self.core)
+
+    @cached_property
+    def reports(self) -> "Reports":
+        from agentsd.service.reports import Reports
+
+        return Reports(self.core)
+
+    @cached_property
+    def upkeep(self) -> "Upkeep":
+        from agentsd.service.upkeep import Upkeep
+
+        return Upkeep(self.core)
 
     async def plan(self, *, against: str | None = None) -> "Plan":
         """What applying the files would change or, with a git ref, how they differ from that commit."""

@@ -1,6 +1,5 @@
 """The open DuckDB file, as the one thread that writes to it sees it."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,12 +12,12 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
-from agentsd.store.folder import StateFolder
+from agentsd.store.folder import StateFolder, sync
 from agentsd.store.migrations import migrate
 from agentsd.store.projections import PROJECTIONS, Projection
 from agentsd.store.requests import sql_list
 
-_CONFIG: dict[str, Any] = {
+CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "storage_compatibility_version": "v2.0.0",
@@ -38,8 +37,25 @@ class Reader:
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._connection.execute(sql, parameters).fetchall()
 
+    @contextmanager
+    def attached(self, path: Path, name: str, *, read_only: bool = False) -> Iterator[None]:
+        """Another file, under a name, within one transaction: all that is read belongs to one moment."""
+        literal = str(path).replace("'", "''")
+        self.rows(f"ATTACH '{literal}' AS {name} (TYPE duckdb{', READ_ONLY' * read_only})")
+        try:
+            self._connection.begin()
+            yield
+            self._connection.commit()
+        except BaseException:
+            with suppress(duckdb.Error):
+                self._connection.rollback()
+            raise
+        finally:
+            self.rows(f"DETACH {name}")
+
     def close(self) -> None:
-        self._connection.close()
+        with suppress(duckdb.Error):
+            self._connection.close()
 
 
 class Database(Reader):
@@ -47,7 +63,7 @@ class Database(Reader):
         try:
             if not folder.database.exists():
                 _create(folder.database)
-            super().__init__(duckdb.connect(folder.database, config=_CONFIG), folder)
+            super().__init__(duckdb.connect(folder.database, config=CONFIG), folder)
         except duckdb.Error as error:
             raise StoreError(f"the store {folder.database} cannot be opened: {error}") from None
         try:
@@ -63,6 +79,8 @@ class Database(Reader):
         self._tidied_at: int = self.last_seq
         self.appended: list[Row] = []
         """The rows that have not been announced yet."""
+        self.outcome: Any = None
+        """The result of the command that is being committed."""
 
     def reader(self) -> Reader:
         return Reader(self._connection.cursor(), self.folder)
@@ -84,6 +102,13 @@ class Database(Reader):
             self._recent_types |= types
             self._appender.append_rows(stored)
             self._appender.flush()
+
+    def holds(self, entries: Sequence[Entry]) -> bool:
+        """Whether these were committed. They share a commit, so the last speaks for all."""
+        stored = [entry for entry in entries if entry[4] != events.MODEL_DELTA]
+        columns = ("root", "run", "agent", "type", "place", "data")
+        same = " AND ".join(f"{column} IS NOT DISTINCT FROM ?" for column in columns)
+        return bool(stored and self.rows(f"SELECT 1 FROM events WHERE time = ? AND {same}", *stored[-1][:-1]))
 
     def record(
         self,
@@ -139,16 +164,21 @@ class Database(Reader):
                 self.rows("INSERT INTO projections VALUES (?, ?)", projection.name, self.last_seq)
         self._projected[projection.name] = self.last_seq
 
+    @property
+    def lagging(self) -> bool:
+        return self.last_seq - self._tidied_at > _MAX_LAG
+
     def tidy(self) -> None:
         """Keep the projections near enough that no single read has much to catch up on."""
-        if self.last_seq - self._tidied_at > _MAX_LAG:
-            self._tidied_at = self.last_seq
-            self.catch_up(PROJECTIONS)
+        self._tidied_at = self.last_seq
+        self.catch_up(PROJECTIONS)
 
     def close(self) -> None:
+        """The appender goes too: while it lives, reopening the file would give the same, broken, instance."""
         with suppress(duckdb.Error):
             self._appender.clear()
-            self._connection.close()
+        del self._appender
+        super().close()
 
 
 def _create(path: Path) -> None:
@@ -156,9 +186,7 @@ def _create(path: Path) -> None:
     draft = path.with_suffix(".new")
     for leftover in path.parent.glob(f"{draft.name}*"):
         leftover.unlink()
-    with duckdb.connect(draft, config=_CONFIG) as connection:
+    with duckdb.connect(draft, config=CONFIG) as connection:
         migrate(connection)
     draft.rename(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    sync(path.parent)

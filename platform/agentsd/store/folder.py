@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import secrets
+import shutil
 import tempfile
 import time
 from contextlib import suppress
@@ -13,6 +14,8 @@ from pathlib import Path
 from agentsd.contracts.errors import Conflict, StoreError
 
 _MAX_SOCKET_PATH = 100
+_SCRATCH = "scratch-"
+_ABANDONED_AFTER = 86400
 
 
 class FileLock:
@@ -54,6 +57,15 @@ def _locked(path: Path, mode: int, flags: int) -> int | None:
     return descriptor
 
 
+def sync(path: Path) -> None:
+    """Wait until a file, or the names in a folder, are on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -76,6 +88,18 @@ class StateFolder:
                 (self.path / "owners").mkdir(exist_ok=True)
         except OSError as error:
             raise StoreError(f"the state folder {self.path} cannot be made: {error.strerror}") from None
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """A private folder on the store's file system."""
+        self.create()
+        return tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=self.path)
+
+    def sweep(self) -> None:
+        """Remove what killed processes left behind."""
+        for path in (*self.path.glob(f"{_SCRATCH}*"), *self.path.glob("owners/*")):
+            with suppress(OSError):
+                if path.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                    shutil.rmtree(path) if path.is_dir() else self.is_alive(path.name)
 
     def become_server(self) -> None:
         for _ in range(50):  # a process that only looks at the lock holds it for an instant

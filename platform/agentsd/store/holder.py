@@ -1,4 +1,4 @@
-"""The process that has the file open: one thread commits whatever has queued up, and another runs queries."""
+"""The process that has the file open: one thread commits whatever has queued up, and others run queries."""
 
 import logging
 import queue
@@ -11,13 +11,14 @@ from typing import Any
 import duckdb
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import StoreError
-from agentsd.contracts.events import Entry
+from agentsd.contracts.errors import AgentsdError, StoreError
+from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
-from agentsd.store.database import Database, Reader
+from agentsd.store.database import Database
 from agentsd.store.folder import StateFolder
 from agentsd.store.peers import Job, Listener
-from agentsd.store.requests import Append, Command, Query
+from agentsd.store.readers import ReadingThread
+from agentsd.store.requests import Append, Command, Exclusive, Query
 from agentsd.store.wire import read_result
 
 _log = logging.getLogger("agentsd.store")
@@ -25,47 +26,51 @@ _log = logging.getLogger("agentsd.store")
 _BROKEN = (duckdb.IOException, duckdb.FatalException, duckdb.InternalException, duckdb.TransactionException)
 
 
+class _CloseFile(Exclusive[None], frozen=True):
+    def run(self, folder: StateFolder) -> None:
+        _log.error("a query found the store broken, and it is being reopened")
+
+
 class Holder:
     def __init__(self, folder: StateFolder) -> None:
         self._folder = folder
         self._db: Database | None = Database(folder)
-        self._reader: Reader | None = None
-        self._reading = threading.Lock()
+        self._in_doubt: list[Row] = []
+        """The events of a commit that failed. Only reopening the file tells whether it took effect."""
+        self._failing = False
         self._writes: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._reads: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self.listeners: tuple[Listener, ...] = ()
-        self._threads = [
-            threading.Thread(target=self._write_until_closed, name="agentsd-writer", daemon=True),
-            threading.Thread(target=self._read_until_closed, name="agentsd-reader", daemon=True),
-        ]
-        for thread in self._threads:
-            thread.start()
+        reopen = Job(_CloseFile(), lambda *_: None)
+        self._readers = {slow: ReadingThread(self.submit, lambda: self.submit(reopen)) for slow in (False, True)}
+        self._writer = threading.Thread(target=self._write_until_closed, name="agentsd-writer", daemon=True)
+        self._writer.start()
 
     def submit(self, job: Job) -> None:
         self._writes.put(job)
 
     def close(self) -> None:
         """Finish every job that was submitted, then close the file."""
-        for jobs, thread in zip((self._writes, self._reads), self._threads, strict=True):
-            jobs.put(None)
-            thread.join()
-        self._discard()
+        self._writes.put(None)
+        self._writer.join()
+        for reader in self._readers.values():
+            reader.stop()
+        self._close_file()
 
     def _write_until_closed(self) -> None:
         while True:
             taken = [self._writes.get()]
             while not self._writes.empty():
                 taken.append(self._writes.get())
-            jobs = [job for job in taken if job and not (job.resent and self._already_done(job))]
-            for appends, group in groupby(jobs, lambda job: isinstance(job.request, Append)):
-                if appends:
+            for fresh_appends, group in groupby(filter(None, taken), _is_fresh_append):
+                if fresh_appends:
                     self._append(list(group))
                 else:
                     for job in group:
                         self._dispatch(job)
             if None in taken:
                 return
-            self._attempt([], Database.tidy)
+            if self._db and self._db.lagging:
+                self._attempt([], Database.tidy)
 
     def _append(self, jobs: list[Job]) -> None:
         entries: list[Entry] = []
@@ -78,91 +83,111 @@ class Holder:
 
     def _dispatch(self, job: Job) -> None:
         request = job.request
-        if isinstance(request, Command):
-            self._attempt([job], lambda db: _command(db, request, job.receipt))
-        else:
-            # A failure to catch up fails the query. Otherwise it is passed on, and the reader replies.
-            passed_on = job._replace(reply=lambda _, error: job.reply(None, error) if error else self._reads.put(job))
-            self._attempt([passed_on], lambda db: self._prepare_read(db, job))
+        if isinstance(request, Query):
+            self._pass_on(job, self._readers[request.slow])
+        elif isinstance(request, Exclusive):
+            self._close_file()
+            try:
+                job.reply(request.run(self._folder), None)
+            except Exception as error:
+                job.reply(None, error)
+        elif not self._already_done(job):
+            if isinstance(request, Command):
+                self._attempt([job], lambda db: _command(db, request, job.receipt))
+            else:
+                self._append([job])
 
-    def _prepare_read(self, db: Database, job: Job) -> None:
-        db.catch_up(job.request.needs)
-        self._reader = self._reader or db.reader()
+    def _pass_on(self, job: Job, reader: ReadingThread) -> None:
+        """A failure to catch up fails the query. Otherwise the reader replies."""
+
+        def prepare(db: Database) -> None:
+            db.catch_up(job.request.needs)
+            reader.connect(db)
+
+        passed_on = job._replace(reply=lambda _, error: job.reply(None, error) if error else reader.submit(job))
+        self._attempt([passed_on], prepare)
 
     def _attempt(self, jobs: list[Job], work: Callable[[Database], Any]) -> None:
         """Do the work, announce its events, and only then reply."""
         result = None
         error: Exception | None = None
         try:
-            db = self._db = self._db or Database(self._folder)
+            db = self._db or self._open()
             try:
                 result = work(db)
             except _BROKEN as broken:
-                error = self._recover(db, broken, all(isinstance(job.request, Append) for job in jobs))
-            if error is None and db.appended:
-                rows, db.appended = db.appended, []
-                for listener in self.listeners:
-                    listener.offer(rows)
-        except duckdb.Error as refused:
-            self._discard()
-            error = StoreError(f"the store refused a request: {refused}")
-        except Exception as raised:
+                result = self._recover(db, broken)
+            else:
+                if db.appended:
+                    rows, db.appended, self._failing = db.appended, [], False
+                    self._announce(rows)
+        except AgentsdError as raised:
             error = raised
+        except Exception as refused:
+            self._close_file()  # the appender may hold half of a commit
+            error = StoreError(f"the store refused a request: {refused}")
         for job in jobs:
             job.reply(result, error)
 
-    def _recover(self, db: Database, broken: Exception, appending: bool) -> StoreError | None:
-        """Reopen the file, which is the only way to learn whether the commit that failed took effect."""
-        _log.error("the store failed, and is being reopened: %s", broken)
-        self._discard()
-        self._db = Database(self._folder)
-        if appending and db.appended and self._db.last_seq == db.last_seq:
-            return None
-        return StoreError(f"the store cannot be written: {broken}")
+    def _recover(self, db: Database, broken: Exception) -> Any:
+        """A checkpoint can fail after its commit is on disk. The work then counts as done."""
+        if not self._failing:
+            _log.error("the store failed, and is being reopened: %s", broken)
+        self._failing, self._in_doubt = True, db.appended
+        self._close_file()
+        if self._open().last_seq == db.last_seq and db.appended:
+            return db.outcome
+        raise StoreError(f"the store cannot be written: {broken}")
 
-    def _discard(self) -> None:
-        with self._reading:
-            for connection in (self._reader, self._db):
-                if connection:
-                    connection.close()
-            self._db = self._reader = None
+    def _open(self) -> Database:
+        db = self._db = Database(self._folder)
+        rows, self._in_doubt = self._in_doubt, []
+        if rows and rows[-1][0] == db.last_seq:
+            self._announce(rows)
+        return db
+
+    def _announce(self, rows: list[Row]) -> None:
+        for listener in self.listeners:
+            listener.offer(rows)
+
+    def _close_file(self) -> None:
+        for reader in self._readers.values():
+            reader.disconnect()
+        if self._db:
+            self._db.close()
+        self._db = None
 
     def _already_done(self, job: Job) -> bool:
-        """Reply to a job that an earlier holder committed before it died."""
-        if isinstance(job.request, Query):
+        """Reply to a job that was committed before: by a holder that then died, or by a commit that seemed to fail."""
+        request = job.request
+        if not job.resent and not isinstance(request, Append):
             return False
+
+        def look(db: Database) -> list[Any]:
+            if isinstance(request, Append) and request.again and db.holds(request.entries):
+                return [("null",)]
+            receipt = "SELECT payload FROM events WHERE type = ? AND place = ?"
+            return db.rows(receipt, events.RECEIPT, job.receipt) if job.resent else []
+
         outcome: list[Any] = []
-        lookup = "SELECT payload FROM events WHERE type = ? AND place = ?"
-        probe = job._replace(reply=lambda found, error: outcome.extend((found, error)))
-        self._attempt([probe], lambda db: db.rows(lookup, events.RECEIPT, job.receipt))
+        self._attempt([job._replace(reply=lambda found, error: outcome.extend((found, error)))], look)
         found, error = outcome
         if found or error:
-            job.reply(read_result(job.request, found[0][0]) if found else None, error)
+            job.reply(read_result(request, found[0][0]) if found else None, error)
         return bool(found or error)
 
-    def _read_until_closed(self) -> None:
-        while job := self._reads.get():
-            assert isinstance(job.request, Query)
-            result = None
-            error: Exception | None = None
-            try:
-                with self._reading:
-                    if self._reader is None:
-                        raise StoreError("the store is being reopened; try again")
-                    result = job.request.run(self._reader)
-            except duckdb.Error as refused:
-                error = StoreError(f"the store cannot be read: {refused}")
-            except Exception as raised:
-                error = raised
-            job.reply(result, error)
+
+def _is_fresh_append(job: Job) -> bool:
+    return isinstance(job.request, Append) and not (job.resent or job.request.again)
 
 
 def _command(db: Database, command: Command[Any], receipt: str | None) -> Any:
     db.catch_up(command.needs)
     with db.transaction():
-        result = command.run(db)
+        result = db.outcome = command.run(db)
         if receipt and db.appended:
             db.append([_receipt(receipt, result)])
+    db.outcome = None
     return result
 
 

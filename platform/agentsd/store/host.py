@@ -3,6 +3,7 @@
 import queue
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ from msgspec import Raw
 
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
+from agentsd.contracts.values import encode
 from agentsd.store import wire
 from agentsd.store.folder import StateFolder
 from agentsd.store.holder import Holder
@@ -81,21 +83,27 @@ class Host:
 
     def _accept(self) -> None:
         while not self._closed:
-            with suppress(OSError):
+            try:
                 connection, _ = self._socket.accept()
+            except OSError:  # out of file descriptors, for now
+                time.sleep(0.05)
+            else:
                 threading.Thread(target=self._serve, args=(connection,), name="agentsd-guest", daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
         outbox: queue.SimpleQueue[wire.Told | None] = queue.SimpleQueue()
         sender = threading.Thread(target=_send_all, args=(connection, outbox), daemon=True)
+        dropped = threading.Event()
 
         def deliver(rows: list[Row]) -> None:
             if outbox.qsize() > _MAX_UNSENT:  # it is stopped or stuck; when it wakes it will connect and catch up
+                with self._lock:
+                    dropped.set()  # it will send its requests again, so no more of them are taken from here
                 _hang_up(connection)
             outbox.put(wire.Told(rows=rows))
 
         def reply(number: int, result: Any, error: Exception | None) -> None:
-            outbox.put(wire.Told(number, Raw(msgspec.json.encode(result)), wire.write_error(error) if error else None))
+            outbox.put(wire.Told(number, Raw(encode(result)), wire.write_error(error) if error else None))
 
         listener = Listener(deliver)
         with connection:
@@ -104,6 +112,7 @@ class Host:
                     return
                 self._guests[connection] = outbox, sender
                 self._holder.listeners += (listener,)
+                outbox.put(wire.Told())
                 sender.start()
             for line in wire.receive(connection):
                 asked = msgspec.json.decode(line, type=wire.Asked)
@@ -113,7 +122,7 @@ class Host:
                     reply(asked.number, None, error)
                     continue
                 with self._lock:
-                    if not self._closed:
+                    if not self._closed and not dropped.is_set():
                         self._take(job, listener)
             with self._lock:
                 del self._guests[connection]

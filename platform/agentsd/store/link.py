@@ -16,7 +16,7 @@ from typing import Any
 
 import msgspec
 
-from agentsd.contracts.errors import StoreError
+from agentsd.contracts.errors import InvalidInput, StoreError
 from agentsd.contracts.events import Row
 from agentsd.store import wire
 from agentsd.store.folder import StateFolder
@@ -59,7 +59,7 @@ class Link:
                 self._interest = request
             number = next(self._numbers)
             job = Job(request, partial(self._answer, number, reply), f"{self._name}.{number}")
-            self._unanswered[number] = job._replace(resent=True) if self._connection else job
+            self._unanswered[number] = job._replace(resent=True) if self._send and self._connection else job
             if self._send:
                 self._send(number, job)
         return None
@@ -85,7 +85,9 @@ class Link:
                 if self._hold() or self._visit():
                     since = time.monotonic()
                 elif time.monotonic() - since > _PATIENCE:
-                    raise StoreError(f"another process has the store in {self._folder.path}, and does not answer")
+                    raise StoreError(
+                        f"another process has the store in {self._folder.path} and does not answer; is it suspended?"
+                    )
                 else:
                     time.sleep(_RETRY_PAUSE)
         except StoreError as error:
@@ -126,6 +128,10 @@ class Link:
                 if self._closing:
                     return True
                 self._connection = connection
+            if not _greeted(connection):
+                with self._lock:
+                    self._connection = None
+                return False
             # Sending may block until the holder's replies are read, so reading starts first.
             reader = threading.Thread(target=self._read, args=(connection,), name="agentsd-visit", daemon=True)
             reader.start()
@@ -142,10 +148,10 @@ class Link:
         for line in wire.receive(connection):
             told = msgspec.json.decode(line, type=wire.Told)
             if told.number is None:
-                self._deliver(told.rows)
+                if told.rows:
+                    self._deliver(told.rows)
             elif job := self._unanswered.get(told.number):
-                error = told.error and wire.read_error(*told.error)
-                job.reply(None if error else wire.read_result(job.request, told.result), error)
+                job.reply(*_outcome(job, told))
 
     def _attach(self, send: Callable[[int, Job], None]) -> None:
         with self._lock:
@@ -157,6 +163,29 @@ class Link:
             self.submit(self._interest, lambda *_: self._resync())
 
 
+def _greeted(connection: socket.socket) -> bool:
+    """The system accepts a connection even for a holder that is suspended, as by Ctrl-Z."""
+    connection.settimeout(_PATIENCE)
+    try:
+        return bool(connection.recv(1, socket.MSG_PEEK))
+    except OSError:
+        return False
+    finally:
+        connection.settimeout(None)
+
+
+def _outcome(job: Job, told: wire.Told) -> tuple[Any, Exception | None]:
+    if told.error:
+        return None, wire.read_error(*told.error)
+    try:
+        return wire.read_result(job.request, told.result), None
+    except msgspec.ValidationError as error:
+        return None, wire.other_version(error)
+
+
 def _ask(connection: socket.socket, number: int, job: Job) -> None:
-    with suppress(OSError):  # the holder is gone, and the next one will be asked
-        wire.send(connection, wire.write_request(number, job))
+    try:
+        with suppress(OSError):  # the holder is gone, and the next one will be asked
+            wire.send(connection, wire.write_request(number, job))
+    except UnicodeEncodeError:
+        job.reply(None, InvalidInput("the request holds text that is not valid Unicode"))

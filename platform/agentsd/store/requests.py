@@ -12,6 +12,7 @@ from agentsd.store.projections import Projection
 
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
+    from agentsd.store.folder import StateFolder
 
 _Result = TypeVar("_Result")
 
@@ -26,6 +27,9 @@ class Request(Struct, Generic[_Result], frozen=True):
 class Query(Request[_Result], frozen=True):
     """Only reads, beside the writer."""
 
+    slow: ClassVar[bool] = False
+    """It may read the whole store, so it runs apart from the queries that runs wait for."""
+
     def run(self, db: Reader) -> _Result:
         raise TypeError(f"{type(self).__name__} does not say how it runs")
 
@@ -37,10 +41,19 @@ class Command(Request[_Result], frozen=True):
         raise TypeError(f"{type(self).__name__} does not say how it runs")
 
 
+class Exclusive(Request[_Result], frozen=True):
+    """Works on the file itself. The holder closes it first, and every other request waits."""
+
+    def run(self, folder: StateFolder) -> _Result:
+        raise TypeError(f"{type(self).__name__} does not say how it runs")
+
+
 class Append(Request[None], frozen=True):
     """Adds events. All the appends that have queued up share one commit."""
 
     entries: list[Entry]
+    again: bool = False
+    """An earlier attempt failed, and may have taken effect all the same."""
 
 
 class Listen(Request[None], frozen=True):

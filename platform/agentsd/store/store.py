@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Entry, Row
+from agentsd.contracts.values import well_formed
 from agentsd.store.folder import StateFolder
 from agentsd.store.link import Link
 from agentsd.store.requests import Append, Listen, Request
@@ -106,7 +107,7 @@ class Store:
             self.failure = error if isinstance(error, StoreError) else StoreError(str(error))
             for future in self._impatient:
                 _settle(future, None, self.failure)
-            self._loop.call_later(_RETRY_PAUSE, self._send, append)
+            self._loop.call_later(_RETRY_PAUSE, self._send, _to_retry(append))
             return
         waiting, self._in_flight, self.failure = self._in_flight or (), None, None
         for future in waiting:
@@ -159,6 +160,14 @@ class Store:
             await asyncio.to_thread(self._link.close)
         finally:
             self.folder.leave()
+
+
+def _to_retry(append: Append) -> Append:
+    """Text that cannot be stored is mended, or it would fail every attempt and hold up all runs."""
+    mended: list[Any] = [
+        tuple(well_formed(part) if isinstance(part, str) else part for part in entry) for entry in append.entries
+    ]
+    return Append(mended, again=True)
 
 
 def _settle(future: asyncio.Future[Any], result: object, error: Exception | None) -> None:

@@ -48,7 +48,7 @@ class LastSeq(Query[int], frozen=True):
         return int(db.rows("SELECT coalesce(max(seq), 0) FROM events")[0][0])
 
 
-_TRIGGER_EVENTS = sql_list((events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.TRIGGER_FAILED))
+TRIGGER_EVENTS = sql_list((events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.TRIGGER_FAILED))
 
 
 class LastTicks(Query[dict[str, tuple[float, str]]], frozen=True):
@@ -58,7 +58,7 @@ class LastTicks(Query[dict[str, tuple[float, str]]], frozen=True):
         rows = db.rows(
             f"""
             SELECT place, max(tick), arg_max(data ->> 'schedule', tick)
-            FROM (SELECT place, data, (data ->> 'tick')::DOUBLE AS tick FROM events WHERE type IN {_TRIGGER_EVENTS})
+            FROM (SELECT place, data, (data ->> 'tick')::DOUBLE AS tick FROM events WHERE type IN {TRIGGER_EVENTS})
             WHERE tick IS NOT NULL GROUP BY place
             """
         )

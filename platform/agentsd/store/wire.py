@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 
 from agentsd.contracts import errors
 from agentsd.contracts.events import Row
+from agentsd.contracts.values import well_formed
 from agentsd.store.peers import Job
 from agentsd.store.requests import Request
 
@@ -27,7 +28,7 @@ class Asked(Struct):
 
 
 class Told(Struct):
-    """A reply to the request with that number or, with none, news of events."""
+    """A reply to the request with that number or, with none, news of events. The first is empty: a greeting."""
 
     number: int | None = None
     result: Raw = _NULL
@@ -56,9 +57,13 @@ def read_request(asked: Asked) -> Request[Any]:
     try:
         request = msgspec.json.decode(asked.request, type=getattr(import_module(_PACKAGE + module), name))
     except (ImportError, AttributeError, msgspec.ValidationError) as error:
-        raise errors.StoreError(f"another version of agentsd holds the store; restart it ({error})") from None
+        raise other_version(error) from None
     assert isinstance(request, Request)
     return request
+
+
+def other_version(error: Exception) -> errors.StoreError:
+    return errors.StoreError(f"another version of agentsd holds the store; restart it ({error})")
 
 
 def read_result(request: Request[Any], raw: Raw | str) -> Any:
@@ -67,7 +72,7 @@ def read_result(request: Request[Any], raw: Raw | str) -> Any:
 
 
 def write_error(error: Exception) -> tuple[str, str]:
-    return type(error).__name__, str(error)
+    return type(error).__name__, well_formed(str(error))
 
 
 def read_error(name: str, message: str) -> Exception:

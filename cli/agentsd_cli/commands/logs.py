@@ -1,0 +1,71 @@
+"""The log, of this project's state or of a server elsewhere."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from agentsd.contracts.values import encode
+from agentsd_cli.session import AnyAgent, JsonFlag, session_of
+
+if TYPE_CHECKING:
+    from agentsd.service.logs import LogLine
+    from agentsd.service.platform import Platform
+
+app = typer.Typer()
+
+SERVER = "agentsd.server"
+"""The key under which the context holds the value of --server."""
+_STYLES = {"debug": "dim", "warning": "yellow", "error": "red"}
+
+
+@app.command(rich_help_panel="Look", epilog="Example: platform logs triage -f --level warning")
+def logs(
+    context: typer.Context,
+    agent: AnyAgent = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's, and those that it called.")] = None,
+    level: Annotated[
+        Literal["debug", "info", "warning", "error"], typer.Option(case_sensitive=False, help="The least to show.")
+    ] = "info",
+    limit: Annotated[int, typer.Option("--limit", "-n", min=0, max=10_000, help="How many past lines.")] = 100,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on. With --json, one object a line.")] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Show what runs, triggers and tools have been doing. With --server URL, reads that server's log."""
+    session = session_of(context, json and not follow)
+    out = session.terminal.out
+
+    def show(lines: list[LogLine]) -> None:
+        if not json:
+            out.lines((_text(line), _STYLES.get(line.level)) for line in lines)
+        elif not follow:
+            out.json(lines)
+        elif lines:
+            out.data("\n".join(map(encode, lines)))
+
+    async def work(platform: Platform) -> None:
+        if not follow:
+            return show((await platform.logs.read(agent, run=run, level=level, limit=limit)).lines)
+        async for page in platform.logs.follow(agent, run=run, level=level, limit=limit):
+            show(page.lines)
+        return None
+
+    if (url := context.meta.get(SERVER)) is None:
+        return session.call(work)
+    from agentsd_cli.commands.remote_log import RemoteLog
+
+    wanted = {"agent": agent, "run": run, "level": level, "limit": limit}
+    remote = RemoteLog(url, os.environ.get("PLATFORM_TOKEN", ""), wanted)
+    for lines in remote.follow(lambda news: print(news, file=sys.stderr)) if follow else [remote.read()]:
+        show(lines)
+    return None
+
+
+def _text(line: LogLine) -> str:
+    """Further lines of a message are indented, so that none can pass for an entry of its own."""
+    source = " ".join(filter(None, (line.agent, line.run)))
+    message = line.message.rstrip().replace("\n", "\n    ")
+    return f"{line.at.astimezone():%Y-%m-%d %H:%M:%S} {line.level.upper():7} {source and f'[{source}] '}{message}"

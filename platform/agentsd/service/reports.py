@@ -1,0 +1,73 @@
+"""Looking back at what runs did: one run's trace, statistics, and SQL."""
+
+import asyncio
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from agentsd.contracts.durations import format_duration, seconds
+from agentsd.contracts.errors import InvalidInput
+from agentsd.service.core import Core
+from agentsd.service.trace import Span, trace
+from agentsd.store.snapshots import CopyViews
+from agentsd.store.stats import ReadStats, Stats
+
+if TYPE_CHECKING:
+    from agentsd.store.sql import LockedQuery, Table
+
+
+def length_of(duration: str | float, what: str) -> float:
+    try:
+        return seconds(duration)
+    except ValueError as error:
+        raise InvalidInput(f"{what}: {error}") from None
+
+
+class Reports:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    async def trace(self, run_id: str) -> Span:
+        """A run and its sub-agents, step by step."""
+        return await trace(self._core, run_id)
+
+    async def stats(self, agent: str | None = None, *, since: str | float = "7d") -> Stats:
+        """Figures for the runs and calls that began within that long."""
+        start = time.time() - length_of(since, "since")
+        identity = await self._core.identity(agent) if agent else None
+        live = await self._core.live()
+        if live is None:
+            return Stats()
+        found = await self._core.store.ask(ReadStats(start, identity))
+        return replace(
+            found,
+            runs=[replace(row, agent=live.name(row.agent)) for row in found.runs],
+            spending=[replace(row, agent=live.name(row.agent)) for row in found.spending],
+        )
+
+    async def sql(self, query: str, *, limit: int = 1000, timeout: str | float = "30s") -> "Table":
+        """Run one SELECT over a snapshot of the views that it names."""
+        from agentsd.store.sql import LockedQuery
+
+        patience, live = length_of(timeout, "timeout"), await self._core.current()
+        names = {kept: live.name(kept) for kept in live.identities.values() if live.name(kept) != kept}
+        with closing(LockedQuery(query)) as locked, self._core.folder.scratch() as scratch:
+            await self._core.store.ask(CopyViews(scratch, locked.views, names))
+            return await _within(patience, locked, Path(scratch), limit)
+
+
+async def _within(patience: float, query: "LockedQuery", folder: Path, limit: int) -> "Table":
+    running = asyncio.ensure_future(asyncio.to_thread(query.run, folder, limit))
+    try:
+        done, _ = await asyncio.wait([running], timeout=patience)
+        if not done:
+            raise InvalidInput(f"the query took more than {format_duration(patience)}; narrow it, or raise --timeout")
+        return running.result()
+    finally:
+        while not running.done():  # an interruption between two statements is lost
+            query.interrupt()
+            await asyncio.wait([running], timeout=0.05)
+        running.exception()

@@ -1,0 +1,94 @@
+"""Removes old runs and events, a little at a time."""
+
+import asyncio
+import logging
+import shutil
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from agentsd.contracts.errors import AgentsdError
+from agentsd.reconciler.project import Project
+from agentsd.service.core import Core
+from agentsd.service.reports import length_of
+from agentsd.store.requests import Command
+from agentsd.store.retention import ExpiredEvents, ExpiredRuns, RemoveEvents, RemoveRows, RemoveRuns
+from agentsd.triggers.webhooks import REMEMBERED_FOR
+
+_log = logging.getLogger("agentsd.retention")
+
+_T = TypeVar("_T")
+_RUNS_AT_ONCE = 200
+_ROWS_AT_ONCE = 5000
+_BATCHES_PER_SEARCH = 50
+_EVERY = 3600.0
+
+
+class Removed(Struct):
+    runs: int = 0
+    events: int = 0
+    cached: int = 0
+    counts: int = 0
+
+
+async def collect(core: Core, older_than: str | float | None = None) -> Removed:
+    """Remove what is older than this or, by default, than `retention` in platform.yaml as it is now."""
+    project, removed = core.project, Removed()
+    age = Project(project.root, project.environment).settings.retention if older_than is None else older_than
+    before = time.time() - length_of(age, "older than")
+    if not await core.live():
+        return removed
+    while roots := await core.store.ask(ExpiredRuns(before, _RUNS_AT_ONCE * _BATCHES_PER_SEARCH)):
+        for start in range(0, len(roots), _RUNS_AT_ONCE):
+            gone = await _gently(core, RemoveRuns(roots[start : start + _RUNS_AT_ONCE], before))
+            await asyncio.to_thread(_remove_workspaces, core.folder.path, gone.runs)
+            removed.runs += len(gone.runs)
+            removed.events += gone.events
+    search = ExpiredEvents(before, time.time() - REMEMBERED_FOR, _ROWS_AT_ONCE * _BATCHES_PER_SEARCH)
+    while seqs := await core.store.ask(search):
+        for start in range(0, len(seqs), _ROWS_AT_ONCE):
+            removed.events += await _gently(core, RemoveEvents(seqs[start : start + _ROWS_AT_ONCE]))
+    removed.cached = await _exhaust(core, RemoveRows("cache", _ROWS_AT_ONCE))
+    for request in (RemoveRows("uses", _ROWS_AT_ONCE), RemoveRows("leases", _ROWS_AT_ONCE)):
+        removed.counts += await _exhaust(core, request)
+    await asyncio.to_thread(core.folder.sweep)
+    return removed
+
+
+async def keep_tidy(core: Core) -> None:
+    """A server's duty: collect now, and then every hour."""
+    while True:
+        try:
+            await collect(core)
+        except AgentsdError as error:
+            _log.error("old runs were not removed: %s", error)
+        await asyncio.sleep(_EVERY)
+
+
+async def _gently(core: Core, command: Command[_T]) -> _T:
+    """Leave runs at least half of the writer's time."""
+    began = time.monotonic()
+    result = await core.store.ask(command)
+    await asyncio.sleep(time.monotonic() - began)
+    return result
+
+
+async def _exhaust(core: Core, command: RemoveRows) -> int:
+    total = 0
+    while (count := await _gently(core, command)) == command.limit:
+        total += count
+    return total + count
+
+
+def _remove_workspaces(state: Path, runs: Iterable[tuple[str, str]]) -> None:
+    for run_id, identity in runs:
+        folder = state / "workspaces" / identity / "runs" / run_id
+        try:
+            shutil.rmtree(folder)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            _log.warning("%s was not removed: %s", folder, error)

@@ -1,0 +1,91 @@
+"""Which events make a line of the log, and at which level."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+from msgspec import Struct
+
+from agentsd.contracts import events
+from agentsd.contracts.events import Row
+from agentsd.store import notices
+from agentsd.store.requests import EVENT_COLUMNS, Query, sql_list, where
+from agentsd.store.timeline import LastSeq
+
+if TYPE_CHECKING:
+    from agentsd.store.database import Reader
+
+Level: TypeAlias = Literal["debug", "info", "warning", "error"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+
+_FIXED: dict[Level, tuple[str, ...]] = {
+    "debug": (
+        *(events.RUN_CLAIMED, events.RUN_WAITING, events.RUN_CANCELLING, events.WAIT_FINISHED, notices.TIDIED),
+        *(events.STEP_STARTED, events.STEP_FINISHED, events.STEP_SKIPPED),
+        *(events.TOOL_STARTED, events.TOOL_FINISHED, events.MODEL_STARTED, events.MODEL_FINISHED),
+    ),
+    "info": (
+        *(events.RUN_QUEUED, events.RUN_STARTED, events.RUN_RELEASED, events.RUN_REOPENED, events.RUN_SUCCEEDED),
+        *(events.WAIT_ANSWERED, events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.AGENT_STARTED),
+        *(events.AGENT_STOPPED, events.REVISION_APPLIED, events.SERVER_STARTED),
+    ),
+    "warning": (
+        *(events.RUN_CANCELLED, events.STEP_RETRYING, events.STEP_FAILED, notices.RESTORED),
+        *(events.TOOL_DENIED, events.TOOL_FAILED, events.MODEL_FAILED),
+    ),
+    "error": (events.RUN_FAILED, events.TRIGGER_FAILED),
+}
+_BY_DATA = {
+    events.LOG: (
+        "CASE lower(data ->> 'level') WHEN 'debug' THEN 'debug' WHEN 'warning' THEN 'warning' "
+        "WHEN 'error' THEN 'error' WHEN 'critical' THEN 'error' ELSE 'info' END"
+    ),
+    events.WAIT_STARTED: "CASE data ->> 'kind' WHEN 'unknown' THEN 'error' WHEN 'sleep' THEN 'debug' ELSE 'info' END",
+    events.RELOAD_CHANGED: (
+        "CASE data ->> 'state' WHEN 'invalid' THEN 'error' WHEN 'held' THEN 'warning' ELSE 'info' END"
+    ),
+    events.MODEL_HEALTH: "CASE WHEN (data ->> 'error') IS NULL THEN 'info' ELSE 'warning' END",
+}
+_LEVEL = " ".join(
+    (
+        "CASE",
+        *(f"WHEN type IN {sql_list(types)} THEN '{level}'" for level, types in _FIXED.items()),
+        *(f"WHEN type = '{event_type}' THEN {level}" for event_type, level in _BY_DATA.items()),
+        "END",
+    )
+)
+
+
+class LogRows(Struct, frozen=True):
+    rows: list[tuple[Level, Row]]
+    through: int
+    """The journal has been read this far."""
+
+
+class ReadLog(Query[LogRows], frozen=True):
+    """The latest lines or, with `after`, the first that follow it. Oldest first."""
+
+    limit: int
+    level: Level
+    agent: str | None = None
+    run_id: str | None = None
+    after: int | None = None
+
+    def run(self, db: Reader) -> LogRows:
+        last = LastSeq().run(db)
+        if self.after == last or not self.limit:
+            return LogRows([], last)
+        clause, values = where(
+            ("seq <= ?", last), ("seq > ?", self.after), ("agent = ?", self.agent), ("? IN (root, run)", self.run_id)
+        )
+        wanted = sql_list(LEVELS[LEVELS.index(self.level) :])
+        columns = EVENT_COLUMNS.replace("payload", f"CASE WHEN type = '{events.LOG}' THEN payload END")
+        order = "DESC" if self.after is None else "ASC"
+        found = db.rows(
+            f"SELECT {_LEVEL} AS level, {columns} FROM events {clause} AND level IN {wanted} "
+            f"ORDER BY seq {order} LIMIT ?",
+            *values,
+            self.limit,
+        )
+        rows = [(row[0], row[1:]) for row in sorted(found, key=lambda row: row[1])]
+        return LogRows(rows, rows[-1][1][0] if self.after is not None and len(rows) == self.limit else last)
