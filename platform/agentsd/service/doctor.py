@@ -121,12 +121,12 @@ def _models(core: Core, revision: Revision) -> list[Check]:
     problems: dict[tuple[Verdict, str], dict[str, None]] = {}
     for agent, name, verdict in _models_needed(revision):
         try:
-            model = core.gateway.choose(name, revision.models)
-            endpoint(model, model.model.partition("/")[0], core.secrets)
+            for model in core.gateway.choose(name, revision.models):
+                endpoint(model, model.model.partition("/")[0], core.secrets)
         except Failure as failure:
             problems.setdefault((verdict, failure.message), {})[agent] = None
     return [
-        Check("models", verdict, f"no model can be called for: {', '.join(agents)}", message)
+        Check("models", verdict, f"a model cannot be called, for: {', '.join(agents)}", message)
         for (verdict, message), agents in problems.items()
     ] or [Check("models", "ok", "each agent that needs one has one")]
 

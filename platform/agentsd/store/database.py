@@ -166,7 +166,7 @@ class Database(Reader):
 
     @property
     def lagging(self) -> bool:
-        return self.last_seq - self._tidied_at > _MAX_LAG
+        return bool(self.last_seq - self._tidied_at > _MAX_LAG)
 
     def tidy(self) -> None:
         """Keep the projections near enough that no single read has much to catch up on."""

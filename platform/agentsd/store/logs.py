@@ -44,7 +44,7 @@ _BY_DATA = {
     events.RELOAD_CHANGED: (
         "CASE data ->> 'state' WHEN 'invalid' THEN 'error' WHEN 'held' THEN 'warning' ELSE 'info' END"
     ),
-    events.MODEL_HEALTH: "CASE WHEN (data ->> 'error') IS NULL THEN 'info' ELSE 'warning' END",
+    events.MODEL_HEALTH: "CASE data ->> 'state' WHEN 'up' THEN 'info' ELSE 'warning' END",
 }
 _LEVEL = " ".join(
     (

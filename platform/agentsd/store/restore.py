@@ -1,0 +1,161 @@
+"""Turns a backup into a store that repeats nothing, and puts it in the place of the present one."""
+
+import os
+import shutil
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import Conflict, Fault, InvalidInput, StoreError
+from agentsd.contracts.events import instant
+from agentsd.contracts.runs import ENDED, Standing
+from agentsd.contracts.values import encode
+from agentsd.store import notices
+from agentsd.store.database import CONFIG, Database
+from agentsd.store.folder import StateFolder, sync
+from agentsd.store.projections import PROJECTIONS
+from agentsd.store.requests import Exclusive, sql_list
+from agentsd.store.revisions import ListRevisions, RevisionRecord
+from agentsd.store.timeline import TRIGGER_EVENTS
+
+_UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
+_HALTED = "it was unfinished in the backup that was restored, and may have made more calls since"
+
+
+class Contents(Struct, frozen=True):
+    """What a backup holds."""
+
+    revision: RevisionRecord
+    last_event_at: datetime
+    runs: int
+    unfinished: list[str]
+    """The top runs that a restore marks as failed."""
+
+
+def prepare(backup: Path, draft: StateFolder) -> Contents:
+    """Check a copy of the backup, bring it up to date, and say what it holds."""
+    shutil.copyfile(backup, draft.database)
+    if _wal(backup).exists():
+        shutil.copyfile(_wal(backup), _wal(draft.database))
+    try:
+        with duckdb.connect(draft.database, read_only=True, config=CONFIG) as unchecked:
+            unchecked.execute("SELECT number FROM migrations")
+            for (table,) in unchecked.execute("SHOW TABLES").fetchall():  # reading a block checks its checksum
+                unchecked.execute("SELECT bit_xor(hash(COLUMNS(*))) FROM query_table(?)", [table]).fetchall()
+        with closing(Database(draft)) as db:
+            db.catch_up(PROJECTIONS)
+            [(last_time, runs)] = db.rows("SELECT max(time), (SELECT count(*) FROM runs) FROM events")
+            unfinished = db.rows(f"SELECT id FROM runs WHERE id = root AND {_UNFINISHED} ORDER BY id")
+            for revision in ListRevisions(1).run(db):
+                return Contents(revision, instant(last_time), runs, [run_id for (run_id,) in unfinished])
+        reason = "it holds no revision"
+    except duckdb.Error as error:
+        reason = "it is damaged, or is not a backup: " + str(error).splitlines()[0]
+    except StoreError as error:
+        reason = str(error)
+    raise InvalidInput(f"{backup} cannot be restored: {reason.replace(str(draft.database), str(backup))}")
+
+
+def _halt_runs(db: Database) -> None:
+    """Any run that could go on may have done so after the backup was made. `resume` now asks for --retry."""
+    db.rows("UPDATE runs SET standing = json_merge_patch(standing, ?) WHERE status = 'failed'", '{"fault": "unknown"}')
+    runs = db.rows(f"SELECT id, root, agent, standing FROM runs WHERE {_UNFINISHED} ORDER BY id")
+
+    def halted(text: str) -> str:
+        standing = msgspec.json.decode(text, type=Standing)
+        return encode(replace(standing, owner=None, error=_HALTED, fault=Fault.UNKNOWN, redo=()))
+
+    now = time.time()
+    db.append([(now, root, run, agent, events.RUN_FAILED, None, halted(text), None) for run, root, agent, text in runs])
+
+
+class ReplaceStore(Exclusive[str | None], frozen=True):
+    """Swap a prepared store in. Gives the path at which the one that it replaces is kept."""
+
+    draft: str
+    since: float
+    """The time of the backup's last event."""
+    by: str
+
+    def run(self, folder: StateFolder) -> str | None:
+        draft = StateFolder(Path(self.draft))
+        if not draft.database.exists():
+            raise Conflict("the process that held the store stopped during the restore; see `platform logs`")
+        try:
+            present = _revisions_if_idle(folder)
+            with closing(Database(draft)) as db:
+                ours = db.rows("SELECT record FROM revisions ORDER BY number")
+                if present[: len(ours)] == ours:
+                    self._carry_over(db, folder.database)
+                elif folder.server_lock.held:
+                    raise Conflict(
+                        "the backup's revisions are not those of the store that the server has loaded, so nothing "
+                        "was changed; stop the server, restore, and start it again"
+                    )
+                _halt_runs(db)
+                db.record(notices.RESTORED, {"by": self.by, "as_of": instant(self.since)})
+                db.rows("CHECKPOINT")
+            return _swap(folder.database, draft.database)
+        except (duckdb.Error, OSError) as error:
+            raise StoreError(f"the store could not be replaced: {error}") from None
+
+    def _carry_over(self, db: Database, present: Path) -> None:
+        """What keeps things from happening twice outlives a restore, and a running server's view stays true."""
+        with db.attached(present, "present", read_only=True):
+            db.rows("INSERT INTO revisions FROM present.revisions WHERE number > (SELECT max(number) FROM revisions)")
+            for table in ("uses", "leases", "stopped"):
+                db.rows(f"DELETE FROM {table}")
+                db.rows(f"INSERT INTO {table} FROM present.{table}")
+            [(last_seq,)] = db.rows("SELECT greatest(max(seq), ?) FROM present.events", db.last_seq)
+            kept = sql_list((events.RECEIPT, events.REVISION_APPLIED, events.SERVER_STARTED, events.RELOAD_CHANGED))
+            later = f"seq > {db.last_seq} AND (type IN {TRIGGER_EVENTS} OR type IN {kept})"
+            db.rows(f"INSERT INTO events FROM present.events WHERE {later}")
+        db.last_seq = last_seq
+
+
+def _revisions_if_idle(folder: StateFolder) -> list[Any]:
+    """The present store's revisions: none if it is missing or does not open."""
+    if not folder.database.exists():
+        return []
+    try:
+        with closing(Database(folder)) as db:
+            db.catch_up(PROJECTIONS)
+            revisions = db.rows("SELECT record FROM revisions ORDER BY number")
+            owners = db.rows(
+                "SELECT standing ->> 'owner', count(*), min(id) FROM runs "
+                "WHERE id = root AND status IN ('queued', 'running') GROUP BY 1"
+            )
+    except (StoreError, duckdb.Error):
+        return []
+    for owner, count, example in owners:
+        if folder.is_alive(owner):
+            raise Conflict(
+                f"runs are being executed ({count}, such as {example}), and a restore would take their record from "
+                "under them, so nothing was changed; let them end, cancel them, or stop the server"
+            )
+    return revisions
+
+
+def _swap(database: Path, draft: Path) -> str | None:
+    """The store's name always leads to a whole file."""
+    kept = database.with_name(f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.duckdb")
+    sync(draft)
+    if database.exists():
+        os.link(database, kept)
+    if _wal(database).exists():
+        _wal(database).rename(_wal(kept))
+    draft.replace(database)
+    sync(database.parent)
+    return str(kept) if kept.exists() else None
+
+
+def _wal(database: Path) -> Path:
+    return database.with_name(f"{database.name}.wal")
