@@ -44,17 +44,16 @@ def show(
     json: JsonFlag = False,
 ) -> None:
     """Show a revision: where it came from, and what it changed."""
-    from msgspec.structs import asdict, replace
+    from msgspec.structs import asdict
 
-    from agentsd.reconciler.impact import Impact
-    from agentsd_cli.render.plan import plan_lines
+    from agentsd_cli.render.plan import difference_lines
 
     session = session_of(context, json)
 
     async def work(platform: Platform) -> None:
         shown, out = await platform.revisions.get(revision), session.terminal.out
         record, base = shown.record, shown.number - 1 if against is None else against
-        difference = replace(await platform.revisions.difference(base, shown.number), impact=Impact(), widens=False)
+        difference = await platform.revisions.difference(base, shown.number)
         if json:
             manifests = [resource.spec for resource in shown.revision.resources.values()]
             return out.json(
@@ -63,7 +62,7 @@ def show(
             )
         out.line(f"Revision {record.number} ({record.digest[:12]}): {record.how}", "bold")
         out.line(f"By {record.applied_by} at {record.applied_at:%Y-%m-%d %H:%M:%S} UTC. Commit: {commit_of(record)}\n")
-        return out.lines(plan_lines(difference, f"From revision {base}"))
+        return out.lines(difference_lines(difference))
 
     session.call(work)
 
@@ -83,4 +82,7 @@ def audit(
     rows = ((it.agent, it.rule, it.origin, ago(it.last_used) if it.last_used else "never") for it in found.unused)
     out.table(("agent", "rule", "from", "last used"), rows, "None.")
     out.line("\nWays from outside input to a write with no approval", "bold")
-    return out.table(("input", "way"), ((it.source, " → ".join(it.path)) for it in found.exposures), "None.")
+    ways: dict[tuple[str, str], list[str]] = {}
+    for exposure in found.exposures:
+        ways.setdefault((exposure.source, " → ".join(exposure.path[:-1])), []).append(exposure.tool)
+    return out.table(("input", "way", "writes"), ((*way, ", ".join(tools)) for way, tools in ways.items()), "None.")

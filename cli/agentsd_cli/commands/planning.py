@@ -75,15 +75,12 @@ def apply(
     json: JsonFlag = False,
 ) -> None:
     """Show the plan, ask, and make it live as a new revision: wholly or not at all."""
-    from agentsd.reconciler.plan import Plan
-
     session = session_of(context, json)
 
     async def work(platform: Platform) -> None:
-        if planfile:
-            return await _review_and_apply(session, platform, Plan.from_json(planfile.read_bytes()), True, force)
-        await platform.revisions.lock()
-        return await _review_and_apply(session, platform, await platform.plan(), yes, force)
+        revisions = platform.revisions
+        made = await (revisions.load(planfile.read_bytes()) if planfile else revisions.plan_exactly())
+        await _review_and_apply(session, platform, made, yes or bool(planfile), force)
 
     session.call(work)
 

@@ -1,5 +1,6 @@
 """A plan, for a terminal or for a pull request."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TypeAlias
@@ -21,21 +22,33 @@ _MARKS = {
     **dict.fromkeys(("delete", "remove"), ("-", "red")),
 }
 _LINE_STYLES = {"+": "green", "-": "red"}
+_MAX_NAMED_TOOLS = 6
 _MAX_COMMENT = 60_000  # GitHub refuses a comment of more than 65,536 characters
 
 
-def plan_lines(plan: Plan, heading: str = "Plan") -> Iterator[Line]:
-    for change in plan.changes:
-        yield from _change_lines(change)
-        yield "", None
-    for title, lines in (("Permissions", _permission_lines(plan)), ("Impact", _impact_lines(plan.impact))):
-        if section := list(lines):
-            yield title, "bold"
-            yield from ((f"  {text}", style) for text, style in section)
-            yield "", None
-    yield f"{heading}: {_summary(plan)}." if plan.changes else "No changes.", "bold"
+def plan_lines(plan: Plan) -> Iterator[Line]:
+    yield from _body(plan)
+    yield from _section("Impact", _impact_lines(plan.impact))
+    yield f"Plan: {_summary(plan)}." if plan.changes else "No changes.", "bold"
     if plan.widens:
-        yield f"It widens permissions. Their digest: {plan.permissions_digest}", "yellow"
+        yield f"It widens permissions. Permission digest: {plan.permissions_digest}", "yellow"
+
+
+def difference_lines(plan: Plan) -> Iterator[Line]:
+    """How one applied revision differs from another."""
+    yield from _body(plan)
+    done = ", ".join(f"{count:,} {action}d" for action, count in plan.counts.items()) or "no changes"
+    yield f"Compared with {f'revision {plan.base}' if plan.base else 'an empty project'}: {done}.", "bold"
+
+
+def _body(plan: Plan) -> Iterator[Line]:
+    yield from _all_change_lines(plan)
+    yield from _section("Permissions", _permission_lines(plan))
+
+
+def _section(title: str, lines: Iterable[Line]) -> Iterator[Line]:
+    if indented := [(f"  {text}", style) for text, style in lines]:
+        yield from ((title, "bold"), *indented, ("", None))
 
 
 def plan_markdown(plan: Plan) -> str:
@@ -45,30 +58,42 @@ def plan_markdown(plan: Plan) -> str:
         parts.append(
             f"> [!WARNING]\n> This widens permissions. To accept just this diff: `--accept {plan.permissions_digest}`"
         )
-    sections: dict[str, Iterable[Line]] = {
-        "Permissions": _permission_lines(plan),
-        "Impact": _impact_lines(plan.impact),
-        "Warnings": ((found.headline, None) for found in plan.warnings),
-        "Changes": (_as_diff(line) for change in plan.changes for line in _change_lines(change)),
-    }
-    for title, lines in sections.items():
-        text, room = tame("\n".join(text for text, _ in lines)), max(0, _MAX_COMMENT - sum(map(len, parts)))
-        if text:
-            cut = "\n\nThis is cut short. `platform plan` shows it all." if len(text) > room else ""
-            parts.append(f"#### {title}\n\n{fenced(text[:room], 'diff')}{cut}")
+    sections = (
+        ("Permissions", "diff", map(_as_diff, _permission_lines(plan))),
+        ("Impact", "text", (text for text, _ in _impact_lines(plan.impact))),
+        ("Warnings", "text", (found.headline for found in plan.warnings)),
+        ("Changes", "diff", map(_as_diff, _all_change_lines(plan))),
+    )
+    for title, language, lines in sections:
+        if text := tame("\n".join(lines)).rstrip("\n"):
+            parts.append(f"#### {title}\n\n{_fitted(text, language, _MAX_COMMENT - sum(map(len, parts)))}")
     return "\n\n".join(parts)
 
 
-def _as_diff(line: Line) -> Line:
-    """GitHub colours a line by its first character."""
+def _fitted(text: str, language: str, room: int) -> str:
+    kept = text
+    while kept and len(fenced(kept, language)) > room:
+        kept = kept[: min(max(room, 0), len(kept) * 9 // 10)]
+    return fenced(kept, language) + "\n\n**This is cut short.** `platform plan` shows it all." * (kept != text)
+
+
+def _as_diff(line: Line) -> str:
+    """GitHub colours a line by its first character, so the mark moves there."""
     text, style = line
-    return {"green": "+", "red": "-", "yellow": "!"}.get(style or "", " ") + text.replace(
-        text.lstrip()[:1], " ", style is not None
-    ), style
+    marked = re.match(r"( *)([-+~]) ", text)
+    if marked is None or style in (None, "dim"):
+        return text
+    return f"{marked[2].replace('~', '!')} {marked[1]}{text[marked.end() :]}"
 
 
 def _summary(plan: Plan) -> str:
-    return ", ".join(f"{count} to {action}" for action, count in plan.counts.items())
+    return ", ".join(f"{count:,} to {action}" for action, count in plan.counts.items())
+
+
+def _all_change_lines(plan: Plan) -> Iterator[Line]:
+    for change in plan.changes:
+        yield from _change_lines(change)
+        yield "", None
 
 
 def _change_lines(change: Change) -> Iterator[Line]:
@@ -105,20 +130,39 @@ def _one_line(text: str) -> str:
 def _permission_lines(plan: Plan) -> Iterator[Line]:
     for (change, agent), entries in groupby(plan.permissions, lambda entry: (entry.change, entry.agent)):
         yield f"{agent or 'The project'} {'gains' if change == 'widened' else 'loses'}:", None
+        alike: dict[tuple[str, ...], list[Permission]] = {}
         for entry in entries:
-            mark, style = ("+", "yellow") if change == "widened" else ("-", "green")
-            yield _one_line(f"{mark}   {entry.subject}: {entry.reason}{_way(entry)}"), style
-            if entry.before:
-                yield _one_line(f"      was: {'; '.join(entry.before)}"), "dim"
-            if entry.after and (entry.before or entry.after != [f"allow {entry.tool}"]):
-                yield _one_line(f"      now: {'; '.join(entry.after)}"), "dim"
+            alike.setdefault((entry.reason, *_through(entry), *_terms(entry)), []).append(entry)
+        for group in alike.values():
+            yield from ((_one_line(text), style) for text, style in _alike_lines(group))
 
 
-def _way(entry: Permission) -> str:
-    through = [step for step in entry.path[1:] if step not in ("grants", "skills")]
-    notes = [f"through {' → '.join(through)}"] if through else []
-    notes += [f"used by {', '.join(entry.skills)}"] if entry.skills else []
-    return f" ({'; '.join(notes)})" if notes else ""
+def _alike_lines(group: list[Permission]) -> Iterator[Line]:
+    """The tools that change in the same way share a line. They are left unnamed only where a rule names them."""
+    first, terms = group[0], _terms(group[0])
+    mark, style = ("+", "yellow") if first.change == "widened" else ("-", "green")
+    names = [entry.subject for entry in group]
+    subjects = ", ".join(names)
+    if len(names) > _MAX_NAMED_TOOLS and (terms or first.change == "narrowed"):
+        subjects = f"{', '.join(names[: _MAX_NAMED_TOOLS - 2])} and {len(names) - _MAX_NAMED_TOOLS + 2:,} more"
+    notes = [f"through {' → '.join(through)}"] if (through := _through(first)) else []
+    if skills := sorted({skill for entry in group for skill in entry.skills}):
+        notes.append(f"used by the {'skills' if skills[1:] else 'skill'} {', '.join(skills)}")
+    yield f"  {mark} {subjects}: {first.reason}" + (f" ({'; '.join(notes)})" if notes else ""), style
+    yield from ((f"      {term}", "dim") for term in terms)
+
+
+def _through(entry: Permission) -> list[str]:
+    return [step for step in entry.path[1:] if step not in ("grants", "skills")]
+
+
+def _terms(entry: Permission) -> list[str]:
+    was, now = "; ".join(entry.before), "; ".join(entry.after)
+    if {was, now} <= {"", f"allow {entry.tool}"}:
+        return []
+    if was in ("", now):
+        return [now]
+    return [f"was: {was}", f"now: {now or 'none'}"]
 
 
 def _impact_lines(impact: Impact) -> Iterator[Line]:

@@ -3,11 +3,12 @@
 It may see a widening where there is none. It never misses one.
 """
 
+import math
 from collections.abc import Callable, Iterator
 
 from agentsd.contracts.durations import rate
 from agentsd.manifests.grant import Rule
-from agentsd.policy.globs import covers, is_glob, matcher
+from agentsd.policy.globs import covers, is_glob, literal_prefix, matcher
 from agentsd.policy.grants import Granted, Shape, ToolRules, named_hosts, normal_globs
 
 
@@ -19,7 +20,7 @@ def widenings(before: ToolRules, after: ToolRules, same_pool: Callable[[Rule, Ru
         yield "its arguments are now matched differently"
     for old, _ in before.denies:
         if not any(_covers(new, old, shape) for new, _ in after.denies):
-            yield f"no longer denied by `{old}`"
+            yield "no longer denied" if not old.where else "denied for fewer arguments"
     if not after.possible:
         return
     if not before.possible:
@@ -33,22 +34,31 @@ def widenings(before: ToolRules, after: ToolRules, same_pool: Callable[[Rule, Ru
             yield f"{', '.join(hosts)} may now be a private address"
     for old, _ in before.allows:
         touched = [new for new, _ in after.allows if not _disjoint(old, new, shape)]
-        if old.approval and not all(needs_approval(new, after) for new in touched) and not needs_approval(old, after):
+        if old.approval and not _still_approved(old, touched, after, math.inf):
             yield "no longer needs approval"
+        elif old.approval and not _still_approved(old, touched, after, old.expires):
+            yield "an approval stays open for longer"
         if old.limit and touched:
             strict = (new for new, _ in after.allows if _as_strict(new.limit, old.limit) and same_pool(new, old))
             if not any(_covers(new, old, shape) or all(_covers(new, it, shape) for it in touched) for new in strict):
                 yield f"no longer limited to {old.limit}"
 
 
-def needs_approval(rule: Rule, rules: ToolRules) -> bool:
-    """Whether every call that a rule allows must be approved."""
-    return any(other.approval and _covers(other, rule, rules.shape) for other, _ in rules.allows)
+def needs_approval(rule: Rule, rules: ToolRules, within: float = math.inf) -> bool:
+    """Whether every call that a rule allows must be approved, within so many seconds."""
+    return any(it.approval and it.expires <= within and _covers(it, rule, rules.shape) for it, _ in rules.allows)
+
+
+def _still_approved(old: Rule, touched: list[Rule], after: ToolRules, within: float) -> bool:
+    return needs_approval(old, after, within) or all(needs_approval(new, after, within) for new in touched)
 
 
 def _newly_named(granted: Granted, before: ToolRules, shape: Shape) -> list[str]:
+    one_host = len(shape.urls) == 1 and shape.urls[0] in shape.single
+
     def named_before(host: str) -> bool:
-        only = granted.rule.model_copy(update={"where": granted.rule.where | {"host": [host]}})
+        rule = granted.rule
+        only = rule.model_copy(update={"where": rule.where | {"host": [host]}}) if one_host else rule
         return any(host in named_hosts([old]) and _covers(old.rule, only, shape) for old in before.allows)
 
     return sorted(host for host in named_hosts([granted]) if not named_before(host))
@@ -82,7 +92,7 @@ def _apart(one: str, other: str, path: bool) -> bool:
     if not is_glob(one) or not is_glob(other):
         glob, text = (one, other) if is_glob(one) else (other, one)
         return not matcher(glob, path)(text)
-    first, second = (glob.replace("?", "*").partition("*")[0].removesuffix("/") for glob in (one, other))
+    first, second = (literal_prefix(glob).removesuffix("/") for glob in (one, other))
     return not first.startswith(second) and not second.startswith(first)
 
 

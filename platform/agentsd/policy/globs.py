@@ -13,6 +13,11 @@ def is_glob(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
 
+def literal_prefix(pattern: str) -> str:
+    """All that stands before the first wildcard."""
+    return pattern.replace("?", "*").partition("*")[0]
+
+
 @lru_cache(maxsize=16384)
 def matcher(pattern: str, path: bool = False) -> Callable[[str], object]:
     """A function that is truthy for the texts that the glob matches."""
@@ -20,16 +25,23 @@ def matcher(pattern: str, path: bool = False) -> Callable[[str], object]:
         return pattern.__eq__
     if not path:
         return re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
-    pieces = re.findall(r"(?:^|(?<=/))\*{2,}/|/\*{2,}$|\*+|.", pattern, re.DOTALL)
-    return re.compile("".join(map(_path_piece, pieces)), re.DOTALL).fullmatch
+    return re.compile(_path_expression(pattern), re.DOTALL).fullmatch
 
 
-def _path_piece(piece: str) -> str:
-    if piece.startswith("**"):
-        return "(?:.*/)?" if piece.endswith("/") else ".*"
-    if piece.startswith("/**"):
-        return "(?:/.*)?"
-    return {"*": "[^/]*", "?": "[^/]"}.get(piece) or re.escape(piece)
+def _path_expression(pattern: str) -> str:
+    """A wildcard that another follows takes the earliest fit and keeps it, so no path makes matching explode."""
+    pieces = re.findall(r"(?:^|(?<=/))\*{2,}/|/\*{2,}\Z|\*+|.", pattern, re.DOTALL)
+    done, since_folders, since_star = "", "", ""
+    for piece in pieces:
+        if piece.startswith("**"):
+            done += f"(?>{since_folders}{since_star})"
+            since_folders, since_star = "(?:.*?/)??" if piece.endswith("/") else ".*?", ""
+        elif piece == "*":
+            # Only what follows a star is settled here: the `**` before it may still have to move on.
+            since_folders, since_star = f"{since_folders}(?>{since_star})", "[^/]*?"
+        else:
+            since_star += "(?:/.*)?" if piece.startswith("/**") else "[^/]" if piece == "?" else re.escape(piece)
+    return done + since_folders + since_star
 
 
 def comparable_path(path: str) -> bool:

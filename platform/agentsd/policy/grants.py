@@ -1,6 +1,7 @@
 """Decides whether an agent's rules allow a call."""
 
 import posixpath
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
@@ -89,14 +90,21 @@ def normal_globs(rule: Rule, argument: str, kind: ArgumentKind) -> list[str]:
         return [glob.lower().strip("[]").removesuffix(".") for glob in globs]
     if kind == "path":
         globs = [posixpath.normpath(glob) for glob in globs]
-    # Some file systems ignore case, so a denied path stays denied however it is spelled.
-    return [glob.lower() for glob in globs] if kind == "path" and rule.deny else globs
+    return list(map(_folded, globs)) if kind == "path" and rule.deny else globs
+
+
+def _folded(path: str) -> str:
+    """Some file systems ignore case and how accents are composed. A denied path stays denied however it is spelled."""
+    if path.isascii():
+        return path.lower()
+    # A letter stays one letter, which a `?` matches.
+    return "".join(letter.casefold()[0] for letter in unicodedata.normalize("NFC", path))
 
 
 class _Condition(NamedTuple):
     argument: str
     matchers: list[Callable[[str], object]]
-    lowered: bool
+    folded: bool
 
 
 class ToolRules:
@@ -138,7 +146,7 @@ class ToolRules:
 
 
 def _fits(text: str, condition: _Condition) -> bool:
-    text = text.lower() if condition.lowered else text
+    text = _folded(text) if condition.folded else text
     return any(matches(text) for matches in condition.matchers)
 
 

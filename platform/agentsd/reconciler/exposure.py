@@ -1,6 +1,6 @@
 """The widenings that are not about a rule: budgets, workspaces, webhook checks, code, and where secrets are sent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from agentsd.contracts.values import as_text, digest
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.model import Model
 from agentsd.reconciler.changes import Change
+from agentsd.reconciler.claims import code_digest
 from agentsd.reconciler.permissions import Permission
 
 
@@ -26,9 +27,9 @@ def other_permissions(before: Revision, catalog: Catalog, changes: list[Change])
         elif change.kind == "Trigger":
             yield from _webhook(before, after, former, name)
         elif change.kind == "Toolset":
-            yield from _toolset(before, catalog, name)
+            yield from _toolset(before, after, name)
         elif change.kind == "Model":
-            yield from _model(before.models, after.models[name])
+            yield from _model(before, after.models[name])
 
 
 def _widened(agent: str | None, subject: str, reason: str, before: object, after: object) -> Permission:
@@ -68,21 +69,15 @@ def _webhook(before: Revision, after: Revision, former: str, name: str) -> Itera
         yield replace(changed, change="narrowed") if old_hook.verify == "none" else changed
 
 
-def _toolset(before: Revision, catalog: Catalog, name: str) -> Iterator[Permission]:
-    old, new = before.toolsets.resources.get(name), catalog.revision.toolsets.resources[name]
+def _toolset(before: Revision, after: Revision, name: str) -> Iterator[Permission]:
+    old, new = before.toolsets.resources.get(name), after.toolsets.resources[name]
     subject = f"Toolset {name}"
-    old_code, new_code = (it and digest([it.spec["python"], it.sources])[:32] for it in (old, new))
+    old_code, new_code = (it and f"code {code_digest(it)[:32]}" for it in (old, new))
     if old_code != new_code:
         yield _widened(None, subject, "changed code" if old else "new code", old_code, new_code)
-        for agent in catalog.revision.agents if old else ():
-            for tool in catalog.granted(agent):
-                if tool.startswith(f"{name}."):
-                    reason = "its code has changed"
-                    yield Permission(
-                        agent=agent, tool=tool, change="widened", subject=tool, reason=reason, path=[agent]
-                    )
-    elif old and old.tools != new.tools:
-        yield _widened(None, subject, "its tools are described differently", digest(old.tools), digest(new.tools))
+    elif old and digest(old.tools) != digest(new.tools):
+        was, now = (f"schemas {digest(it.tools)[:32]}" for it in (old, new))
+        yield _widened(None, subject, "the lock describes its tools differently", was, now)
     old_secrets = old.spec.get("secrets", []) if old else []
     if gained := sorted(set(new.spec.get("secrets", ())) - set(old_secrets)):
         yield _widened(None, subject, f"its code may read {', '.join(gained)}", None, None)
@@ -93,13 +88,10 @@ def _address(model: Model) -> str:
     return model.base_url or model.model.partition("/")[0]
 
 
-def _model(before: Mapping[str, Model], model: Model) -> Iterator[Permission]:
-    old, subject = before.get(model.name), f"Model {model.name}"
+def _model(before: Revision, model: Model) -> Iterator[Permission]:
+    old, subject, known = before.models.get(model.name), f"Model {model.name}", before.models.values()
     former = _address(old) if old else None
-    if model.secret and not any((it.secret, _address(it)) == (model.secret, _address(model)) for it in before.values()):
+    if model.secret and not any((it.secret, _address(it)) == (model.secret, _address(model)) for it in known):
         yield _widened(None, subject, f"{model.secret} is sent to a new address", former, _address(model))
-    elif old and model.base_url not in (None, old.base_url):
+    elif model.base_url and before.agents and not any(it.base_url == model.base_url for it in known):
         yield _widened(None, subject, "prompts are sent to a new address", former, model.base_url)
-    price, old_price = model.price, old.price if old else None
-    if old_price and (price is None or price.input < old_price.input or price.output < old_price.output):
-        yield _widened(None, subject, "a lower price stretches every budget", old_price, price)

@@ -16,7 +16,9 @@ def carry_over(known: Mapping[str, str], before: Revision, after: Revision, numb
             continue
         kind, _, name = key.partition("/")
         former = f"{kind}/{resource.spec.get('renamed_from', '')}"
-        if former in identities and former not in after.resources:
+        # One that comes back with an old `renamed_from` takes up its own data, not that of a later namesake.
+        returns = key in identities and former not in before.resources
+        if former in identities and former not in after.resources and not returns:
             _assign(identities, key, identities.pop(former), number)
         elif key not in identities:
             identities[key] = f"{name}~{number}" if (kind, name) in taken else name

@@ -145,7 +145,7 @@ async def live_impact(
     replay = None
     if narrows:
         rows = await store.ask(Timeline(REPLAYED_CALLS, types=(events.TOOL_STARTED, events.TOOL_ADMITTED)))
-        calls = [(event.agent or "", event.data["tool"], event.payload) for event in map(Event.of, rows)]
+        calls = [(event.agent or "", event.data["tool"], event.payload or {}) for event in map(Event.of, rows)]
         refused = Counter(f"{live.name(agent)}: {tool}" for agent, tool, given in calls if denied(agent, tool, given))
         replay = Replay(len(calls), refused.total(), dict(refused)) if calls else None
     return replace(

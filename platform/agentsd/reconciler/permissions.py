@@ -1,6 +1,6 @@
 """The permission diff: what each agent could newly do, or no longer, by itself and through others."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.reach import Reach
+from agentsd.contracts.durations import format_duration
 from agentsd.manifests.grant import Rule
 from agentsd.policy.comparison import widenings
-from agentsd.policy.globs import is_glob, matcher
+from agentsd.policy.globs import covers, is_glob, literal_prefix, matcher
 from agentsd.policy.grants import Granted, ToolRules
 from agentsd.reconciler.changes import Change
+from agentsd.reconciler.claims import new_code
 
 
 class Permission(Struct, frozen=True, kw_only=True):
@@ -32,13 +34,21 @@ class Permission(Struct, frozen=True, kw_only=True):
 
 
 class RightsDiff:
-    def __init__(self, before: Catalog, after: Catalog, changes: list[Change], renamed: Mapping[str, str]) -> None:
+    """`unsure` names the toolsets whose tools are not known, because the lock is stale."""
+
+    def __init__(
+        self,
+        before: Catalog,
+        after: Catalog,
+        changes: list[Change],
+        renamed: Mapping[str, str],
+        unsure: Collection[str],
+    ) -> None:
         self._before, self._after = Reach(before), Reach(after)
         self._changed = {f"{change.kind}/{change.name}" for change in changes}
-        self._tools_changed = any(
-            change.kind == "Toolset" or (change.kind in ("Skill", "Agent") and change.action != "update")
-            for change in changes
-        )
+        self._tools_changed = any(map(_changes_tools, changes))
+        self._unsure = unsure
+        self._new_code = new_code(before.revision, after.revision)
         agents = {
             new.partition("/")[2]: old.partition("/")[2] for new, old in renamed.items() if new.startswith("Agent/")
         }
@@ -68,24 +78,38 @@ class RightsDiff:
 
     def _own(self, agent: str) -> Iterator[Permission]:
         before, after, former = self._before.catalog, self._after.catalog, self._old_name.get(agent, agent)
-        tools = {self._new_name.get(tool, tool) for tool in _named_tools(before, former)} | _named_tools(after, agent)
+        tools = {self._new_name.get(tool, tool) for tool in self._named(before, former)} | self._named(after, agent)
         for tool in sorted(tools):
             old, new = _rules(before, former, self._old_name.get(tool, tool)), _rules(after, agent, tool)
             gone = agent not in after.revision.agents or (tool in before and tool not in after)
-            reasons = [] if gone else list(dict.fromkeys(widenings(old, new, self._spans(agent))))
-            if reasons:
+            if not gone and (reasons := self._reasons(agent, tool, old, new)):
                 yield self._entry(agent, tool, "widened", "; ".join(reasons), old, new)
             elif old.possible and not new.possible:
                 yield self._entry(agent, tool, "narrowed", "no longer allowed", old, new)
             elif former in before.revision.agents and not gone and any(widenings(new, old, lambda *_: True)):
                 yield self._entry(agent, tool, "narrowed", "stricter rules", old, new)
 
+    def _named(self, catalog: Catalog, agent: str) -> set[str]:
+        """The tools that an agent's rules name. A name or a glob whose tools are not known stands for itself."""
+        patterns = {it for rule, _ in catalog.revision.policy(agent).rules for it in rule.allow or rule.deny}
+        tools = {tool for pattern in patterns for tool in catalog.matching(pattern) or [pattern]}
+        return tools | {pattern for pattern in patterns if _may_name(pattern, self._unsure)}
+
+    def _reasons(self, agent: str, tool: str, old: ToolRules, new: ToolRules) -> list[str]:
+        reasons = list(dict.fromkeys(widenings(old, new, self._spans(agent))))
+        if old.possible and new.possible and _may_name(tool, self._new_code):
+            reasons.append("runs changed code")
+        unknown = tool not in self._after.catalog and _may_name(tool, self._unsure)
+        if not reasons and unknown and any(it not in new.allows for it in old.allows):
+            reasons.append("a rule has changed, and the lock does not say which tools it bears on")
+        return reasons
+
     def _spans(self, agent: str) -> Callable[[Rule, Rule], bool]:
         """A limit that several tools shared is looser once each has its own."""
 
         def spans(new: Rule, old: Rule) -> bool:
-            shared = (tool for tool in self._after.granted(agent) if any(matcher(it)(tool) for it in old.allow))
-            return all(any(matcher(it)(tool) for it in new.allow) for tool in shared)
+            shared = (tool for tool in self._after.granted(agent) if _allows(old, self._old_name.get(tool, tool)))
+            return (new.allow == old.allow and not self._old_name) or all(_allows(new, tool) for tool in shared)
 
         return spans
 
@@ -118,36 +142,46 @@ class RightsDiff:
             opened |= dict.fromkeys(after.callees(agent, edges))
         for callee, calls in callees.items():
             found = {entry.tool: entry for entry in own.get(callee, ())}
-            for tool in after.granted(callee) if callee in opened else ():
-                rights = _rules(after.catalog, callee, tool)
-                found[tool] = self._entry(callee, tool, "widened", "newly within reach", ToolRules((), None), rights)
+            for tool in sorted(self._named(after.catalog, callee)) if callee in opened else ():
+                if (rights := _rules(after.catalog, callee, tool)).possible:
+                    nothing = ToolRules((), None)
+                    found[tool] = self._entry(callee, tool, "widened", "newly within reach", nothing, rights)
             for entry in found.values():
-                if not after.forbids(agent, entry.subject):
+                if is_glob(entry.subject) or not after.forbids(agent, entry.subject):
                     yield replace(entry, agent=agent, path=[agent, *calls, *entry.path[1:]])
-        former = self._old_name.get(agent, agent)
-        if former in self._before.catalog.revision.agents:
-            for callee, calls in self._before.callees(former, self._before.granted(former)).items():
-                for tool in self._before.granted(callee) if self._new_name.get(callee, callee) not in callees else ():
-                    if not self._before.forbids(former, tool):
-                        reason, path = "no longer within reach", [agent, *calls]
-                        yield Permission(
-                            agent=agent, tool=tool, change="narrowed", subject=tool, reason=reason, path=path
-                        )
+        yield from self._out_of_reach(agent, callees)
+
+    def _out_of_reach(self, agent: str, callees: Collection[str]) -> Iterator[Permission]:
+        before, former = self._before, self._old_name.get(agent, agent)
+        for callee, calls in before.callees(former, before.granted(former)).items():
+            for tool in before.granted(callee) if self._new_name.get(callee, callee) not in callees else ():
+                if not before.forbids(former, tool):
+                    reason, path = "no longer within reach", [agent, *calls]
+                    yield Permission(agent=agent, tool=tool, change="narrowed", subject=tool, reason=reason, path=path)
 
 
-def _named_tools(catalog: Catalog, agent: str) -> set[str]:
-    """A name or a glob that matches no known tool stands for itself: the lock may be stale."""
-    patterns = {
-        it for granted in catalog.revision.policy(agent).rules for it in granted.rule.allow or granted.rule.deny
-    }
-    return {tool for pattern in patterns for tool in catalog.matching(pattern) or [pattern]}
+def _changes_tools(change: Change) -> bool:
+    """Whether a tool comes, goes or takes other arguments, which bears on agents that have not changed."""
+    if change.kind == "Skill" and any(field.path.startswith("inputs") for field in change.fields):
+        return True
+    return change.kind == "Toolset" or (change.kind in ("Skill", "Agent") and change.action != "update")
+
+
+def _may_name(pattern: str, toolsets: Collection[str]) -> bool:
+    """Whether a name or a glob could stand for a tool of these toolsets."""
+    family, dot, _ = literal_prefix(pattern).partition(".")
+    return family in toolsets if dot else any(name.startswith(family) for name in toolsets)
+
+
+def _allows(rule: Rule, tool: str) -> bool:
+    return any(matcher(pattern)(tool) for pattern in rule.allow)
 
 
 def _rules(catalog: Catalog, agent: str, tool: str) -> ToolRules:
     """A glob grants nothing of a tool that does not exist yet, so such a tool is new to the agent when it comes."""
     about = catalog.revision.policy(agent).about(tool)
     if tool not in catalog:
-        about = [granted for granted in about if granted.rule.deny or tool in granted.rule.allow]
+        about = [it for it in about if tool in it.rule.allow or any(covers(glob, tool) for glob in it.rule.deny)]
     return ToolRules(about, catalog.get(tool))
 
 
@@ -156,4 +190,8 @@ def _described(rules: ToolRules, tool: str) -> list[str]:
 
 
 def _describe(granted: Granted, tool: str) -> str:
-    return f"allow {tool}" if granted.origin == "skills" else str(granted.rule)
+    rule = granted.rule
+    if granted.origin == "skills":
+        return f"allow {tool}"
+    usual = rule.expires == Rule.model_fields["expires"].default
+    return str(rule) if usual else f"{rule} (an approval expires in {format_duration(rule.expires)})"

@@ -1,7 +1,7 @@
 """A plan: a value that says what applying a revision would change, and holds that very revision."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import get_args
 
 import msgspec
@@ -80,11 +80,18 @@ class Plan(Struct, frozen=True, kw_only=True):
         return plan
 
 
-def compare(before: Revision, after: Revision, renamed: Mapping[str, str], environment: str, base: int | None) -> Plan:
+def compare(
+    before: Revision,
+    after: Revision,
+    renamed: Mapping[str, str],
+    environment: str,
+    base: int | None,
+    unsure: Collection[str] = (),
+) -> Plan:
     """The plan as far as it follows from two revisions. `renamed` gives old keys by new ones."""
     changes = changes_between(before, after, renamed)
     catalog = Catalog(after, BUILTIN_SPECS)
-    rights = RightsDiff(Catalog(before, BUILTIN_SPECS), catalog, changes, renamed)
+    rights = RightsDiff(Catalog(before, BUILTIN_SPECS), catalog, changes, renamed, unsure)
     permissions = [*rights.entries(), *other_permissions(before, catalog, changes)]
     permissions.sort(key=lambda entry: (entry.change != "widened", entry.agent or "", len(entry.path)))
     return Plan(

@@ -5,10 +5,10 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from platformdirs import user_cache_path
 
@@ -28,6 +28,9 @@ from agentsd.tools.toolbox import BUILTIN_SPECS, ToolSources
 _T = TypeVar("_T")
 _PATIENCE = 15.0
 
+OnRead: TypeAlias = Callable[[ProjectFiles], None]
+"""Is handed each reading of the files, which can later tell whether they have changed since."""
+
 
 class Project:
     def __init__(self, root: str | os.PathLike[str] = ".", environment: str | None = None) -> None:
@@ -38,8 +41,6 @@ class Project:
         name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
         self._cache = ParseCache(user_cache_path("agentsd") / f"{name}.json")
         self._reading = threading.Lock()
-        self.files = ProjectFiles(self.root)
-        """The latest reading of the files."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -53,11 +54,10 @@ class Project:
     def states(self) -> tuple[Path, ...]:
         return tuple(self.root / environment.state for environment in self.settings.environments.values())
 
-    def compile(self, lock: Lock | None = None) -> Compiled:
+    def compile(self, lock: Lock | None = None, on_read: OnRead | None = None) -> Compiled:
         """The files as a checked revision. Raises ProjectError with all that is wrong."""
-        return self._read(
-            lambda files: self._compilation(files, lock).check(Installed(BUILTIN_SPECS, self._knows_model))
-        )
+        installed = Installed(BUILTIN_SPECS, self._knows_model)
+        return self._read(lambda files: self._compilation(files, lock).check(installed), on_read)
 
     def draft(self) -> Revision:
         """As much of the files as can be read, unchecked."""
@@ -71,15 +71,17 @@ class Project:
             except (NotFound, ProjectError):
                 return Revision({})
 
-    async def lock(self, revision: Revision, sources: ToolSources) -> Lock:
-        """Run the toolsets' code to learn their tools."""
+    async def lock(self, revision: Revision, sources: ToolSources, proven: Collection[str] = ()) -> Lock:
+        """Run the toolsets' code to learn their tools. For those in `proven`, the revision's word is taken."""
         locked, problems = {}, []
         for name, toolset in revision.toolsets.resources.items():
             if not toolset.sources:
                 continue  # the checks say what is wrong with it
             try:
-                tools = await sources.load(name, toolset)
-                locked[name] = LockedToolset(digest(toolset.sources), [tools[it].spec for it in sorted(tools)])
+                specs = toolset.tools
+                if name not in proven:
+                    specs = {it: tool.spec for it, tool in (await sources.load(name, toolset)).items()}
+                locked[name] = LockedToolset(digest(toolset.sources), [specs[it] for it in sorted(specs)])
             except Failure as failure:
                 file, line = (
                     getattr(failure, "file", None) or toolset.spec["python"],
@@ -95,7 +97,7 @@ class Project:
     def save_lock(self, lock: Lock) -> bool:
         """Whether the file had to change."""
         path = self.root / LOCK_FILE
-        if (self.files.read(LOCK_FILE) or Lock().text()) == lock.text():
+        if (ProjectFiles(self.root).read(LOCK_FILE) or Lock().text()) == lock.text():
             return False
         try:
             with tempfile.NamedTemporaryFile(
@@ -111,12 +113,14 @@ class Project:
     def _compilation(self, files: ProjectFiles, lock: Lock | None) -> Compilation:
         return Compilation(files, self.environment, self._cache, lock)
 
-    def _read(self, work: Callable[[ProjectFiles], _T]) -> _T:
+    def _read(self, work: Callable[[ProjectFiles], _T], on_read: OnRead | None = None) -> _T:
         """Do the work again until the files that it read all belong to one moment."""
         with self._reading:
             give_up = time.monotonic() + _PATIENCE
             while True:
-                files = self.files = ProjectFiles(self.root)
+                files = ProjectFiles(self.root)
+                if on_read:
+                    on_read(files)
                 try:
                     result = work(files)
                     if files.settled():

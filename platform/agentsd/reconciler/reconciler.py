@@ -1,6 +1,9 @@
 """Plans against the applied revision, and applies plans."""
 
 import asyncio
+import logging
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -9,22 +12,26 @@ from msgspec.structs import replace
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import Compiled
 from agentsd.compiler.revision import Revision
-from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.contracts.errors import AgentsdError, Conflict, Failure, InvalidInput
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import digest
 from agentsd.engines.deployments import Deployment
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import FOLDERS, LOCK_FILE
 from agentsd.manifests.lock import Lock
-from agentsd.reconciler import git, identities
+from agentsd.reconciler import claims, git, identities
 from agentsd.reconciler.changes import renames
 from agentsd.reconciler.impact import live_impact
 from agentsd.reconciler.plan import Plan, Target, compare
-from agentsd.reconciler.project import Project
+from agentsd.reconciler.project import OnRead, Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.revisions import AddRevision, RevisionRecord, StoredRevision, moved_on
 from agentsd.store.store import Store
 from agentsd.tools.toolbox import BUILTIN_SPECS, ToolSources
+
+_log = logging.getLogger("agentsd.apply")
+
+_REVIEWED = ("changes", "widens", "permissions", "permissions_digest")
 
 
 class State(Protocol):
@@ -46,14 +53,16 @@ class Reconciler:
         self._secrets = secrets
         self._sources = sources
 
-    async def plan(self, lock: Lock | None = None) -> Plan:
+    async def plan(self, lock: Lock | None = None, on_read: OnRead | None = None) -> Plan:
         """What applying the files would change."""
-        compiled, live = await asyncio.gather(asyncio.to_thread(self.project.compile, lock), self._state.live())
+        compiling = asyncio.to_thread(self.project.compile, lock, on_read)
+        compiled, live = await asyncio.gather(compiling, self._state.live())
         before, known = (live.revision, live.identities) if live else (Revision({}), {})
-        _refuse_to_delete_every_agent(before, compiled.revision)
-        names = identities.carry_over(known, before, compiled.revision, live.number + 1 if live else 1)
-        target = Target(content=compiled.revision.to_json(), identities=names, includes=compiled.includes)
-        return _with_findings(await self._against_live(live, compiled.revision, target), compiled)
+        after = claims.with_known_tools(compiled, before)
+        _refuse_to_delete_every_agent(before, after)
+        names = identities.carry_over(known, before, after, live.number + 1 if live else 1)
+        target = Target(content=after.to_json(), identities=names, includes=compiled.includes)
+        return _with_findings(await self._against_live(live, after, target, compiled.stale_toolsets), compiled)
 
     async def plan_against(self, ref: str) -> Plan:
         """How the files differ from a git commit. It needs no state, and cannot be applied."""
@@ -62,9 +71,10 @@ class Reconciler:
             with git.checked_out(self.project.root, ref) as copy:
                 before = self.project.earlier(copy)
             compiled = self.project.compile()
-            _refuse_to_delete_every_agent(before, compiled.revision)
+            after = claims.with_known_tools(compiled, before)
+            _refuse_to_delete_every_agent(before, after)
             plan = compare(
-                before, compiled.revision, renames(before, compiled.revision), self.project.environment, None
+                before, after, renames(before, after), self.project.environment, None, compiled.stale_toolsets
             )
             return _with_findings(plan, compiled)
 
@@ -81,13 +91,16 @@ class Reconciler:
         )
         return await self._against_live(live, earlier.revision, target)
 
-    async def _against_live(self, live: Deployment | None, after: Revision, target: Target) -> Plan:
+    async def _against_live(
+        self, live: Deployment | None, after: Revision, target: Target, stale: Collection[str] = ()
+    ) -> Plan:
         before, known = (live.revision, live.identities) if live else (Revision({}), {})
         renamed = identities.renames_between(known, before, target.identities, after)
+        unsure = claims.new_code(before, after).intersection(stale)
         plan = await asyncio.to_thread(
-            compare, before, after, renamed, self.project.environment, live.number if live else 0
+            compare, before, after, renamed, self.project.environment, live.number if live else 0, unsure
         )
-        missing = {name: users for name, users in after.secret_names().items() if not self._secrets.get(name)}
+        missing = {name: users for name, users in after.secret_names().items() if not self._has_secret(name)}
         impact = replace(plan.impact, missing_secrets=missing)
         if live and plan.changes:
             catalog, rules_differ = Catalog(after, BUILTIN_SPECS), any(entry.tool for entry in plan.permissions)
@@ -95,6 +108,20 @@ class Reconciler:
                 impact, self._state.store, live, catalog, target.identities, narrows=rules_differ
             )
         return replace(plan, impact=impact, target=replace(target, project=live.record.project if live else None))
+
+    def _has_secret(self, name: str) -> bool:
+        with suppress(Failure):
+            return bool(self._secrets.get(name))
+        return False
+
+    async def reopened(self, saved: Plan) -> Plan:
+        """A plan from a file, worked out again from the revision that it holds, so that it shows what it would do."""
+        target, live = _target(saved), await self._state.live()
+        self._check_base(saved, target, live)
+        plan = await self._against_live(live, Revision.from_json(target.content), target, saved.stale_toolsets)
+        if any(digest(getattr(plan, it)) != digest(getattr(saved, it)) for it in _REVIEWED):
+            raise InvalidInput("this plan does not describe the revision that it holds; write one with `plan --out`")
+        return replace(plan, target=target, warnings=saved.warnings, stale_toolsets=saved.stale_toolsets)
 
     async def pinned(self, plan: Plan) -> Plan:
         """The plan, tied to this state and to the commit that it was made from, so that it can be applied later."""
@@ -115,13 +142,25 @@ class Reconciler:
         plan = await self.pinned(plan)
         target, live = _target(plan), await self._state.live()
         self._check_base(plan, target, live)
-        if target.rollback_to is None:
-            plan = await self._with_true_tools(plan)
+        if target.rollback_to is not None:
+            return await self._commit(plan, target, live, by, f"rollback to {target.rollback_to}")
+        if live and plan.changes and not force:
+            await self._refuse_older(target.source or git.Source(), live.record)
+        plan, lock = await self.with_true_tools(plan)
+        record = await self._commit(plan, target, live, by, how)
+        if plan.stale_toolsets or any((it.action, it.kind) == ("delete", "Toolset") for it in plan.changes):
+            try:
+                self.project.save_lock(lock)
+            except AgentsdError as error:  # the files may be read-only, and the revision is whole without it
+                _log.warning("%s", error)
+        return record
+
+    async def _commit(
+        self, plan: Plan, target: Target, live: Deployment | None, by: str, how: str
+    ) -> RevisionRecord | None:
         if not plan.changes:
             return None
         source = target.source or git.Source()
-        if live and not force and target.rollback_to is None:
-            await self._refuse_older(source, live.record)
         record = RevisionRecord(
             number=live.number + 1 if live else 1,
             digest=plan.digest,
@@ -129,7 +168,7 @@ class Reconciler:
             environment=plan.environment,
             applied_at=datetime.now(UTC),
             applied_by=by,
-            how=how if target.rollback_to is None else f"rollback to {target.rollback_to}",
+            how=how,
             commit=source.commit,
             committed_at=source.committed_at,
             dirty=source.dirty,
@@ -149,22 +188,26 @@ class Reconciler:
         if plan.base and not live:
             raise Conflict(f"this plan follows revision {plan.base}, which this state does not have")
 
-    async def _with_true_tools(self, plan: Plan) -> Plan:
-        """The lock is only a claim about the code. What is applied is what the code itself makes."""
-        planned = Revision.from_json(_target(plan).content)
-        lock = await self.project.lock(planned, self._sources)
-        claimed = {name: list(it.tools.values()) for name, it in planned.toolsets.resources.items()}
-        if not plan.stale_toolsets and digest(claimed) == digest(
-            {name: it.tools for name, it in lock.toolsets.items()}
-        ):
-            return plan
+    async def with_true_tools(self, plan: Plan) -> tuple[Plan, Lock]:
+        """The plan with the tools that the code itself makes. This runs whatever code is not live already."""
+        content, live = _target(plan).content, await self._state.live()
+        planned = await asyncio.to_thread(Revision.from_json, content)
+        lock = await self.project.lock(planned, self._sources, claims.proven(live.revision, planned) if live else ())
+        for name, locked in lock.toolsets.items():
+            claimed = planned.toolsets.resources[name].tools
+            if name not in plan.stale_toolsets and digest(claimed) != digest({it.name: it for it in locked.tools}):
+                raise Conflict(
+                    f"{LOCK_FILE} lists other tools than the code of the Toolset '{name}' makes, so nothing was "
+                    "changed; run `platform tools lock`, and review the plan again"
+                )
         if not plan.stale_toolsets:
-            raise Conflict(f"{LOCK_FILE} does not describe the tools' code; run `platform tools lock` and plan again")
+            return plan, lock
         fresh = await self.plan(lock)
-        if fresh.base != plan.base or _authored(Revision.from_json(_target(fresh).content)) != _authored(planned):
-            raise Conflict("the files or the state have changed since this plan was made; plan again")
-        self.project.save_lock(lock)
-        return fresh
+        if (live := await self._state.live()) and live.number != plan.base:
+            raise moved_on(live.record)
+        if claims.authored(Revision.from_json(_target(fresh).content)) != claims.authored(planned):
+            raise Conflict(f"the files have changed since this plan was made with a stale {LOCK_FILE}; plan again")
+        return replace(fresh, stale_toolsets=plan.stale_toolsets), lock
 
     async def _refuse_older(self, ours: git.Source, live: RevisionRecord) -> None:
         if await asyncio.to_thread(git.is_older, self.project.root, ours, git.Source(live.commit, live.committed_at)):
@@ -182,10 +225,6 @@ def _target(plan: Plan) -> Target:
 
 def _with_findings(plan: Plan, compiled: Compiled) -> Plan:
     return replace(plan, warnings=compiled.warnings, stale_toolsets=compiled.stale_toolsets)
-
-
-def _authored(revision: Revision) -> str:
-    return digest({key: replace(resource, tools={}) for key, resource in revision.resources.items()})
 
 
 def _refuse_to_delete_every_agent(before: Revision, after: Revision) -> None:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ from agentsd.reconciler.reconciler import Reconciler, State
 _log = logging.getLogger("agentsd.reload")
 
 _QUIET_MS = 20
-_POLL_MS = 1000
+_POLL = 1.0
 _SETTLING = 2.0
 
 
@@ -40,7 +41,7 @@ class Watcher:
         self._auto_approve = auto_approve
         self._by = by
         self._report = report
-        self._files: ProjectFiles | None = None
+        self._files = ProjectFiles(reconciler.project.root)
         self._seen_revision = 0
         self._wake = asyncio.Event()
         self._last: Reload | None = None
@@ -53,27 +54,34 @@ class Watcher:
         # A restart must not undo a rollback.
         await self._reload(may_apply=not (live and live.record.how.startswith("rollback")))
         while True:
-            assert self._files
             folders = await asyncio.to_thread(self._files.folders)
-            # Events only say when to look. The files' own stamps say whether anything changed, so a missed event,
-            # as on a network file system, is made up for by the next look.
-            changes = awatch(
-                *folders,
-                watch_filter=None,
-                recursive=False,
-                step=_QUIET_MS,
-                debounce=5 * _QUIET_MS,
-                rust_timeout=_POLL_MS,
-                yield_on_timeout=True,
-                stop_event=self._wake,
-            )
-            with suppress(FileNotFoundError):  # a folder went away
-                async with aclosing(changes):
-                    async for _ in changes:
-                        if await self._look() and await asyncio.to_thread(self._files.folders) != folders:
-                            break
+            listening = asyncio.create_task(self._listen(folders))
+            try:
+                await self._follow(folders)
+            finally:
+                listening.cancel()
+                await asyncio.wait([listening])
+
+    async def _listen(self, folders: set[Path]) -> None:
+        """Events only say when to look. One that is missed, as on a network file system, is made up for by the poll."""
+        changes = awatch(*folders, watch_filter=None, recursive=False, step=_QUIET_MS, debounce=5 * _QUIET_MS)
+        self._wake.set()  # for whatever was saved while nothing listened
+        try:
+            async with aclosing(changes):
+                async for _ in changes:
+                    self._wake.set()
+        except OSError as error:
+            _log.warning("the files are checked each second, since they cannot be watched: %s", error)
+
+    async def _follow(self, folders: set[Path]) -> None:
+        """Look at the files now and then, until other folders hold them."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL):
+                    await self._wake.wait()
             self._wake.clear()
-            await self._look()
+            if await self._look() and await asyncio.to_thread(self._files.folders) != folders:
+                return
 
     async def _look(self) -> bool:
         """Reload if the files changed. If only the live revision did, say how they stand to it."""
@@ -84,7 +92,6 @@ class Watcher:
         return edited
 
     async def _unchanged(self) -> bool:
-        assert self._files
         with suppress(ProjectError):
             return await asyncio.to_thread(self._files.unchanged)
         return False
@@ -93,27 +100,28 @@ class Watcher:
         live = await self._state.live()
         self._seen_revision = live.number if live else 0
         try:
-            try:
-                plan = await self._reconciler.plan()
-            finally:
-                self._files = self._reconciler.project.files
-            outcome = await self._act(plan, may_apply)
+            outcome = await self._act(await self._reconciler.plan(on_read=self._note), may_apply)
         except ProjectError as error:
             errors = (found for found in error.diagnostics if found.severity == "error")
             outcome = Reload("invalid", "errors", "\n".join(map(str, errors)))
+        except Conflict as error:
+            outcome = Reload("held", "refused", str(error))
         except AgentsdError as error:
-            outcome = (
-                Reload("held", "refused", str(error))
-                if isinstance(error, Conflict)
-                else Reload("invalid", "errors", str(error))
-            )
+            outcome = Reload("invalid", "errors", str(error))
         if outcome and outcome != self._last:
-            self._last = outcome
-            self._report(outcome)
-            if outcome.state != "current":
-                _log.warning(
-                    "the files are %s, and revision %s stays: %s", outcome.state, self._seen_revision, outcome.reason
-                )
+            self._announce(outcome)
+
+    def _note(self, files: ProjectFiles) -> None:
+        self._files = files
+
+    def _announce(self, outcome: Reload) -> None:
+        if outcome.state != "current":
+            stays = f"revision {self._seen_revision} stays" if self._seen_revision else "nothing is applied"
+            _log.warning("the files are %s, and %s: %s", outcome.state, stays, outcome.reason)
+        elif self._last:
+            _log.info("the files match revision %s again", self._seen_revision)
+        self._last = outcome
+        self._report(outcome)
 
     async def _act(self, plan: Plan, may_apply: bool) -> Reload | None:
         if not plan.changes:

@@ -12,6 +12,8 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound, unknown
 from agentsd.contracts.events import Event
 from agentsd.contracts.values import JsonObject
+from agentsd.reconciler.claims import with_known_tools
+from agentsd.reconciler.export import skill_manifest
 from agentsd.service.core import Core
 from agentsd.store.revisions import RevisionRecord
 from agentsd.store.runs import CountUnfinished
@@ -81,7 +83,7 @@ class Applied:
         skills = (await self._core.current()).revision.skills
         if name not in skills:
             raise NotFound(unknown("skill", name, skills))
-        return {"kind": "Skill"} | skills.resources[name].spec
+        return skill_manifest(skills.resources[name])
 
     async def next_times(self, trigger: str, start: datetime | None = None, count: int = 5) -> Sequence[datetime]:
         """A start with no time zone is read in the trigger's."""
@@ -108,7 +110,8 @@ class Applied:
         except AgentsdError:
             return "invalid"
         live = await self._core.live()
-        return "applied" if live and live.record.digest == compiled.revision.digest else "changed"
+        same = live and live.record.digest == with_known_tools(compiled, live.revision).digest
+        return "applied" if same else "changed"
 
     async def status(self) -> Status:
         core = self._core

@@ -26,8 +26,17 @@ class Revisions:
         return await (self.reconciler.plan() if against is None else self.reconciler.plan_against(against))
 
     async def saved(self, plan: Plan) -> str:
-        """The plan as the text of a plan file, which `Plan.from_json` reads."""
+        """The plan as the text of a plan file, which `load` reads."""
         return (await self.reconciler.pinned(plan)).to_json()
+
+    async def load(self, text: str | bytes) -> Plan:
+        """The plan in a plan file. It is refused if the state has moved, or is another project's."""
+        return await self.reconciler.reopened(Plan.from_json(text))
+
+    async def plan_exactly(self) -> Plan:
+        """Like `plan`, but where the lock is stale it runs the toolsets' code to learn their tools."""
+        plan = await self.plan()
+        return (await self.reconciler.with_true_tools(plan))[0] if plan.stale_toolsets else plan
 
     async def apply(self, plan: Plan, *, force: bool = False, by: str | None = None) -> RevisionRecord | None:
         return await self.reconciler.apply(plan, by=by or whoami(), how="apply", force=force)
