@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound
+from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound, StoreError
 from agentsd.service.core import Core
 from agentsd.service.doctor import Check, examine
 from agentsd.service.retention import Removed, collect
@@ -69,6 +69,8 @@ class Upkeep:
             sync(target.parent)
         except FileExistsError:
             raise exists from None
+        except StoreError as error:
+            raise StoreError(f"no backup was written: {error}") from None
         except OSError as error:
             raise AgentsdError(f"{file} cannot be written: {error.strerror}") from None
         return Backup(str(target), target.stat().st_size)

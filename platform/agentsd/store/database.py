@@ -46,12 +46,14 @@ class Reader:
             self._connection.begin()
             yield
             self._connection.commit()
+            if not read_only:
+                self.rows(f"CHECKPOINT {name}")  # the file must be whole without its log
         except BaseException:
-            with suppress(duckdb.Error):
-                self._connection.rollback()
+            for cleanup in ("ROLLBACK", f"DETACH {name}"):
+                with suppress(duckdb.Error):
+                    self.rows(cleanup)
             raise
-        finally:
-            self.rows(f"DETACH {name}")
+        self.rows(f"DETACH {name}")
 
     def close(self) -> None:
         with suppress(duckdb.Error):

@@ -54,7 +54,7 @@ class ReadingThread:
             except duckdb.Error as refused:
                 if isinstance(refused, (duckdb.FatalException, duckdb.InternalException)):
                     self._on_fatal()
-                error = StoreError(f"the store cannot be read: {refused}")
+                error = StoreError(f"a query of the store failed: {refused}")
             except Exception as raised:
                 error = raised
             job.reply(result, error)

@@ -1,0 +1,35 @@
+async def findings(project):
+    async with project.open() as platform:
+        checks = await platform.upkeep.doctor()
+    assert all(check.remedy for check in checks if check.status != "ok")
+    return {check.name: check.status for check in checks if check.status != "ok" and check.name != "space"}
+
+
+async def test_a_sound_project_passes_and_nothing_is_contacted_or_made(project, model):
+    project.manifests("{kind: Agent, name: a}")
+    assert await findings(project) == {"applied": "warning"}
+    assert not (project.root / ".platform").exists()
+    async with project.applied():
+        assert await findings(project) == {}
+    assert model.requests == []
+
+
+async def test_each_problem_is_found(shop):
+    async with shop.applied() as platform:
+        await platform.run("boss", skill="gated")
+    shop.write(".env", "OTHER=1")
+    shop.commit()
+    (shop.root / ".platform").chmod(0o755)
+    (shop.root / "agents.d/default-model.yaml").unlink()
+    with (shop.root / "tools/t.py").open("a") as tools:
+        tools.write("\nCHANGED = True\n")
+    warnings, failures = ("lock", "applied", "runs"), ("state", "secrets", "models", ".env")
+    assert await findings(shop) == dict.fromkeys(warnings, "warning") | dict.fromkeys(failures, "failed")
+
+
+def test_broken_files_and_a_damaged_store_exit_with_one(project):
+    project.manifests("{kind: Agent, name: a, modle: x}")
+    project.write(".platform/state.duckdb", "garbage")
+    report = project.cli("doctor", "--json", code=1).json
+    assert not report["ok"]
+    assert {"files", "store"} <= {check["name"] for check in report["checks"] if check["status"] == "failed"}
