@@ -9,6 +9,7 @@ import typer
 
 from agentsd.contracts.errors import AgentsdError, InvalidInput
 from agentsd_cli.commands import (
+    agents,
     applied,
     history,
     logs,
@@ -36,7 +37,22 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (project, planning, history, running, waiting, timeline, logs, reports, serving, applied, memory, upkeep):
+_GROUPS = (
+    project,
+    planning,
+    history,
+    running,
+    waiting,
+    serving,
+    agents,
+    timeline,
+    logs,
+    reports,
+    applied,
+    memory,
+    upkeep,
+)
+for group in _GROUPS:
     app.add_typer(group.app)
 
 
@@ -91,6 +107,8 @@ def main() -> None:
         if message := error.format_message():
             context = getattr(error, "ctx", None)
             print(f"error: {message}\nSee `{context.command_path if context else 'platform'} --help`.", file=sys.stderr)
+            if "--json" in sys.argv:
+                session.terminal.out.json({"error": message})
         sys.exit(1)
     except (AgentsdError, OSError) as error:
         session.fail(error)

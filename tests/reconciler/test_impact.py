@@ -26,13 +26,13 @@ def test_a_schedule_that_uses_no_model_costs_nothing(project):
     assert between(project, writer(), documents(writer(), trigger)).impact.daily_cost == []
 
 
-async def test_routes_missing_secrets_and_unbounded_cost(project):
+async def test_routes_missing_secrets_and_the_cost_of_a_webhook(project):
     async with project.applied(documents(agent(), HOOK % "old")) as platform:
         project.manifests(documents(agent(), HOOK % "new"))
         impact = (await platform.plan()).impact
     assert (impact.routes_added, impact.routes_removed) == (["POST /hooks/new"], ["POST /hooks/old"])
     assert impact.missing_secrets == {"HOOK_SECRET": ["Trigger/new"]}
-    assert [it.usd for it in impact.daily_cost] == [None]
+    assert [it.usd for it in impact.daily_cost] == [100]
     project.write(".env", "HOOK_SECRET=some-value")
     async with project.open() as platform:
         assert (await platform.plan()).impact.missing_secrets == {}

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd_cli.session import JsonFlag, Session, session_of
+from agentsd_cli.session import JsonFlag, RunId, Session, session_of
 
 if TYPE_CHECKING:
+    from agentsd.contracts.runs import Run
     from agentsd.service.platform import Platform
 
 app = typer.Typer()
@@ -34,10 +35,15 @@ def run(
     file: Annotated[Path | None, typer.Option("--inputs", metavar="FILE", help="Inputs, as JSON or YAML.")] = None,
     thread: Thread = None,
     user: User = None,
+    attach: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Text, an image or a PDF for its model.")
+    ] = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", "-d", help="Print the run's id, and let it go on by itself.")
+    ] = False,
     json: JsonFlag = False,
 ) -> int:
     """Run an agent of the applied revision. Exits with 3 if the run is left waiting."""
-    from agentsd_cli.attending import Attendant
     from agentsd_cli.inputs import read_inputs
 
     session = session_of(context, json)
@@ -49,14 +55,53 @@ def run(
         await _say_if_files_differ(session, platform)
         skills = (await platform.core.current()).revision.skills
         inputs = read_inputs(skills[skill].inputs, pairs or [], file) if skill and skill in skills else None
-        attendant = Attendant(session, platform)
         started = await platform.runs.start(
-            agent, text, skill=skill, inputs=inputs, thread=thread, user=user, stream=not json
+            agent,
+            text,
+            skill=skill,
+            inputs=inputs,
+            thread=thread,
+            user=user,
+            attachments=attach or (),
+            stream=not json,
+            detached=detach,
         )
-        attendant.expect(started.id)
-        return attendant.report(await attendant.settle(await platform.runs.finish(started.id, attendant.progress)))
+        return _leave(session, platform, started) if detach else await _attend(session, platform, started)
 
     return session.call(work)
+
+
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform rerun RUN")
+def rerun(context: typer.Context, run: RunId, json: JsonFlag = False) -> int:
+    """Start a run afresh on the applied revision. Unlike `resume`, this makes every call again."""
+    session = session_of(context, json)
+
+    async def work(platform: Platform) -> int:
+        await _say_if_files_differ(session, platform)
+        return await _attend(session, platform, await platform.runs.rerun(run, stream=not json))
+
+    return session.call(work)
+
+
+async def _attend(session: Session, platform: Platform, started: Run) -> int:
+    from agentsd_cli.attending import Attendant
+
+    attendant = Attendant(session, platform)
+    attendant.expect(started.id)
+    return attendant.report(await attendant.settle(await platform.runs.finish(started.id, attendant.progress)))
+
+
+def _leave(session: Session, platform: Platform, started: Run) -> int:
+    """With no server to take the run, a process of its own does."""
+    import subprocess
+
+    if not platform.core.store.served_elsewhere:
+        place = ["-C", str(platform.project.root), "--env", platform.project.environment]
+        command = [sys.executable, "-P", "-m", "agentsd_cli", *place, "resume", started.id, "--json"]
+        quiet = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    session.terminal.out.json(started) if session.format == "json" else session.terminal.out.line(started.id)
+    return 0
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform chat assistant")

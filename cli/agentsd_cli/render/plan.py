@@ -173,8 +173,7 @@ def _impact_lines(impact: Impact) -> Iterator[Line]:
         note = f"; {schedule.note}" if schedule.note else ""
         yield f"{schedule.trigger} fires next at {times} ({schedule.timezone}){note}", None
     for cost in impact.daily_cost:
-        amount = "has no daily bound" if cost.usd is None else f"is at most ${cost.usd:,.2f} a day"
-        yield f"What {cost.agent} spends on models {amount}: {cost.basis}", None
+        yield f"What {cost.agent} spends on models is at most ${cost.usd:,.2f} a day: {cost.basis}", None
     for name, users in impact.missing_secrets.items():
         yield f"The secret {name} is not set here. It is needed by {', '.join(users).replace('/', ' ')}", "yellow"
     if impact.runs_on_old_revisions:

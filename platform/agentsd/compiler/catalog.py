@@ -13,9 +13,31 @@ from agentsd.policy.grants import ToolRules
 
 ASK = "human.ask"
 SLEEP = "time.sleep"
+SPAWN = "agent.spawn"
 
 _DURATION = {"type": ["string", "number"], "description": "Such as 30s, 10m or 1h30m. A number counts seconds."}
-_WAITS = (
+_MESSAGE = {"type": "string", "pattern": r"\S", "description": "What to ask of the agent."}
+_BACKGROUND = {"type": "boolean", "default": False, "description": "Give the run's id at once, in place of its reply."}
+_INTRINSIC = (
+    ToolSpec(
+        name=SPAWN,
+        description="Hand a task to a temporary agent that has some of your tools, and get its reply.",
+        effect="write",
+        input=object_schema(
+            {
+                "message": _MESSAGE,
+                "instructions": {"type": "string", "default": "", "description": "Its system prompt."},
+                "tools": {
+                    "type": "array",
+                    "items": {"type": "string"},
+                    "default": [],
+                    "description": "Names or globs of your own tools that it may use, on your terms.",
+                },
+                "background": _BACKGROUND,
+            }
+        ),
+        output={"type": "string"},
+    ),
     ToolSpec(
         name=ASK,
         description="Ask a person a question, and wait for the answer.",
@@ -44,8 +66,15 @@ _WAITS = (
 )
 _AGENT_INPUT = object_schema(
     {
-        "message": {"type": "string", "description": "What to ask of the agent."},
-        "thread": {"type": ["string", "null"], "default": None, "description": "A conversation to continue."},
+        "message": _MESSAGE,
+        "thread": {
+            "type": ["string", "null"],
+            "minLength": 1,
+            "maxLength": 512,
+            "default": None,
+            "description": "A conversation to continue.",
+        },
+        "background": _BACKGROUND,
     }
 )
 
@@ -58,7 +87,7 @@ def is_intrinsic(tool: str) -> bool:
 class Catalog(Mapping[str, ToolSpec]):
     def __init__(self, revision: Revision, builtins: Iterable[ToolSpec]) -> None:
         self.revision = revision
-        self._specs = {spec.name: spec for spec in (*_WAITS, *builtins)}
+        self._specs = {spec.name: spec for spec in (*_INTRINSIC, *builtins)}
         self.reserved = {"skill", "agent"} | {name.partition(".")[0] for name in self._specs}
         for resource in revision.toolsets.resources.values():
             self._specs |= resource.tools

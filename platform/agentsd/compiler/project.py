@@ -23,10 +23,13 @@ from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
 from agentsd.manifests.python_sources import gather
 from agentsd.manifests.salvage import salvage
-from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Environment, Settings
+from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Defaults, Environment, Settings
 from agentsd.manifests.toolset import Toolset
 
-DEFAULT_BUDGET = {"usd": 10.0, "tokens": 5_000_000, "steps": 100_000, "time": "6h"}
+DEFAULT_BUDGETS: JsonObject = {
+    "budget": {"usd": 10.0, "tokens": 5_000_000, "steps": 100_000, "time": "6h"},
+    "daily_budget": {"usd": 100.0, "tokens": 200_000_000},
+}
 
 
 class Compiled(NamedTuple):
@@ -63,7 +66,9 @@ class Compilation:
         self._lock = lock or read_lock(files)
         settings = read_settings(files, cache)
         self._vars = settings.vars | choose_environment(settings, environment).vars
-        self._budget = DEFAULT_BUDGET | settings.defaults.budget.model_dump(exclude_none=True)
+        self._defaults = settings.defaults.model_copy(
+            update=_filled(settings.defaults, Defaults.model_validate(DEFAULT_BUDGETS))
+        )
         self._diagnostics: list[Diagnostic] = []
         self._documents: dict[str, Document] = {}
         self._manifests: dict[str, Manifest] = {}
@@ -147,8 +152,7 @@ class Compilation:
 
     def _keep(self, key: str, document: Document, manifest: Manifest, variables: JsonObject) -> None:
         if isinstance(manifest, Agent):
-            budget = Budget.model_validate(self._budget | manifest.budget.model_dump(exclude_none=True))
-            manifest = manifest.model_copy(update={"budget": budget})
+            manifest = manifest.model_copy(update=_filled(manifest, self._defaults))
         spec = manifest.model_dump(exclude_defaults=True)
         self._manifests[key] = manifest
         if isinstance(manifest, Toolset):
@@ -191,3 +195,12 @@ class Compilation:
                 )
             )
         return {}
+
+
+def _filled(own: Agent | Defaults, defaults: Defaults) -> dict[str, Budget]:
+    """Each budget, with what it leaves out taken from the defaults. A plan thus shows every bound."""
+    budgets = {}
+    for name, default in defaults:
+        given = {field: amount for field, amount in getattr(own, name) if amount is not None}
+        budgets[name] = default.model_copy(update=given) if given else default
+    return budgets

@@ -96,8 +96,7 @@ class Revision:
         return self._policies[agent]
 
     def _rules(self, agent: Agent) -> Iterator[Granted]:
-        if agent.skills:
-            listed = [f"skill.{skill}" for skill in agent.skills]
+        if listed := [f"skill.{skill}" for skill in dict.fromkeys((*agent.skills, *agent.hooks.values()))]:
             yield Granted(Rule(allow=listed), "skills")
         for entry in agent.grants:
             if isinstance(entry, Rule):

@@ -16,12 +16,24 @@ Status: TypeAlias = Literal["queued", "running", "waiting", "succeeded", "failed
 WaitKind: TypeAlias = Literal["approval", "question", "unknown", "sleep"]
 Decision: TypeAlias = Literal["approve", "reject", "answer", "retry", "skip", "expired", "timeout", "abandoned"]
 
+Hook: TypeAlias = Literal["on_start", "on_stop", "on_failure"]
+
 ENDED = ("succeeded", "failed", "cancelled")
 
 
 def new_run_id() -> str:
     """Ids sort by time, which lets the store find one without an index."""
     return f"{time.time_ns() // 1_000_000:011x}{os.urandom(7).hex()[:13]}"
+
+
+class SharedBudget(Struct, frozen=True):
+    """The budget of a run that started others in the background, which draw on it too."""
+
+    run: str
+    agent: str
+    usd: float | None
+    tokens: int | None
+    steps: int | None
 
 
 class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -34,9 +46,23 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     user: str | None = None
     trigger: str | None = None
     parent: str | None = None
+    hook: Hook | None = None
+    callers: tuple[str, ...] = ()
+    """For a background run, the identities of the agents that led to it. Their `deny` rules bind it."""
+    budgets: tuple[SharedBudget, ...] = ()
+    depth: int = 0
+    tools: tuple[str, ...] | None = None
+    """For a spawned agent, the only ones of its parent's tools that it may call."""
     stream: bool = False
     owner: str | None = None
     """The process that will execute it. With none, it waits for the server."""
+
+
+class Attachment(Struct, frozen=True):
+    name: str
+    media_type: str
+    content: str
+    """Text as it is; an image or a PDF in base64."""
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -44,6 +70,9 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     message: str | None = None
     inputs: JsonObject | None = None
+    attachments: tuple[Attachment, ...] = ()
+    instructions: str | None = None
+    """For a spawned agent, in place of its parent's."""
 
 
 class Standing(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -96,6 +125,7 @@ class Run(Struct, frozen=True, kw_only=True):
     thread: str | None
     user: str | None
     trigger: str | None
+    hook: Hook | None
     parent: str | None
     root: str
     created_at: datetime
@@ -129,6 +159,7 @@ class Run(Struct, frozen=True, kw_only=True):
             thread=origin.thread,
             user=origin.user,
             trigger=origin.trigger,
+            hook=origin.hook,
             parent=origin.parent,
             root=root,
             created_at=instant(created_at),

@@ -1,6 +1,6 @@
 """What a tool is: its spec, the context it is called in, and the `@tool` decorator."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar, get_args, overload
 
@@ -13,6 +13,12 @@ Effect: TypeAlias = Literal["read", "idempotent", "write"]
 OnUnknown: TypeAlias = Literal["wait", "retry", "fail"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class RetryPolicy(Struct, frozen=True):
+    attempts: int = 3
+    backoff: float = 1.0
+    max_backoff: float = 300.0
 
 
 class ToolSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -29,6 +35,9 @@ class ToolSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     output: JsonObject | None = None
     on_unknown: OnUnknown = "wait"
     timeout: float | None = None
+    retry: RetryPolicy | None = None
+    cache: float | None = None
+    """Both hold wherever a step does not set its own, in agent loops too."""
 
 
 class ToolContext(Protocol):
@@ -77,6 +86,9 @@ class CallContext(ToolContext, Protocol):
     def check_url(self, url: str) -> bool:
         """Raise unless the grants allow this same call on `url`. True if a rule names its host exactly."""
 
+    def log(self, level: str, text: str) -> str:
+        """Add a line to the timeline, from any thread. Returns it with secrets hidden."""
+
     def record(self, event_type: str, data: JsonObject, payload: Json = None) -> None:
         """Add an event that commits together with the call's result, or not at all."""
 
@@ -99,6 +111,8 @@ class ToolOptions(Struct, frozen=True, kw_only=True):
     input: JsonObject | None
     on_unknown: OnUnknown
     timeout: float | None
+    retry: RetryPolicy | None
+    cache: float | None
 
 
 @overload
@@ -114,6 +128,8 @@ def tool(
     input: JsonObject | None = ...,
     on_unknown: OnUnknown = ...,
     timeout: str | float | None = ...,
+    retry: int | Mapping[str, Any] | None = ...,
+    cache: str | float | None = ...,
 ) -> Callable[[_Function], _Function]: ...
 
 
@@ -127,6 +143,8 @@ def tool(
     input: JsonObject | None = None,
     on_unknown: OnUnknown = "wait",
     timeout: str | float | None = None,
+    retry: int | Mapping[str, Any] | None = None,
+    cache: str | float | None = None,
 ) -> _Function | Callable[[_Function], _Function]:
     """Mark a function, sync or async, as a tool. Its schema comes from its hints and docstring, or from `input`."""
     for option, value, allowed in (("effect", effect, Effect), ("on_unknown", on_unknown, OnUnknown)):
@@ -139,6 +157,8 @@ def tool(
         input=input,
         on_unknown=on_unknown,
         timeout=None if timeout is None else seconds(timeout),
+        retry=None if retry is None else _retry_policy({"attempts": retry} if isinstance(retry, int) else retry),
+        cache=None if cache is None else seconds(cache),
     )
 
     def mark(target: _Function) -> _Function:
@@ -146,3 +166,11 @@ def tool(
         return target
 
     return mark if function is None else mark(function)
+
+
+def _retry_policy(settings: Mapping[str, Any]) -> RetryPolicy:
+    fields: dict[str, Any] = {key: value if key == "attempts" else seconds(value) for key, value in settings.items()}
+    policy = RetryPolicy(**fields)
+    if not isinstance(policy.attempts, int) or not 1 <= policy.attempts <= 1000:
+        raise ValueError("retry takes between 1 and 1000 attempts")
+    return policy

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -14,12 +15,15 @@ from agentsd.contracts.errors import Failure, NotFound
 from agentsd.contracts.events import Row
 from agentsd.contracts.tools import Tool
 from agentsd.runtime.program import Program
+from agentsd.store.agents import StoppedAgents
 from agentsd.store.revisions import GetRevision, StoredRevision
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.tools.gate import Authority, Gate
 from agentsd.tools.territory import Territory
 from agentsd.tools.toolbox import BUILTIN_SPECS, Toolbox, ToolSources
+
+_CHANGES = frozenset({events.REVISION_APPLIED, events.AGENT_STARTED, events.AGENT_STOPPED})
 
 
 class Site(NamedTuple):
@@ -45,16 +49,28 @@ class Deployment:
         self.territory = Territory(site.root, state, site.states, stored.includes)
         self.identities = stored.identities
         self._names = {(key.partition("/")[0], kept): key.partition("/")[2] for key, kept in self.identities.items()}
+        self._granted: dict[str, list[str]] = {}
         self._gates: dict[tuple[tuple[str, ...], str, int], Gate] = {}
         for name in self.revision.secret_names():
             with suppress(Failure):  # whatever needs the secret will say so
                 site.secrets.get(name)
+
+    @cached_property
+    def meters_daily_calls(self) -> frozenset[str]:
+        """The identities of the agents whose daily budget counts steps or time."""
+        budgets = {name: it.spec.get("daily_budget", {}) for name, it in self.revision.agents.resources.items()}
+        return frozenset(self.identity(name) for name, budget in budgets.items() if budget.keys() & {"steps", "time"})
 
     def identity(self, name: str, kind: str = "Agent") -> str:
         return self.identities.get(resource_key(kind, name), name)
 
     def name(self, identity: str, kind: str = "Agent") -> str:
         return self._names.get((kind, identity), identity)
+
+    def granted(self, agent: str) -> list[str]:
+        if agent not in self._granted:
+            self._granted[agent] = self.catalog.granted(agent)
+        return self._granted[agent]
 
     def gate(self, lineage: tuple[str, ...], tool: str, current: "Deployment") -> Gate:
         """The gate for the last of these identities, called by the others, under this revision and the current one."""
@@ -79,6 +95,8 @@ class Deployments:
         self._changes = 0
         self.known: Deployment | None = None
         """The current revision, unless there is reason to look again. The hot path reads this and awaits nothing."""
+        self.stopped: frozenset[str] = frozenset()
+        """The identities of the agents that are stopped. It is up to date whenever `known` is set."""
         self.on_change: list[Callable[[], None]] = []
         store.observe(self._notice)
 
@@ -89,6 +107,7 @@ class Deployments:
                     changes = self._changes
                     stored = await self._store.ask(GetRevision(unless=self.last.number if self.last else None))
                     self.last = self._adopt(stored) if stored else self.last
+                    self.stopped = await self._store.ask(StoppedAgents())
                     if self._changes == changes:
                         self.known = self.last
                         break
@@ -113,7 +132,7 @@ class Deployments:
         return deployment
 
     def _notice(self, rows: list[Row] | None) -> None:
-        if rows is None or any(row[5] == events.REVISION_APPLIED for row in rows):
+        if rows is None or any(row[5] in _CHANGES for row in rows):
             self.known = None
             self._changes += 1
             for callback in self.on_change:

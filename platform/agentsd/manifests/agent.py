@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, field_validator
 
 from agentsd.manifests.fields import Duration, Manifest, Name, Params, ProjectPath, Prompt, Section
 from agentsd.manifests.grant import Rule
 
 
 class Budget(Section):
-    """The most that one run may use, together with the agents that it calls."""
+    """The most that may be used, together with the agents that are called."""
 
     usd: float | None = Field(None, ge=0, description="US dollars spent on models.")
     tokens: int | None = Field(None, ge=0, description="Input and output tokens.")
@@ -37,5 +37,26 @@ class Agent(Manifest):
         ]
     ] = Field([], description="What it may do: rules, and Grants by name.")
     budget: Budget = Field(Budget(), description="The most that one run may use.")
+    daily_budget: Budget = Field(Budget(), description="The most that all its runs may use in a day, by UTC.")
+    concurrency: int = Field(128, ge=1, le=100_000, description="The most runs that work at once. Others queue.")
+    workspace_per_run: bool = Field(False, description="Gives each run its own folder, `runs/ID` in the workspace.")
+    on_start: str | None = Field(None, description="A skill to run when a server starts, or `platform start` does.")
+    on_stop: str | None = Field(None, description="A skill to run when a server stops, or `platform stop` does.")
+    on_failure: str | None = Field(
+        None, description="A skill to run when a run fails. It may declare the inputs `run`, `error` and `skill`."
+    )
     max_steps: int = Field(50, ge=1, description="The most model calls in answer to one message.")
     renamed_from: Name | None = Field(None, description="Its former name, whose memory and history it takes over.")
+
+    @field_validator("name")
+    @classmethod
+    def _not_a_tool(cls, name: str) -> str:
+        if name == "spawn":
+            raise ValueError("`agent.spawn` is a built-in tool, so no agent can have this name")
+        return name
+
+    @property
+    def hooks(self) -> dict[str, str]:
+        """The skills that it runs unasked, by when it does."""
+        skills = {"on_start": self.on_start, "on_stop": self.on_stop, "on_failure": self.on_failure}
+        return {hook: skill for hook, skill in skills.items() if skill}

@@ -21,6 +21,7 @@ class Defaults(Section):
     """What agents get unless they say otherwise."""
 
     budget: Budget = Field(Budget(), description="The budget of a run, field by field.")
+    daily_budget: Budget = Field(Budget(), description="The budget of an agent's day, field by field.")
 
 
 class Settings(Section):

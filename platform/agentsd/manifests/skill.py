@@ -53,6 +53,9 @@ class StepOptions(Section):
     repeat: Repeat | None = Field(None, description="Runs the step until a condition holds.")
     retry: Retry | None = Field(None, description="Tries the step again if it fails.")
     timeout: Duration | None = Field(None, gt=0, description="How long one attempt may take, approvals aside.")
+    cache: Duration | None = Field(
+        None, description="How long the result is reused for the same agent, user and arguments or prompt. 0 is never."
+    )
     on_error: Literal["fail", "continue"] = Field(
         "fail", description="With `continue`, a failure gives null and is listed in `errors.NAME`."
     )

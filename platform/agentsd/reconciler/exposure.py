@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from agentsd.compiler.catalog import Catalog
-from agentsd.compiler.project import DEFAULT_BUDGET
+from agentsd.compiler.project import DEFAULT_BUDGETS
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.values import as_text, digest
 from agentsd.manifests.agent import Agent, Budget
@@ -38,15 +38,16 @@ def _widened(agent: str | None, subject: str, reason: str, before: object, after
 
 
 def _budget(old: Agent | None, new: Agent) -> Iterator[Permission]:
-    budget = old.budget if old else Budget.model_validate(DEFAULT_BUDGET)
-    shown_before, shown_after = budget.model_dump(), new.budget.model_dump()
-    for field, amount in new.budget:
-        subject, was = f"budget.{field}", getattr(budget, field)
-        if was is not None and (amount is None or amount > was):
-            yield _widened(new.name, subject, "raised", shown_before[field], shown_after[field])
-        elif old and amount != was:
-            lowered = _widened(new.name, subject, "lowered", shown_before[field], shown_after[field])
-            yield replace(lowered, change="narrowed")
+    for name, default in DEFAULT_BUDGETS.items():
+        before, after = getattr(old, name) if old else Budget.model_validate(default), getattr(new, name)
+        shown_before, shown_after = before.model_dump(), after.model_dump()
+        for field, amount in after:
+            subject, was = f"{name}.{field}", getattr(before, field)
+            if was is not None and (amount is None or amount > was):
+                yield _widened(new.name, subject, "raised", shown_before[field], shown_after[field])
+            elif old and amount != was:
+                lowered = _widened(new.name, subject, "lowered", shown_before[field], shown_after[field])
+                yield replace(lowered, change="narrowed")
 
 
 def _workspace(old: Agent | None, new: Agent, catalog: Catalog) -> Iterator[Permission]:

@@ -37,10 +37,10 @@ class Schedule(Struct, frozen=True):
 
 
 class DailyCost(Struct, frozen=True):
-    """The most that an agent's triggers can spend on models in a day. None if nothing bounds it."""
+    """The most that an agent's triggers can spend on models in a day."""
 
     agent: str
-    usd: float | None
+    usd: float
     basis: str
 
 
@@ -108,15 +108,16 @@ def _daily_costs(catalog: Catalog, agents: set[str]) -> Iterator[DailyCost]:
     for name, resource in revision.triggers.resources.items():
         if resource.spec["agent"] in agents:
             trigger = revision.triggers[name]
-            if trigger.skill is None or reach.through_skill(trigger.agent, trigger.skill)[1]:
+            skills = filter(None, (trigger.skill, revision.agents[trigger.agent].on_failure))
+            if trigger.skill is None or any(reach.through_skill(trigger.agent, skill)[1] for skill in skills):
                 spending.setdefault(trigger.agent, []).append(trigger)
-    for agent, triggers in sorted(spending.items()):
-        usd = revision.agents[agent].budget.usd or 0.0
-        if any(trigger.webhook for trigger in triggers):
-            yield DailyCost(agent, None, f"up to ${usd:g} for each delivery")
+    for name, triggers in sorted(spending.items()):
+        agent, ticks = revision.agents[name], sum(_most_ticks_in_a_day(it.cron) for it in triggers if it.cron)
+        each, daily = (agent.budget.usd or 0.0) * (2 if agent.on_failure else 1), agent.daily_budget.usd or 0.0
+        if any(trigger.webhook for trigger in triggers) or ticks * each > daily:
+            yield DailyCost(name, daily, f"its daily budget, at up to ${each:g} a run")
         else:
-            runs = sum(_most_ticks_in_a_day(trigger.cron or "") for trigger in triggers)
-            yield DailyCost(agent, runs * usd, f"{runs:,} scheduled {'run' if runs == 1 else 'runs'} at ${usd:g}")
+            yield DailyCost(name, ticks * each, f"{ticks:,} scheduled {'run' if ticks == 1 else 'runs'} at ${each:g}")
 
 
 @lru_cache(maxsize=1024)

@@ -1,17 +1,21 @@
 """What a call of a tool goes through: approvals, unknown outcomes, and the tools that the interpreter carries out."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import count
 from typing import Final, NamedTuple
 
-from agentsd.compiler.catalog import SLEEP, is_intrinsic
+from agentsd.compiler.catalog import SLEEP, SPAWN, is_intrinsic
+from agentsd.contracts import events
 from agentsd.contracts.durations import format_duration, seconds
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.runs import Answer
-from agentsd.contracts.tools import OnUnknown
+from agentsd.contracts.tools import OnUnknown, RetryPolicy
 from agentsd.contracts.values import Json, JsonObject
+from agentsd.policy.globs import matcher
 from agentsd.runtime.effects import ChildCall, Deadline, Effects, Failed, Held, ToolCall, Waiting
-from agentsd.runtime.failures import Abandoned, StepFailure, redo_of
+from agentsd.runtime.failures import Abandoned, StepFailure, is_transient, redo_of
+from agentsd.runtime.naming import offered_names
 from agentsd.runtime.program import Program
 
 MAX_DEPTH = 16
@@ -39,18 +43,71 @@ class Calls:
         """By position, the outcomes that later work was built on. A retry from further out leaves them as they are."""
         self._run_skill = run_skill
         self._attempts: dict[str, int] = {}
+        self._retries: dict[str, int] = {}
 
     def key(self, position: str) -> str:
         """The key of the current attempt at a position."""
         return f"{position}#{self._attempts[position]}" if position in self._attempts else position
 
-    def try_again(self, failure: Failure) -> None:
+    def _try_again(self, failure: Failure) -> None:
         """Give the calls that caused a failure new keys. All others keep theirs, and so are not made again."""
         for position in redo_of(failure):
             self._attempts[position] = self._attempts.get(position, 1) + 1
 
-    async def tool(self, position: str, tool: str, arguments: JsonObject, frame: Frame, offered: bool = True) -> Json:
-        call = ToolCall(tool, arguments, position, frame.deadline, offered)
+    async def retrying(
+        self, position: str, policy: RetryPolicy, deadline: Deadline | None, work: Callable[[], Awaitable[Json]]
+    ) -> Json:
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                return await work()
+            except Failure as failure:
+                if attempt >= policy.attempts or not is_transient(failure):
+                    raise
+                self._try_again(failure)
+                number = self._retries[position] = self._retries.get(position, 0) + 1
+                pause = min(policy.backoff * 2.0 ** (attempt - 1), max(policy.max_backoff, policy.backoff))
+                data = {"attempt": attempt + 1, "pause": pause, "error": failure.message}
+                self.effects.note(events.STEP_RETRYING, f"{position}~{number}", data)
+            if pause:
+                await self.wait(
+                    f"{position}~{number}", Waiting(kind="sleep", seconds=pause, reason="to retry", deadline=deadline)
+                )
+
+    async def cached(
+        self,
+        position: str,
+        subject: Json,
+        lifetime: float,
+        work: Callable[[], Awaitable[Json]],
+        tool: str | None = None,
+    ) -> Json:
+        recalled = await self.effects.recall(f"{position}~cache", subject, lifetime, tool)
+        if recalled.slot is None:
+            return recalled.value
+        result = await work()
+        if result is not SKIPPED:
+            self.effects.note(events.CACHE_SET, position, {"key": recalled.slot, "lifetime": lifetime}, result)
+        return result
+
+    async def cached_tool(self, position: str, tool: str, arguments: JsonObject, frame: Frame, lifetime: float) -> Json:
+        """A result from the cache passes the gate, and any approval, like one that is made anew."""
+        check = ToolCall(tool, arguments, f"{position}~gate", frame.deadline, check_only=True)
+        resolved = await self._settle(check, await self.effects.call_tool(self.key(check.position), check), frame)
+        work = partial(self.tool, position, tool, resolved, frame, approved=check.approved)
+        return await self.cached(position, [tool, resolved], lifetime, work, None if is_intrinsic(tool) else tool)
+
+    async def tool(
+        self,
+        position: str,
+        tool: str,
+        arguments: JsonObject,
+        frame: Frame,
+        offered: bool = True,
+        approved: bool = False,
+    ) -> Json:
+        call = ToolCall(tool, arguments, position, frame.deadline, offered, approved)
         outcome = await self.effects.call_tool(self.key(position), call)
         if isinstance(outcome, (Failed, Held)):
             outcome = await self._settle(call, outcome, frame)
@@ -118,17 +175,31 @@ class Calls:
                 name, arguments, inner, Frame(frame.deadline, frame.on_unknown, frame.depth + 1)
             )
         child = ChildCall(
-            agent=name,
+            agent=None if tool == SPAWN else name,
             message=arguments["message"],
-            thread=arguments["thread"],
+            thread=arguments.get("thread"),
+            instructions=arguments.get("instructions"),
+            tools=await self._lent_tools(f"{inner}tools", arguments["tools"]) if tool == SPAWN else None,
+            background=arguments["background"],
             position=f"{inner}run",
             deadline=frame.deadline,
             depth=frame.depth + 1,
         )
         reply = await self.effects.call_agent(self.key(child.position), child)
         if isinstance(reply, Failed):
-            raise StepFailure(f"the agent '{name}' failed: {reply.message}", reply.fault, [child.position])
+            who = "the spawned agent" if tool == SPAWN else f"the agent '{name}'"
+            raise StepFailure(f"{who} failed: {reply.message}", reply.fault, [child.position])
         return reply
+
+    async def _lent_tools(self, key: str, patterns: list[str]) -> tuple[str, ...]:
+        """A model knows its tools by their offered names, so those count too."""
+        held, lent = offered_names(await self.effects.tools(key, None)), set()
+        for pattern in patterns:
+            matches = matcher(pattern)
+            if not (found := {tool for name, tool in held.items() if matches(tool) or matches(name)}):
+                raise Failure(f"{SPAWN} is denied: '{pattern}' is none of the tools of its caller", Fault.DENIED)
+            lent |= found
+        return tuple(sorted(lent))
 
     async def _wait_on_request(self, position: str, tool: str, arguments: JsonObject, frame: Frame) -> str | None:
         try:

@@ -1,12 +1,14 @@
 """Talking to a model: one question, or the agent loop."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault, InvalidInput, unknown
+from agentsd.contracts.runs import Attachment
 from agentsd.contracts.values import Json, JsonObject, as_text, parse
 from agentsd.runtime.answers import AnswerFormat
+from agentsd.runtime.attachments import with_attachments
 from agentsd.runtime.calls import SKIPPED, Calls, Frame
 from agentsd.runtime.effects import Failed, ModelCall
 from agentsd.runtime.failures import StepFailure, all_succeeded, is_fatal
@@ -32,6 +34,7 @@ class Conversation:
         params: JsonObject,
         instructions: str,
         prompt: str,
+        attachments: Sequence[Attachment],
         answer_format: AnswerFormat | None = None,
         thread: str | None = None,
     ) -> None:
@@ -44,7 +47,9 @@ class Conversation:
         self._format = answer_format
         self._system = f"{instructions}\n\n{answer_format.instruction}".strip() if answer_format else instructions
         self._thread = thread
-        self._messages: list[JsonObject] = [{"role": "user", "content": prompt}]
+        self._messages: list[JsonObject] = [{"role": "user", "content": with_attachments(prompt, attachments)}]
+        self._prompt = prompt
+        self._has_images = any(attachment.media_type.startswith("image/") for attachment in attachments)
         self._saved = 0
 
     async def ask(self, position: str) -> Json:
@@ -95,6 +100,12 @@ class Conversation:
             params=self._params,
             system=self._system,
             messages=messages,
+            prompt=self._prompt
+            if len(messages) == 1
+            else messages[-1]["content"]
+            if messages[-1]["role"] == "user"
+            else None,
+            has_images=self._has_images,
             tools=tools,
             schema=self._format.requested if self._format and structured else None,
             on_thread=self._thread is not None,
@@ -144,7 +155,7 @@ class Conversation:
         if tool not in self._calls.program.catalog:
             return f"Error: {unknown('tool', name, names)}"
         try:
-            result = await self._calls.tool(position, tool, arguments, self._frame, offered=tool in names.values())
+            result = await self._call(position, tool, arguments, offered=tool in names.values())
         except Failure as failure:
             # Told of an unknown outcome, a model would simply make the call again.
             if is_fatal(failure) or failure.fault is Fault.UNKNOWN:
@@ -155,6 +166,14 @@ class Conversation:
             if result is SKIPPED
             else as_text(result)
         )
+
+    def _call(self, position: str, tool: str, arguments: JsonObject, *, offered: bool) -> Awaitable[Json]:
+        calls, spec = self._calls, self._calls.program.catalog[tool]
+        if offered and spec.cache:
+            work = partial(calls.cached_tool, position, tool, arguments, self._frame, spec.cache)
+        else:
+            work = partial(calls.tool, position, tool, arguments, self._frame, offered)
+        return calls.retrying(position, spec.retry, self._frame.deadline, work) if spec.retry else work()
 
 
 def _bounded(text: str) -> str:

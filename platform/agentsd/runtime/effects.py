@@ -43,6 +43,8 @@ class ToolCall(Struct):
     deadline: Deadline | None
     offered: bool = True
     approved: bool = False
+    check_only: bool = False
+    """Only pass the gate, using up no limit, and give the arguments."""
 
 
 class ModelCall(Struct, frozen=True, kw_only=True):
@@ -50,6 +52,9 @@ class ModelCall(Struct, frozen=True, kw_only=True):
     params: JsonObject
     system: str
     messages: Sequence[JsonObject]
+    prompt: str | None
+    """What is new in the messages, for the record. A later turn adds only what is recorded already."""
+    has_images: bool
     tools: list[JsonObject]
     schema: JsonObject | None
     on_thread: bool
@@ -58,9 +63,13 @@ class ModelCall(Struct, frozen=True, kw_only=True):
 
 
 class ChildCall(Struct, frozen=True, kw_only=True):
-    agent: str
+    agent: str | None
+    """None spawns a temporary agent, which is the caller with other instructions and fewer tools."""
     message: str
     thread: str | None
+    instructions: str | None
+    tools: tuple[str, ...] | None
+    background: bool
     position: str
     """A second call at the same position resumes the child that failed, so its finished calls are not repeated."""
     deadline: Deadline | None
@@ -88,6 +97,13 @@ class Held(Struct, frozen=True):
     expires: float
 
 
+class Recalled(Struct, frozen=True):
+    """What the cache had. After a miss, `slot` is where the result belongs."""
+
+    slot: str | None
+    value: Json = None
+
+
 class Effects(Protocol):
     def now(self) -> float: ...
 
@@ -105,6 +121,9 @@ class Effects(Protocol):
     def call_model(self, key: str, call: ModelCall) -> Awaitable[ModelReply | Failed]: ...
 
     def call_agent(self, key: str, call: ChildCall) -> Awaitable[Json | Failed]: ...
+
+    def recall(self, key: str, subject: Json, lifetime: float, tool: str | None) -> Awaitable[Recalled]:
+        """Look in the cache. A plain tool's results last while its code does, and any other's for one revision."""
 
     def wait(self, key: str, waiting: Waiting) -> Awaitable[Answer]:
         """Sleep, or wait for a person. The engine may drop the run meanwhile, and replay it later."""

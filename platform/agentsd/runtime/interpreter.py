@@ -13,11 +13,13 @@ from agentsd.runtime.steps import Steps
 
 
 class Interpreter:
-    def __init__(self, effects: Effects, program: Program, origin: Origin, run_id: str, started_at: str) -> None:
+    def __init__(
+        self, effects: Effects, program: Program, origin: Origin, task: Task, run_id: str, started_at: str
+    ) -> None:
         self._origin = origin
         self._calls = Calls(effects, program, self._run_skill)
         run = {"id": run_id, "started_at": started_at, "thread": origin.thread, "user": origin.user}
-        self._steps = Steps(self._calls, origin.agent, run)
+        self._steps = Steps(self._calls, origin.agent, run, task)
 
     @property
     def tolerated(self) -> int:
@@ -26,8 +28,9 @@ class Interpreter:
     def keys_to_redo(self, failure: Failure) -> tuple[str, ...]:
         return tuple(map(self._calls.key, redo_of(failure)))
 
-    async def run(self, task: Task, frame: Frame) -> Json:
+    async def run(self, frame: Frame) -> Json:
         """Run the skill, through the gate like any other call, or answer the message."""
+        task = self._steps.task
         if self._origin.skill is not None:
             return await self._calls.tool("", f"skill.{self._origin.skill}", task.inputs or {}, frame)
         agent = self._steps.agent
@@ -38,6 +41,7 @@ class Interpreter:
             params=agent.params,
             instructions=self._steps.instructions,
             prompt=task.message or "",
+            attachments=task.attachments,
             thread=self._origin.thread,
         )
         return await conversation.loop("", None, agent.max_steps)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.graph import Needs, final_steps, needs_of
+from agentsd.contracts.tools import RetryPolicy
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.skill import LlmStep, LoopStep, ModelOptions, Skill, Step, ToolStep
 from agentsd.runtime.answers import AnswerFormat
@@ -11,7 +12,7 @@ from agentsd.templates import analyze, compile_text, compile_value
 
 
 class PreparedStep:
-    def __init__(self, name: str, spec: Step, needs: Needs) -> None:
+    def __init__(self, name: str, spec: Step, needs: Needs, catalog: Catalog) -> None:
         self.name = name
         self.spec = spec
         self.needs = needs
@@ -25,7 +26,10 @@ class PreparedStep:
         self.until = compile_value(spec.repeat.until) if spec.repeat else None
         schema = spec.result_schema if isinstance(spec, ModelOptions) else None
         self.format = None if schema is None else AnswerFormat(schema)
-        self.is_plain = not (spec.retry or spec.repeat or spec.timeout or spec.on_unknown or spec.on_error != "fail")
+        tool = catalog[self.tool] if self.tool else None
+        self.retry = RetryPolicy(**dict(spec.retry)) if spec.retry else tool.retry if tool else None
+        self.cache = tool.cache if tool and spec.cache is None else spec.cache
+        self.is_plain = not (self.retry or spec.repeat or spec.timeout or spec.on_unknown or spec.on_error != "fail")
 
 
 def _body(step: Step) -> Callable[[Mapping[str, Json]], Json]:
@@ -40,12 +44,12 @@ def _body(step: Step) -> Callable[[Mapping[str, Json]], Json]:
 
 
 class PreparedSkill:
-    def __init__(self, skill: Skill, variables: JsonObject) -> None:
+    def __init__(self, skill: Skill, variables: JsonObject, catalog: Catalog) -> None:
         graph = needs_of(skill, analyze)
         self.name = skill.name
         self.vars = variables
         self.guide = skill.guide
-        self.steps = {name: PreparedStep(name, step, graph[name]) for name, step in skill.steps.items()}
+        self.steps = {name: PreparedStep(name, step, graph[name], catalog) for name, step in skill.steps.items()}
         for step in self.steps.values():
             for other in step.needs.all:
                 self.steps[other].followers.append(step)
@@ -71,7 +75,7 @@ class Program:
     def skill(self, name: str) -> PreparedSkill:
         if name not in self._skills:
             skills = self.revision.skills
-            self._skills[name] = PreparedSkill(skills[name], skills.resources[name].vars)
+            self._skills[name] = PreparedSkill(skills[name], skills.resources[name].vars, self.catalog)
         return self._skills[name]
 
     def instructions(self, agent: str, run: JsonObject) -> str:

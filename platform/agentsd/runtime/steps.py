@@ -1,18 +1,18 @@
 """One step, or one item of it: its rounds, its attempts, and its work."""
 
 from collections.abc import Awaitable
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec import Struct
 
-from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.runs import Task
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.skill import LlmStep, LoopStep
 from agentsd.runtime.calls import SKIPPED, Calls, Frame
 from agentsd.runtime.conversation import Conversation
-from agentsd.runtime.effects import Deadline, Waiting
-from agentsd.runtime.failures import is_fatal, is_transient
+from agentsd.runtime.effects import Deadline
+from agentsd.runtime.failures import is_fatal
 from agentsd.runtime.program import PreparedStep
 
 
@@ -23,15 +23,17 @@ class Tolerated(Struct, frozen=True):
 
 
 class Steps:
-    def __init__(self, calls: Calls, agent: str, run: JsonObject) -> None:
+    def __init__(self, calls: Calls, agent: str, run: JsonObject, task: Task) -> None:
         self.calls = calls
         self.agent = calls.program.revision.agents[agent]
         self.run = run
+        self.task = task
         self.tolerated = 0
-        self._retries: dict[str, int] = {}
 
     @cached_property
     def instructions(self) -> str:
+        if self.task.instructions is not None:
+            return self.task.instructions
         return self.calls.program.instructions(self.agent.name, self.run)
 
     async def outcome(self, step: PreparedStep, position: str, scope: JsonObject, frame: Frame) -> Json:
@@ -63,31 +65,21 @@ class Steps:
             previous = result
         raise Failure(f"`until` was still false after {step.spec.repeat.max} rounds", Fault.INVALID)
 
-    async def _attempts(self, step: PreparedStep, position: str, scope: JsonObject, outer: Frame) -> Json:
-        spec, effects = step.spec, self.calls.effects
-        attempt = 0
-        while True:
-            attempt += 1
-            deadline = Deadline(spec.timeout, effects.now(), outer.deadline) if spec.timeout else outer.deadline
-            try:
-                return await self._work(
-                    step, position, scope, Frame(deadline, spec.on_unknown or outer.on_unknown, outer.depth)
-                )
-            except Failure as failure:
-                if not spec.retry or attempt >= spec.retry.attempts or not is_transient(failure):
-                    raise
-                self.calls.try_again(failure)
-                number = self._retries[position] = self._retries.get(position, 0) + 1
-                pause = min(spec.retry.backoff * 2.0 ** (attempt - 1), max(spec.retry.max_backoff, spec.retry.backoff))
-                data = {"attempt": attempt + 1, "pause": pause, "error": failure.message}
-                effects.note(events.STEP_RETRYING, f"{position}~{number}", data)
-            if pause:
-                waiting = Waiting(kind="sleep", seconds=pause, reason="to retry", deadline=outer.deadline)
-                await self.calls.wait(f"{position}~{number}", waiting)
+    def _attempts(self, step: PreparedStep, position: str, scope: JsonObject, outer: Frame) -> Awaitable[Json]:
+        def attempt() -> Awaitable[Json]:
+            timeout = step.spec.timeout
+            deadline = Deadline(timeout, self.calls.effects.now(), outer.deadline) if timeout else outer.deadline
+            return self._work(
+                step, position, scope, Frame(deadline, step.spec.on_unknown or outer.on_unknown, outer.depth)
+            )
+
+        return self.calls.retrying(position, step.retry, outer.deadline, attempt) if step.retry else attempt()
 
     def _work(self, step: PreparedStep, position: str, scope: JsonObject, frame: Frame) -> Awaitable[Json]:
         body, spec = step.body(scope), step.spec
         if step.tool:
+            if step.cache:
+                return self.calls.cached_tool(position, step.tool, body, frame, step.cache)
             return self.calls.tool(position, step.tool, body, frame)
         if not isinstance(spec, (LlmStep, LoopStep)):
             return _ready(body)
@@ -98,11 +90,18 @@ class Steps:
             params=self.agent.params | spec.params,
             instructions=self.instructions,
             prompt=body,
+            attachments=self.task.attachments,
             answer_format=step.format,
         )
         if isinstance(spec, LlmStep):
-            return conversation.ask(position)
-        return conversation.loop(f"{position}/", spec.tools, spec.max_steps)
+            work = partial(conversation.ask, position)
+        else:
+            work = partial(conversation.loop, f"{position}/", spec.tools, spec.max_steps)
+        if not step.cache:
+            return work()
+        return self.calls.cached(
+            position, [spec.model_dump(), self.instructions, body, self.task.attachments], step.cache, work
+        )
 
 
 async def _ready(value: Json) -> Json:

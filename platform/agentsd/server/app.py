@@ -9,6 +9,7 @@ from starlette.routing import Route
 
 from agentsd.server.auth import RequireToken
 from agentsd.server.http import HANDLED, error_response, handle_error, json_response, read_body
+from agentsd.server.logs import log_routes
 from agentsd.server.metrics import Metrics
 from agentsd.server.runs import run_routes
 from agentsd.service.daemon import Daemon
@@ -40,6 +41,7 @@ def create_app(daemon: Daemon) -> Starlette:
     routes = [
         Route("/hooks/{name}", hook, methods=["POST"]),
         *run_routes(daemon.platform),
+        *log_routes(daemon.platform),
         Route("/healthz", health),
         Route("/readyz", readiness),
         Route("/metrics", scrape),

@@ -62,4 +62,4 @@ async def serve(
         except asyncio.CancelledError:
             _log.info("stopping: the calls under way may finish, and unfinished runs resume at the next start")
             server.should_exit = True
-            await asyncio.gather(platform.core.engine.drain(GRACE), serving)
+            await asyncio.gather(daemon.stop(GRACE), serving)

@@ -1,11 +1,13 @@
 """The wiring. Each part is built when it is first used, so a command pays only for what it does."""
 
+import asyncio
+import time
 from functools import cached_property
 
+from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, NotFound, unknown
 from agentsd.engines.deployments import Deployment, Deployments, Site
 from agentsd.engines.embedded.engine import EmbeddedEngine
-from agentsd.engines.embedded.run import Services, Traffic
 from agentsd.models.gateway import Gateway
 from agentsd.reconciler.project import Project
 from agentsd.store.folder import StateFolder
@@ -22,7 +24,7 @@ class Core:
         self.project = project
         self.secrets = Secrets(project.root / ".env")
         self.sources = ToolSources()
-        self.gateway = Gateway(self.secrets)
+        self.gateway = Gateway(self.secrets, on_health=lambda change: self.record(events.MODEL_HEALTH, change))
         self._http = Http()
         self._server = server
 
@@ -43,7 +45,7 @@ class Core:
 
     @cached_property
     def engine(self) -> EmbeddedEngine:
-        return EmbeddedEngine(Services(self.store, self.deployments, self.gateway, self.secrets, Traffic()))
+        return EmbeddedEngine(self.store, self.deployments, self.gateway, self.secrets)
 
     async def live(self) -> Deployment | None:
         """The applied revision. Looking for one makes no state."""
@@ -69,10 +71,21 @@ class Core:
             raise NotFound(unknown("agent", agent, live.revision.agents))
         return live.identity(agent)
 
+    def record(self, event_type: str, data: object) -> None:
+        """Add an event that belongs to no run."""
+        self.store.append((time.time(), None, None, None, event_type, None, self.secrets.encode(data), None))
+        self.store.flush()
+
+    async def finish_offshoots(self) -> None:
+        """Wait for the runs that this process's runs started: those in the background, and `on_failure`."""
+        while "engine" in self.__dict__ and self.engine.offshoots and not self._server:
+            await asyncio.wait(self.engine.offshoots)
+
     async def close(self, grace: float) -> None:
         try:
             if "engine" in self.__dict__:
                 await self.engine.drain(grace)
+                self.engine.close()
             await self.gateway.aclose()
             await self._http.aclose()
         finally:

@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Container
 from contextlib import asynccontextmanager
+from functools import partial
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.runs import Hook
+from agentsd.engines.deployments import Deployment
 from agentsd.reconciler.watch import Watcher
 from agentsd.service.platform import Platform
+from agentsd.service.retention import keep_tidy
 from agentsd.service.who import whoami
 from agentsd.triggers.firing import Firing
 from agentsd.triggers.scheduler import Scheduler
@@ -25,6 +28,7 @@ class Daemon:
         firing = Firing(core.store, core.engine, core.secrets)
         self.webhooks = Webhooks(core.store, core.deployments, firing, core.secrets)
         self._scheduler = Scheduler(core.store, core.deployments, firing, core.engine.active.__contains__)
+        self._started: set[str] = set()
         self.token = core.secrets.get("PLATFORM_TOKEN") or core.folder.token()
         if not self.token.strip():
             raise AgentsdError(f"the API token is empty; delete {core.folder.path / 'token'} to have a new one made")
@@ -34,15 +38,20 @@ class Daemon:
     async def running(self, *, watch: bool = False, auto_approve: bool = False) -> AsyncIterator[None]:
         await self._core.live()
         await self.webhooks.load()
-        self._record(events.SERVER_STARTED, {"by": whoami()})
-        duties = [self._core.engine.serve, self._scheduler.run]
+        self._core.record(events.SERVER_STARTED, {"by": whoami()})
+        duties: list[Callable[[], Awaitable[None]]] = [
+            self._core.engine.serve,
+            self._scheduler.run,
+            self._start_agents,
+            partial(keep_tidy, self._core),
+        ]
         if watch:
             watcher = Watcher(
                 self.platform.revisions.reconciler,
                 self._core,
                 auto_approve=auto_approve,
                 by=whoami(),
-                report=lambda reload: self._record(events.RELOAD_CHANGED, reload),
+                report=lambda reload: self._core.record(events.RELOAD_CHANGED, reload),
             )
             self._core.deployments.on_change.append(watcher.revision_changed)
             duties.append(watcher.watch)
@@ -54,11 +63,31 @@ class Daemon:
                 task.cancel()
             await asyncio.wait(tasks)
 
-    def _record(self, event_type: str, data: object) -> None:
-        self._core.store.append(
-            (time.time(), None, None, None, event_type, None, self._core.secrets.encode(data), None)
-        )
-        self._core.store.flush()
+    async def stop(self, grace: float) -> None:
+        """Run the agents' `on_stop` skills, then let the calls under way end."""
+        engine, live = self._core.engine, self._core.deployments.last
+        hooks = [engine.active[run] for run in self._run_hooks(live, "on_stop") if run in engine.active]
+        if hooks:
+            await asyncio.wait(hooks, timeout=grace / 2)
+        await engine.drain(grace)
+
+    def _run_hooks(self, live: Deployment | None, hook: Hook, skipping: Container[str] = ()) -> list[str | None]:
+        if live is None:
+            return []
+        hooked = (name for name, agent in live.revision.agents.resources.items() if hook in agent.spec)
+        running = (name for name in hooked if live.identity(name) not in self._core.deployments.stopped)
+        return [self._core.engine.run_hook(live, name, hook) for name in running if live.identity(name) not in skipping]
+
+    async def _start_agents(self) -> None:
+        """An agent starts with the server, or when a revision brings it."""
+        changed = asyncio.Event()
+        self._core.deployments.on_change.append(changed.set)
+        while True:
+            changed.clear()
+            if live := await self._core.live():
+                self._run_hooks(live, "on_start", self._started)
+                self._started = {live.identity(name) for name in live.revision.agents}
+            await changed.wait()
 
 
 async def _keep_up(duty: Callable[[], Awaitable[None]]) -> None:

@@ -1,7 +1,7 @@
 """The Python API, and the one facade behind the command line and the server."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run
 from agentsd.reconciler.project import Project
+from agentsd.service.agents import Agents
 from agentsd.service.core import Core
 from agentsd.service.memory import Memory
 from agentsd.service.runs import Runs
@@ -36,16 +37,19 @@ class Platform:
         self.runs = Runs(core)
         self.waits = Waits(core, self.runs)
         self.memory = Memory(core)
+        self.agents = Agents(core, self.runs)
 
     @classmethod
     @asynccontextmanager
     async def open(
         cls, root: str | os.PathLike[str] = ".", *, env: str | None = None, server: bool = False
     ) -> AsyncIterator[Self]:
-        """On leaving, runs that are still going finish their current calls, and are left to be resumed."""
+        """Leaving waits for the runs that other runs started. Any others that are still going finish their current
+        calls, and are left to be resumed."""
         core = Core(Project(root, env), server=server)
         try:
             yield cls(core)
+            await core.finish_offshoots()
         finally:
             await core.close(GRACE)
 
@@ -96,9 +100,12 @@ class Platform:
         inputs: Mapping[str, object] | None = None,
         thread: str | None = None,
         user: str | None = None,
+        attachments: Sequence[str | os.PathLike[str]] = (),
         on_event: Callable[[Event], None] | None = None,
     ) -> Run:
         """Run a skill or answer a message, and return once the run has ended or is left waiting."""
         stream = on_event is not None
-        run = await self.runs.start(agent, message, skill=skill, inputs=inputs, thread=thread, user=user, stream=stream)
+        run = await self.runs.start(
+            agent, message, skill=skill, inputs=inputs, thread=thread, user=user, attachments=attachments, stream=stream
+        )
         return await self.runs.finish(run.id, on_event)

@@ -1,26 +1,30 @@
 """Starting runs, seeing them through, and looking at them."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
+from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.contracts.events import Event, Row
-from agentsd.contracts.runs import ENDED, Origin, Run, Standing, Status, Task
+from agentsd.contracts.runs import ENDED, Attachment, Origin, Run, Standing, Status, Task
 from agentsd.contracts.values import check_depth, plain
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.intake import check_request
+from agentsd.service.attachments import MAX_ATTACHED_BYTES, read_attachment
 from agentsd.service.core import Core
 from agentsd.service.feed import follow
 from agentsd.service.who import whoami
 from agentsd.store.projections import STATUS_AFTER
 from agentsd.store.runs import Cancel, GetRun, ListRuns
-from agentsd.store.timeline import Timeline
+from agentsd.store.timeline import RunEvents, Timeline
 
 _LOOK_AGAIN = 1.0
 
@@ -38,21 +42,53 @@ class Runs:
         inputs: Mapping[str, object] | None = None,
         thread: str | None = None,
         user: str | None = None,
+        attachments: Sequence[Attachment | str | os.PathLike[str]] = (),
         stream: bool = False,
+        detached: bool = False,
     ) -> Run:
-        """Start a run on the applied revision, and return once it is on disk."""
-        core = self._core
-        deployment = await core.current()
+        """Start a run on the applied revision, and return once it is on disk.
+
+        A detached run is left for the server, or for whichever process resumes it.
+        """
+        deployment = await self._core.current()
         origin = Origin(agent=agent, revision=deployment.number, skill=skill, thread=thread, user=user, stream=stream)
+        attached = [
+            it if isinstance(it, Attachment) else await asyncio.to_thread(read_attachment, it) for it in attachments
+        ]
+        if sum(len(attachment.content) for attachment in attached) > MAX_ATTACHED_BYTES * 4 // 3 + 4:
+            raise InvalidInput(f"a run's attachments may have {MAX_ATTACHED_BYTES >> 20} MiB in all")
         try:
-            task = Task(message=message, inputs=plain(dict(inputs)) if inputs else None)
+            task = Task(message=message, inputs=plain(dict(inputs)) if inputs else None, attachments=tuple(attached))
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"the inputs are not JSON values: {error}") from None
         check_depth(task.inputs)
+        return await self._queue(deployment, origin, task, detached)
+
+    async def rerun(self, run_id: str, *, stream: bool = False) -> Run:
+        """Start a run afresh with the same task, on the revision that is applied now. Every call is made anew."""
+        run = await self.get(run_id)
+        rows = await self._core.store.ask(RunEvents(run.root, types=(events.RUN_QUEUED,)))
+        if run.parent or not rows:
+            raise Conflict(f"the run {run.id} was started by the run {run.parent}; rerun that one")
+        deployment = await self._core.current()
+        origin = Origin(
+            agent=run.agent,
+            revision=deployment.number,
+            skill=run.skill,
+            thread=run.thread,
+            user=run.user,
+            stream=stream,
+        )
+        return await self._queue(deployment, origin, msgspec.json.decode(rows[0][8] or "", type=Task))
+
+    async def _queue(self, deployment: Deployment, origin: Origin, task: Task, detached: bool = False) -> Run:
+        core = self._core
         check_request(deployment, origin, task)
+        if deployment.identity(origin.agent) in core.deployments.stopped:
+            raise Conflict(f"the agent '{origin.agent}' is stopped; `platform start {origin.agent}` starts it")
         if core.store.failure:
             await core.store.acknowledged()
-        run_id = core.engine.submit(deployment, origin, task)
+        run_id = core.engine.submit(deployment, origin, task, detached=detached)
         await core.store.acknowledged()
         now = time.time()
         return Run.of(run_id, run_id, origin, "queued", Standing(), None, now, now)
@@ -124,14 +160,16 @@ class Runs:
         )
 
     async def cancel(self, run_id: str, *, by: str | None = None) -> Run:
-        await self._core.current()
+        """End a run, with all that it started."""
+        run = await self.get(run_id)
         request = Cancel(run_id, by or whoami())
-        await self._core.store.ask(request)
-        # Its owner may have let go of it just as it was told.
-        while (run := await self._see_through(run_id, take_over=False)).status not in ENDED:
-            with suppress(Conflict):
-                await self._core.store.ask(request)
-        return run
+        if not (unfinished := await self._core.store.ask(request)):
+            raise Conflict(f"the run {run_id} has already ended: it {'was ' * (run.status == 'cancelled')}{run.status}")
+        while unfinished:  # an owner may let go of a run, or start another, just as it is told
+            for root in unfinished:
+                await self._see_through(root, take_over=False)
+            unfinished = await self._core.store.ask(request)
+        return await self.get(run_id)
 
     async def _events(
         self, root: str, after: int, until: asyncio.Future[Any], idle: float | None = None
@@ -158,7 +196,7 @@ class Runs:
                 unattended = run.interrupted or _is_due(run)
                 if run.status in ENDED or (run.status == "waiting" and not unattended):
                     return run
-                if unattended and engine.draining:
+                if unattended and (engine.draining or await self._is_held(run)):
                     return run
                 if unattended and not store.server and not store.served_elsewhere:
                     if not take_over:
@@ -167,6 +205,11 @@ class Runs:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LOOK_AGAIN):
                         await changed.wait()
+
+    async def _is_held(self, run: Run) -> bool:
+        """Whether its agent is stopped, so that nobody will take it."""
+        identity = (await self._core.current()).identity(run.agent)
+        return identity in self._core.deployments.stopped and run.hook is None
 
 
 def _is_due(run: Run) -> bool:

@@ -96,6 +96,8 @@ class Waits:
             raise Conflict(f"the run {run.id} has already ended: it {'was ' * (run.status == 'cancelled')}{run.status}")
         if budget and run.status != "failed":
             raise Conflict(f"only a failed run can be given more budget, and the run {run.id} is {run.status}")
+        if await self._core.identity(run.agent) in self._core.deployments.stopped:
+            raise Conflict(f"the agent '{run.agent}' is stopped; `platform start {run.agent}` starts it")
         if run.status == "failed":
             if skip:
                 raise InvalidInput("only a call whose outcome is unknown can be skipped, while its run waits")

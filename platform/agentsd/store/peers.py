@@ -8,7 +8,15 @@ from agentsd.contracts.events import Row
 from agentsd.store.requests import Listen, Request
 
 CONTROL = frozenset(
-    {events.REVISION_APPLIED, events.WAIT_ANSWERED, events.RUN_CANCELLING, events.RUN_RELEASED, events.RUN_REOPENED}
+    {
+        events.REVISION_APPLIED,
+        events.AGENT_STARTED,
+        events.AGENT_STOPPED,
+        events.WAIT_ANSWERED,
+        events.RUN_CANCELLING,
+        events.RUN_RELEASED,
+        events.RUN_REOPENED,
+    }
 )
 """The events that every process is sent, since they bear on runs that it may be executing."""
 

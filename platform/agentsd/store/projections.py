@@ -124,7 +124,10 @@ CACHE = Projection(
     (
         (
             (events.CACHE_SET,),
-            "INSERT INTO cache SELECT data ->> 'key', seq, time + (data ->> 'lifetime')::DOUBLE, time, payload FROM fresh",
+            """
+            INSERT INTO cache
+            SELECT data ->> 'key', seq, time + (data ->> 'lifetime')::DOUBLE, time, payload FROM fresh
+            """,
         ),
     ),
 )

@@ -113,6 +113,7 @@ class Claim(Command[Claimed], frozen=True):
             f"""
             SELECT id, agent, standing FROM runs {clause} AND id = root AND {_UNFINISHED}
                 AND (standing ->> 'owner') IS DISTINCT FROM ?
+                AND (agent NOT IN (SELECT agent FROM stopped) OR (origin ->> 'hook') IS NOT NULL)
                 AND (status != 'waiting' OR id IN (SELECT root FROM waits WHERE due_at <= ?))
             ORDER BY first_seq
             """,
@@ -151,24 +152,38 @@ def _top_run(db: Reader, run_id: str, verb: str) -> tuple[str, str, Standing]:
     raise NotFound(f"there is no run '{run_id}'; `platform runs` lists them")
 
 
-class Cancel(Command[None], frozen=True):
-    """End a run that nobody is executing, or tell its owner to."""
+class Cancel(Command[list[str]], frozen=True):
+    """End a run and all that it started in the background, or tell their owners to. Gives those that had not ended."""
 
     needs = (RUNS,)
     id: str
     by: str
 
-    def run(self, db: Database) -> None:
-        agent, status, standing = _top_run(db, self.id, "cancel")
-        if status in ENDED:
-            raise Conflict(f"the run {self.id} has already ended: it {'was ' * (status == 'cancelled')}{status}")
-        db.record(events.RUN_CANCELLING, {"by": self.by}, root=self.id, run=self.id, agent=agent)
-        if db.folder.is_alive(standing.owner):
-            return
-        unfinished = f"SELECT id, agent, standing FROM runs WHERE root = ? AND {_UNFINISHED} ORDER BY first_seq DESC"
-        for run_id, agent, text in db.rows(unfinished, self.id):
-            ended = replace(_standing(text), owner=None, error=f"cancelled by {self.by}")
-            db.record(events.RUN_CANCELLED, ended, root=self.id, run=run_id, agent=agent)
+    def run(self, db: Database) -> list[str]:
+        _top_run(db, self.id, "cancel")
+        family = db.rows(
+            f"""
+            WITH RECURSIVE later AS (
+                SELECT id, root, agent, status, standing, first_seq, origin ->> 'parent' AS parent FROM runs
+                WHERE first_seq >= (SELECT first_seq FROM runs WHERE id = ?)
+            ), family AS (
+                SELECT * FROM later WHERE id = ?
+                UNION ALL SELECT later.* FROM later JOIN family ON later.parent = family.id
+            )
+            SELECT id, root, agent, standing FROM family WHERE {_UNFINISHED} ORDER BY first_seq DESC
+            """,
+            self.id,
+            self.id,
+        )
+        roots = {run_id: _standing(standing).owner for run_id, root, _, standing in family if run_id == root}
+        attended = {root for root, owner in roots.items() if db.folder.is_alive(owner)}
+        for run_id, root, agent, standing in family:
+            if run_id == root:
+                db.record(events.RUN_CANCELLING, {"by": self.by}, root=root, run=root, agent=agent)
+            if root not in attended:
+                ended = replace(_standing(standing), owner=None, error=f"cancelled by {self.by}")
+                db.record(events.RUN_CANCELLED, ended, root=root, run=run_id, agent=agent)
+        return list(roots)
 
 
 class Reopen(Command[None], frozen=True):

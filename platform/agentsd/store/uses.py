@@ -14,6 +14,8 @@ from agentsd.store.requests import Command
 if TYPE_CHECKING:
     from agentsd.store.database import Database
 
+_DUST = 1e-6
+
 
 class Allowance(Struct, frozen=True):
     """At most `most` in any `period` of seconds."""
@@ -39,3 +41,50 @@ class Use(Command[Allowance | None], frozen=True):
         counters = {allowance.counter for allowance in self.allowances}
         db.record(events.LIMIT_USED, {"amounts": [(counter, 1) for counter in counters]}, agent=self.agent)
         return None
+
+
+class Want(Struct, frozen=True):
+    counter: str
+    limit: float
+    ceiling: float | None
+    """How far the owner wants to be able to spend. None is `extra` beyond what it has spent."""
+    extra: float
+
+
+class Granted(Struct, frozen=True):
+    ceiling: float
+    spent: float
+    """By the owner."""
+    held_elsewhere: float
+
+
+class Lease(Command[list[Granted]], frozen=True):
+    """Set how much of each budget an owner may spend. What others have spent, or hold while they live, is not free."""
+
+    needs = (USES,)
+    owner: str
+    wants: list[Want]
+
+    def run(self, db: Database) -> list[Granted]:
+        counters = [want.counter for want in self.wants]
+        among = f"counter IN ({', '.join('?' * len(counters))})"
+        totals = db.rows(f"SELECT counter, owner, sum(amount) FROM uses WHERE {among} GROUP BY ALL", *counters)
+        spent = {(counter, owner): amount for counter, owner, amount in totals}
+        latest = f"SELECT counter, owner, ceiling FROM leases WHERE {among}"
+        held = dict.fromkeys(counters, 0.0)
+        for counter, owner, ceiling in db.rows(latest, *counters):
+            unspent = ceiling - spent.get((counter, owner), 0.0)
+            if owner != self.owner and unspent > _DUST and db.folder.is_alive(owner):
+                held[counter] += unspent
+        grants = []
+        for want in self.wants:
+            mine = spent.get((want.counter, self.owner), 0.0)
+            others = sum(amount for (counter, _), amount in spent.items() if counter == want.counter) - mine
+            wanted = mine + want.extra if want.ceiling is None else want.ceiling
+            grants.append(Granted(min(wanted, want.limit - others - held[want.counter]), mine, held[want.counter]))
+        db.rows(f"DELETE FROM leases WHERE {among} AND owner = ?", *counters, self.owner)
+        rows = [(counter, time.time(), it.ceiling, self.owner) for counter, it in zip(counters, grants, strict=True)]
+        db.rows(
+            "INSERT INTO leases VALUES " + ", ".join(["(?, ?, ?, ?)"] * len(rows)), *(it for row in rows for it in row)
+        )
+        return grants

@@ -1,7 +1,7 @@
 """What a tool is handed with each call."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,9 @@ from agentsd.manifests.toolset import Toolset
 from agentsd.policy.addresses import host_of
 from agentsd.tools.gate import Clearance, Gate
 from agentsd.tools.territory import Territory
+
+MAX_LOG_LINES = 1000
+MAX_LOG_LINE_LENGTH = 10_000
 
 
 class Caller(NamedTuple):
@@ -26,12 +29,15 @@ class Caller(NamedTuple):
     territory: Territory
     secrets: SecretSource
     toolsets: Mapping[str, Toolset]
+    own_folder: str | None
+    """Under `workspace_per_run`, the run whose folder it works in."""
+    on_log: Callable[[str, JsonObject, str], None]
 
 
 class Context:
     """The one implementation of `CallContext`."""
 
-    __slots__ = ("_caller", "_position", "arguments", "clearance", "gate", "recorded")
+    __slots__ = ("_caller", "_lines", "_position", "arguments", "clearance", "gate", "recorded")
 
     arguments: JsonObject
     clearance: Clearance
@@ -41,6 +47,7 @@ class Context:
         self._caller = caller
         self.gate = gate
         self._position = position
+        self._lines = 0
         self.recorded: list[tuple[str, JsonObject, Json]] = []
 
     @property
@@ -69,7 +76,8 @@ class Context:
 
     @property
     def workspace(self) -> Path:
-        return self._caller.territory.workspace(self.identity, self._caller.workspace)
+        shared = self._caller.territory.workspace(self.identity, self._caller.workspace)
+        return shared / "runs" / self._caller.own_folder if self._caller.own_folder else shared
 
     def secret(self, name: str) -> str:
         toolset = self._caller.toolsets.get(self.gate.spec.name.partition(".")[0])
@@ -94,6 +102,16 @@ class Context:
 
     def check_url(self, url: str) -> bool:
         return host_of(url) in self._clear_also(dict.fromkeys(self.gate.shape.urls, url)).hosts
+
+    def log(self, level: str, text: str) -> str:
+        masked = self._caller.secrets.mask(text)
+        self._lines += 1
+        if self._lines <= MAX_LOG_LINES + 1:
+            kept = masked[:MAX_LOG_LINE_LENGTH] if self._lines <= MAX_LOG_LINES else "(its further lines are left out)"
+            self._caller.on_log(
+                self._position, {"level": level, "logger": self.gate.spec.name, "tool": self.gate.spec.name}, kept
+            )
+        return masked
 
     def record(self, event_type: str, data: JsonObject, payload: Json = None) -> None:
         self.recorded.append((event_type, data, payload))

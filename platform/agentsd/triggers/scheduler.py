@@ -114,7 +114,9 @@ class Scheduler:
             missed = Outcome("skipped", reason=f"the ticks from this one until {event['scheduled_at']} were missed")
             first = {"scheduled_at": instant(slot.due).isoformat()}
             self._firing.record(deployment, trigger, missed, first, facts | {"tick": slot.due})
-        if (last := self._last_runs.get(slot.identity)) and self._is_working(last):
+        if deployment.identity(trigger.agent) in self._deployments.stopped:
+            self._firing.record(deployment, trigger, Outcome("skipped", reason="its agent is stopped"), event, facts)
+        elif (last := self._last_runs.get(slot.identity)) and self._is_working(last):
             self._firing.record(
                 deployment, trigger, Outcome("skipped", reason=f"the run {last} is still working"), event, facts
             )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.grants import check_rule, ungranted_steps
+from agentsd.compiler.checks.models import check_model
+from agentsd.compiler.checks.shapes import types_of
 from agentsd.compiler.checks.skills import check_skill, endless_recursion
 from agentsd.compiler.checks.templates import RUN, check_template
 from agentsd.compiler.checks.triggers import check_trigger
@@ -11,6 +13,7 @@ from agentsd.compiler.revision import resource_key
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.fields import Manifest
 from agentsd.manifests.grant import Grant, Rule
+from agentsd.manifests.model import Model
 from agentsd.manifests.places import Problem
 from agentsd.manifests.skill import Skill
 from agentsd.manifests.toolset import Toolset
@@ -47,6 +50,8 @@ def _check(manifest: Manifest, context: CheckContext) -> Iterator[Problem]:
         case Grant():
             for index, rule in enumerate(manifest.rules):
                 yield from check_rule(("rules", index), rule, context)
+        case Model():
+            yield from check_model(manifest, context)
         case Toolset() if manifest.name in context.catalog.reserved:
             yield Problem(("name",), f"'{manifest.name}' is the name of built-in tools", "choose another")
 
@@ -58,6 +63,17 @@ def _check_agent(agent: Agent, context: CheckContext) -> Iterator[Problem]:
         yield from check_template(("instructions",), context.analyze(agent.instructions), scope)
     for index, skill in enumerate(agent.skills):
         yield from context.check_name(("skills", index), "Skill", skill)
+    for hook, skill in agent.hooks.items():
+        yield from context.check_name((hook,), "Skill", skill)
+        given = ("run", "error", "skill") if hook == "on_failure" else ()
+        for name, schema in context.revision.skills[skill].inputs.items() if skill in context.revision.skills else ():
+            if name not in given and "default" not in schema:
+                hint = "give it a default" + (f"; it is given only {', '.join(given)}" if given else "")
+                yield Problem(
+                    (hook,), f"the skill '{skill}' needs the input '{name}', which `{hook}` cannot give", hint
+                )
+            elif name in given and "string" not in (types_of(schema) or {"string"}):
+                yield Problem((hook,), f"the input '{name}' of the skill '{skill}' must take text")
     for index, entry in enumerate(agent.grants):
         if isinstance(entry, Rule):
             yield from check_rule(("grants", index), entry, context)

@@ -8,12 +8,13 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.models import ModelReply
 from agentsd.contracts.runs import Answer
-from agentsd.contracts.values import Json, JsonObject, encode
+from agentsd.contracts.values import Json, JsonObject, decode, digest, encode
 from agentsd.engines.embedded.model_calls import ModelCalls
 from agentsd.engines.embedded.run import ActiveRun
 from agentsd.engines.embedded.tool_calls import call_tool
 from agentsd.policy.globs import matcher
-from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, ToolCall, Waiting
+from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, Recalled, ToolCall, Waiting
+from agentsd.store.cache import ReadCache
 
 _T = TypeVar("_T")
 
@@ -35,7 +36,9 @@ class JournalEffects:
     def note(self, event_type: str, position: str, data: JsonObject | None = None, payload: Json = None) -> None:
         if (event_type, position) not in self._noted:
             self._noted.add((event_type, position))
-            self._run.record(event_type, position, encode(data) if data else None, encode(payload) if payload else None)
+            self._run.record(
+                event_type, position, encode(data) if data else None, None if payload is None else encode(payload)
+            )
 
     def noted(self, event_type: str, position: str) -> bool:
         return (event_type, position) in self._noted
@@ -47,10 +50,13 @@ class JournalEffects:
         if key not in self._outcomes:
             run = self._run
             current = await run.services.deployments.current()
+            origin = run.history.origin
+            agent = run.deployment.revision.agents[origin.agent]
+            unasked = {f"skill.{skill}" for skill in agent.hooks.values() if skill not in agent.skills}
             self._outcomes[key] = [
                 tool
-                for tool in run.deployment.catalog.granted(run.history.origin.agent)
-                if (patterns is None or any(matcher(pattern)(tool) for pattern in patterns))
+                for tool in (run.deployment.granted(origin.agent) if origin.tools is None else origin.tools)
+                if (tool not in unasked if patterns is None else any(matcher(pattern)(tool) for pattern in patterns))
                 and run.deployment.gate(run.lineage, tool, current).possible
             ]
             run.record(events.TOOLS_OFFERED, key, None, encode(self._outcomes[key]))
@@ -71,10 +77,34 @@ class JournalEffects:
         if key not in self._outcomes:
             outcome = self._outcomes[key] = await self._run_child(self._run, call)
             if isinstance(outcome, Failed):
-                self._run.record_failure(events.CHILD_FAILED, key, outcome.message, outcome.fault, agent=call.agent)
+                self._run.record_failure(
+                    events.CHILD_FAILED, key, outcome.message, outcome.fault, agent=call.agent or "spawn"
+                )
             else:
-                self._run.record(events.CHILD_FINISHED, key, encode({"agent": call.agent}), encode(outcome))
+                self._run.record(events.CHILD_FINISHED, key, encode({"agent": call.agent or "spawn"}), encode(outcome))
         return self._outcomes[key]
+
+    async def recall(self, key: str, subject: Json, lifetime: float, tool: str | None) -> Recalled:
+        if key not in self._outcomes:
+            run, revision = self._run, self._run.deployment.revision
+            if tool:
+                version: Json = [
+                    revision.toolsets.resources.get(tool.partition(".")[0]),
+                    run.caller.workspace,
+                    run.caller.own_folder,
+                ]
+            else:
+                current = await run.services.deployments.current()
+                version = [run.deployment.record.digest, current.record.digest, run.lineage, run.history.origin.tools]
+            slot = digest([run.history.identity, run.history.origin.user, version, subject])
+            found = await run.services.store.ask(ReadCache(slot, lifetime))
+            self._outcomes[key] = Recalled(None, decode(found[0])) if found else Recalled(slot)
+            if found:
+                run.record(events.CACHE_HIT, key, None, found[0])
+            else:
+                run.record(events.CACHE_MISSED, key, encode({"key": slot}))
+        recalled: Recalled = self._outcomes[key]
+        return recalled
 
     async def wait(self, key: str, waiting: Waiting) -> Answer:
         run, history = self._run, self._run.history

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,53 +12,79 @@ from msgspec.structs import replace
 from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
-from agentsd.contracts.runs import ENDED, Origin, Run, Task
-from agentsd.engines.deployments import Deployment
+from agentsd.contracts.runs import ENDED, Hook, Origin, Run, Task
+from agentsd.engines.deployments import Deployment, Deployments
+from agentsd.engines.embedded.alarms import Alarms
 from agentsd.engines.embedded.branches import leave_forks
 from agentsd.engines.embedded.execution import Execution, queue
 from agentsd.engines.embedded.history import histories
 from agentsd.engines.embedded.lanes import Lanes
+from agentsd.engines.embedded.pools import Pools
 from agentsd.engines.embedded.run import Services
+from agentsd.models.gateway import Gateway
 from agentsd.store.runs import Claim
+from agentsd.store.secrets import Secrets
+from agentsd.store.store import Store
 from agentsd.store.timeline import RunEvents
 
 _log = logging.getLogger("agentsd.engine")
 
 _STEERING = (events.WAIT_ANSWERED, events.RUN_CANCELLING)
-_WORK_MAY_BE_DUE = frozenset({events.WAIT_ANSWERED, events.RUN_WAITING, events.RUN_RELEASED, events.RUN_REOPENED})
-_NOTABLE = _WORK_MAY_BE_DUE | {events.RUN_CANCELLING, events.RUN_QUEUED}
+_WORK_MAY_BE_DUE = frozenset(
+    {events.WAIT_ANSWERED, events.RUN_WAITING, events.RUN_RELEASED, events.RUN_REOPENED, events.AGENT_STARTED}
+)
+_NOTABLE = _WORK_MAY_BE_DUE | {events.RUN_CANCELLING, events.RUN_QUEUED, events.AGENT_STOPPED}
 _LONGEST_NAP = 5.0
 
 
 class EmbeddedEngine:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._store = services.store
+    def __init__(self, store: Store, deployments: Deployments, gateway: Gateway, secrets: Secrets) -> None:
+        self._services = Services(store, deployments, gateway, secrets, Pools(store), Alarms(), asyncio.Lock())
+        self._store = store
         self._executions: dict[str, Execution] = {}
         self._early: dict[str, list[Row]] = {}
-        self._lanes = Lanes()
+        self._lanes = Lanes(store.folder.path / "turns.lock")
         self._poke = asyncio.Event()
         self._chores: set[asyncio.Task[None]] = set()
+        self.draining = False
         self.active: dict[str, asyncio.Task[Run | None]] = {}
         """The runs in this process. Each task gives its run, once that is on disk, if it has ended."""
-        self._store.observe(self._notice)
+        self.offshoots: set[asyncio.Task[Run | None]] = set()
+        """Those among them that other runs started, and that nobody is waiting for."""
+        store.observe(self._notice)
 
-    @property
-    def draining(self) -> bool:
-        return self._services.traffic.closed
-
-    def submit(self, deployment: Deployment, origin: Origin, task: Task) -> str:
+    def submit(self, deployment: Deployment, origin: Origin, task: Task, *, detached: bool = False) -> str:
         """Queue a run, to be executed here unless there is a server elsewhere. It is not on disk yet."""
-        here = not self._store.served_elsewhere and not self.draining
+        here = not (detached or self.draining or self._store.served_elsewhere)
         origin = replace(origin, owner=self._store.folder.owner if here else None)
         history = queue(self._services, deployment.identity(origin.agent), origin, task)
         if here:
-            execution = self._executions[history.id] = Execution(history.id, self._services)
+            execution = self._executions[history.id] = Execution(history.id, self._services, self._start_offshoot)
             execution.histories[history.id] = history
             self.active[history.id] = asyncio.create_task(self._execute(execution, deployment))
         else:
             self._store.flush()
         return history.id
+
+    def run_hook(self, deployment: Deployment, agent: str, hook: Hook, failed: Run | None = None) -> str | None:
+        """Queue the skill that an agent has for an occasion, if it has one, with the inputs that it declares."""
+        skill = deployment.revision.agents[agent].hooks.get(hook)
+        if skill is None:
+            return None
+        facts = {"run": failed.id, "error": failed.error, "skill": failed.skill or ""} if failed else {}
+        inputs = {name: facts[name] for name in deployment.revision.skills[skill].inputs if name in facts}
+        origin = Origin(agent=agent, revision=deployment.number, skill=skill, hook=hook)
+        if failed:  # it acts for the failed run, so whatever bound that one binds it
+            bound = self._executions[failed.id].histories[failed.id].origin
+            origin = replace(origin, user=bound.user, thread=bound.thread, callers=bound.callers, depth=bound.depth)
+        return self._start_offshoot(deployment, origin, Task(inputs=inputs))
+
+    def _start_offshoot(self, deployment: Deployment, origin: Origin, task: Task) -> str:
+        run_id = self.submit(deployment, origin, task)
+        if working := self.active.get(run_id):
+            self.offshoots.add(working)
+            working.add_done_callback(self.offshoots.discard)
+        return run_id
 
     async def take_over(self, root: str | None = None) -> float | None:
         """Execute the runs that have work to do and no owner, or just one. Returns when the next wait ends."""
@@ -66,7 +92,7 @@ class EmbeddedEngine:
             return None
         claimed = await self._store.ask(Claim(self._store.folder.owner, root))
         for run_id in claimed.roots:
-            execution = self._executions[run_id] = Execution(run_id, self._services)
+            execution = self._executions[run_id] = Execution(run_id, self._services, self._start_offshoot)
             self._early[run_id] = []
             self.active[run_id] = asyncio.create_task(self._execute(execution, None))
         return claimed.next_due
@@ -85,13 +111,12 @@ class EmbeddedEngine:
 
     async def drain(self, grace: float) -> None:
         """Start no more calls, give those under way time to end, and leave the runs for another process."""
-        traffic, until = self._services.traffic, time.monotonic() + grace
-        traffic.closed = True
+        self.draining = True
         try:
-            while self.active and time.monotonic() < until:
-                await asyncio.sleep(0.01)
-                if not traffic.calls:
-                    break
+            for execution in self._executions.values():
+                execution.flow.close()
+            if self.active:
+                await asyncio.wait(self.active.values(), timeout=grace)
         finally:
             for execution in self._executions.values():
                 execution.stop(events.RUN_RELEASED)
@@ -100,24 +125,26 @@ class EmbeddedEngine:
             if self.active:
                 await asyncio.wait(self.active.values(), timeout=_LONGEST_NAP)
 
+    def close(self) -> None:
+        self._services.pools.close()
+        if not self.active:
+            self._lanes.close()
+
     async def _execute(self, execution: Execution, deployment: Deployment | None) -> Run | None:
         leave_forks()
         try:
             deployment = deployment or await self._load(execution)
+            await execution.run(deployment, self._lanes)
             history = execution.histories[execution.root]
-            origin = history.origin
-            turn = nullcontext() if origin.thread is None else self._lanes.turn((history.identity, origin.thread))
-            await execution.run(deployment, turn)
+            origin, status, times = history.origin, history.status, (history.created_at, execution.changed_at)
+            run = Run.of(history.id, history.id, origin, status, history.standing, history.output, *times)
+            if status == "failed" and not origin.hook and origin.tools is None:
+                self.run_hook(deployment, origin.agent, "on_failure", run)
             await self._store.committed()
         finally:
             if self._executions.get(execution.root) is execution:
                 del self._executions[execution.root], self.active[execution.root]
-        if history.status not in ENDED:
-            return None
-        status, standing = history.status, history.standing
-        return Run.of(
-            history.id, history.id, origin, status, standing, history.output, history.created_at, execution.changed_at
-        )
+        return run if status in ENDED else None
 
     async def _load(self, execution: Execution) -> Deployment:
         while True:
@@ -152,6 +179,10 @@ class EmbeddedEngine:
                 self._early[root].append(row)
             else:
                 self._executions[root].steer(row)
+        if event_type == events.AGENT_STOPPED:
+            for execution in self._executions.values():
+                if (top := execution.histories.get(execution.root)) and top.identity == row[4] and not top.origin.hook:
+                    execution.flow.close()
         if event_type in _WORK_MAY_BE_DUE or (event_type == events.RUN_QUEUED and root not in self._executions):
             self._poke.set()
 

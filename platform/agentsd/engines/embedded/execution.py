@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
@@ -16,7 +16,9 @@ from agentsd.contracts.values import Json, encode
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.embedded.branches import Branches
 from agentsd.engines.embedded.effects import JournalEffects
+from agentsd.engines.embedded.flow import Flow
 from agentsd.engines.embedded.history import History
+from agentsd.engines.embedded.lanes import Lanes
 from agentsd.engines.embedded.run import ActiveRun, Services
 from agentsd.runtime.calls import Frame
 from agentsd.runtime.effects import ChildCall, Failed
@@ -35,7 +37,7 @@ def queue(services: Services, identity: str, origin: Origin, task: Task, root: s
 
 
 class Execution:
-    def __init__(self, root: str, services: Services) -> None:
+    def __init__(self, root: str, services: Services, submit: Callable[[Deployment, Origin, Task], str]) -> None:
         self.root = root
         self.histories: dict[str, History] = {}
         self.steered_to = 0
@@ -43,6 +45,8 @@ class Execution:
         self.changed_at = 0.0
         self._services = services
         self._branches = Branches(on_idle=lambda: self.stop(events.RUN_WAITING))
+        self.flow = Flow(on_still=lambda: self.stop(events.RUN_RELEASED))
+        self._submit = submit
         self._task: asyncio.Task[object] | None = None
         self._ending: str | None = None
         self._still_waiting: set[object] = set()
@@ -69,61 +73,74 @@ class Execution:
         elif key in history.answers:
             self._branches.wake((run, key), history.answers[key])
 
-    async def run(self, deployment: Deployment, turn: AbstractAsyncContextManager[object]) -> None:
+    async def run(self, deployment: Deployment, lanes: Lanes) -> None:
         """Execute it once its turn has come."""
-        history = self.histories[self.root]
+        history, turns = self.histories[self.root], []
+        origin, deployments = history.origin, self._services.deployments
         if history.cancelled_by is not None:
             self._ending = events.RUN_CANCELLED
         self._task = asyncio.current_task()
         try:
             if self._ending is None:
-                async with turn:
-                    await self._execute(ActiveRun(history, deployment, self._services, self._branches, None), Frame())
+                if origin.thread is not None:
+                    turns.append(await lanes.enter(f"{history.identity}/{origin.thread}"))
+                current = deployments.known or await deployments.current()
+                agent = (
+                    current.revision.agents.get(current.name(history.identity))
+                    or deployment.revision.agents[origin.agent]
+                )
+                if origin.hook not in ("on_start", "on_stop"):
+                    turns.append(await lanes.enter(history.identity, agent.concurrency, origin.user or origin.trigger))
+                if history.identity not in deployments.stopped or origin.hook:
+                    await self._execute(self._activate(history, deployment, None), Frame(depth=origin.depth))
         except asyncio.CancelledError:
             assert self._task
             self._task.uncancel()
         finally:
             self._task = None
+            for turn in turns:
+                lanes.leave(turn)
         for unfinished in reversed(self.histories.values()):
             if unfinished.status not in ENDED:
                 self._let_go(unfinished)
+
+    def _activate(self, history: History, deployment: Deployment, caller: ActiveRun | None) -> ActiveRun:
+        return ActiveRun(history, deployment, self._services, self._branches, self.flow, caller)
 
     async def _execute(self, run: ActiveRun, frame: Frame) -> None:
         history = run.history
         started_at = instant(history.created_at).isoformat()
         effects = JournalEffects(run, self._run_child)
-        interpreter = Interpreter(effects, run.deployment.program, history.origin, history.id, started_at)
+        interpreter = Interpreter(effects, run.deployment.program, history.origin, history.task, history.id, started_at)
 
         def standing() -> Standing:
             return Standing(usage=run.meter.usage, worked=round(run.worked, 3), tolerated=interpreter.tolerated)
 
         self._set(history, events.RUN_STARTED, replace(standing(), owner=self._services.store.folder.owner))
         try:
-            output = await interpreter.run(history.task, frame)
+            output = await interpreter.run(frame)
             history.output, payload = output, encode(output)
         except (Abandoned, asyncio.CancelledError):
             history.standing = standing()
-            history.usage = history.standing.usage
             raise
         except Exception as error:
             failure = error if isinstance(error, Failure) else _unexpected(history.id, error)
             message, redo = self._services.secrets.mask(failure.message), interpreter.keys_to_redo(failure)
-            history.usage = run.meter.usage
             history.open_waits.clear()
             self._set(history, events.RUN_FAILED, replace(standing(), error=message, fault=failure.fault, redo=redo))
         else:
             self._set(history, events.RUN_SUCCEEDED, standing(), payload)
+        finally:
+            history.usage = run.meter.usage  # a retry may resume it
 
     async def _run_child(self, parent: ActiveRun, call: ChildCall) -> Json | Failed:
         if call.position not in parent.history.children:
-            origin = replace(
-                parent.history.origin, agent=call.agent, skill=None, thread=call.thread, parent=parent.history.id
-            )
-            new = queue(
-                self._services, parent.deployment.identity(call.agent), origin, Task(message=call.message), self.root
-            )
-            self.histories[new.id], parent.history.children[call.position] = new, new.id
-            parent.record(events.CHILD_STARTED, call.position, encode({"run": new.id, "agent": call.agent}))
+            identity = parent.deployment.identity(call.agent) if call.agent else parent.history.identity
+            if identity in self._services.deployments.stopped:
+                return Failed("it is stopped", Fault.ERROR)
+            self._start_child(parent, identity, call)
+        if call.background:
+            return parent.history.children[call.position]
         child = self.histories[parent.history.children[call.position]]
         if child.status in ("failed", "cancelled"):
             child.reopen()
@@ -131,7 +148,7 @@ class Execution:
             child.raised_budget |= parent.history.raised_budget
             self._set(child, events.RUN_REOPENED, replace(child.standing, error=None, fault=None), raised)
         if child.status != "succeeded":
-            run = ActiveRun(child, parent.deployment, self._services, self._branches, parent)
+            run = self._activate(child, parent.deployment, parent)
             try:
                 await self._execute(run, Frame(call.deadline, None, call.depth))
             except Abandoned as abandoned:
@@ -140,6 +157,28 @@ class Execution:
         if child.status == "succeeded":
             return child.output
         return Failed(child.standing.error or "", child.standing.fault or Fault.ERROR)
+
+    def _start_child(self, parent: ActiveRun, identity: str, call: ChildCall) -> None:
+        """One that is waited for joins this execution. One in the background is a run of its own."""
+        inherited, task = parent.history.origin, Task(message=call.message, instructions=call.instructions)
+        origin = Origin(
+            agent=call.agent or inherited.agent,
+            revision=inherited.revision,
+            thread=call.thread,
+            user=inherited.user,
+            parent=parent.history.id,
+            hook=inherited.hook,
+            tools=call.tools,
+            stream=inherited.stream and not call.background,
+        )
+        if call.background:
+            origin = replace(origin, callers=parent.lineage, budgets=tuple(parent.spending.share()), depth=call.depth)
+            run_id = self._submit(parent.deployment, origin, task)
+        else:
+            child = queue(self._services, identity, origin, task, self.root)
+            run_id, self.histories[child.id] = child.id, child
+        parent.history.children[call.position] = run_id
+        parent.record(events.CHILD_STARTED, call.position, encode({"run": run_id, "agent": call.agent or "spawn"}))
 
     def _let_go(self, history: History) -> None:
         ending = self._ending or events.RUN_RELEASED

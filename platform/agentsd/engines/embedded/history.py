@@ -10,10 +10,16 @@ from agentsd.contracts.events import Row
 from agentsd.contracts.models import ModelReply, Usage
 from agentsd.contracts.runs import Answer, Origin, Standing, Status, Task
 from agentsd.contracts.values import Json, JsonObject, decode
-from agentsd.runtime.effects import Failed, Held
+from agentsd.runtime.effects import Failed, Held, Recalled
 from agentsd.store.projections import STATUS_AFTER
 
-_RESULTS = (events.TOOL_FINISHED, events.TOOL_ADMITTED, events.TOOLS_OFFERED, events.CHILD_FINISHED)
+_RESULTS = (
+    events.TOOL_FINISHED,
+    events.TOOL_ADMITTED,
+    events.TOOL_CHECKED,
+    events.TOOLS_OFFERED,
+    events.CHILD_FINISHED,
+)
 _FAILURES = (events.TOOL_FAILED, events.TOOL_DENIED, events.MODEL_FAILED, events.CHILD_FAILED)
 
 
@@ -36,6 +42,9 @@ class History:
         self.children: dict[str, str] = {}
         self.usage = Usage()
         """What it and its descendants had used when it was loaded."""
+        self.lost = Usage()
+        """The model calls among those that gave no reply. One that was cut short counts the cost of its prompt."""
+        self._asked: dict[str, Usage] = {}
         self.raised_budget: JsonObject = {}
         self.cancelled_by: str | None = None
 
@@ -50,6 +59,13 @@ class History:
         elif event_type in _FAILURES:
             facts = decode(data)
             self._settle(key, Failed(facts["error"], Fault(facts["fault"])))
+            if "usage" in facts and key in self._asked:
+                self._replied(key, msgspec.convert(facts["usage"], Usage))
+        elif event_type == events.MODEL_STARTED:
+            self._asked[key] = msgspec.convert(decode(data)["at_least"], Usage)
+            self.lost += self._asked[key]
+        elif event_type in (events.CACHE_HIT, events.CACHE_MISSED):
+            self.outcomes[key] = Recalled(decode(data).get("key"), decode(payload))
         elif event_type == events.TOOL_STARTED:
             self.begun[key] = self.begun.get(key, 0) + 1
             self.usage += Usage(tool_calls=self.begun[key] == 1)
@@ -58,7 +74,7 @@ class History:
         elif event_type == events.MODEL_FINISHED:
             reply = msgspec.convert(decode(data) | {"message": decode(payload)}, ModelReply)
             self.outcomes[key] = reply
-            self.usage += reply.usage
+            self._replied(key, reply.usage)
         elif event_type == events.CHILD_STARTED:
             self.children[key] = decode(data)["run"]
         elif event_type.startswith("wait."):
@@ -67,6 +83,11 @@ class History:
             self._apply_to_run(event_type, data, payload)
         else:
             self.noted.add((event_type, key))
+
+    def _replied(self, key: str, usage: Usage) -> None:
+        asked = self._asked.pop(key)
+        self.usage += usage
+        self.lost += Usage(input_tokens=-asked.input_tokens, usd=-asked.usd, model_calls=-usage.model_calls)
 
     def _settle(self, key: str, outcome: Json) -> None:
         self.outcomes[key] = outcome
@@ -118,6 +139,7 @@ def histories(rows: Iterable[Row]) -> dict[str, History]:
         elif run in found:
             found[run].apply(event_type, key or "", data or "{}", payload or "null")
     for history in reversed(found.values()):
-        if history.origin.parent:
-            found[history.origin.parent].usage += history.usage
+        if parent := found.get(history.origin.parent or ""):
+            parent.usage += history.usage
+            parent.lost += history.lost
     return found

@@ -1,13 +1,16 @@
-"""Makes one call of a model, and records its reply and its cost."""
+"""Makes one call of a model: its cost reserved first, and its reply recorded."""
 
-from msgspec.structs import replace
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.models import ModelReply, ModelRequest
+from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Usage
 from agentsd.contracts.values import JsonObject, decode, encode
 from agentsd.engines.embedded.alarms import OutOfTime
 from agentsd.engines.embedded.run import ActiveRun
+from agentsd.engines.embedded.spending import Reservation
 from agentsd.manifests.model import Model
 from agentsd.runtime.effects import Failed, ModelCall
 from agentsd.store.memory import ReadThread
@@ -16,62 +19,85 @@ from agentsd.store.memory import ReadThread
 class ModelCalls:
     def __init__(self, run: ActiveRun) -> None:
         self._run = run
-        self._earlier: list[JsonObject] | None = None
+        self._earlier: list[list[JsonObject]] | None = None
 
     async def make(self, key: str, call: ModelCall) -> ModelReply | Failed:
         run, services = self._run, self._run.services
         try:
-            models = services.gateway.choose(call.model, run.deployment.revision.models)
-            system = [{"role": "system", "content": call.system}] if call.system.strip() else []
-            earlier = await self._thread() if call.on_thread else []
-            if services.traffic.closed:
-                await services.traffic.halt()
+            capability: Capability = "vision" if call.has_images else "chat"
+            models = services.gateway.choose(call.model, run.deployment.revision.models, capability)
+            request = await self._request(call)
+            quote = await services.gateway.quote(models, request)
             if run.time_left(call.deadline) <= 0:
                 raise Failure(*run.out_of_time(call.deadline))
-            if refusal := run.meter.start_model():
-                raise Failure(refusal, Fault.BUDGET)
-            # Later turns add only what is already recorded: replies, and the results of tools.
-            prompt = encode([*system, *call.messages]) if call.messages[-1]["role"] == "user" else None
-            run.record(events.MODEL_STARTED, key, encode({"model": models[0].model}), prompt)
-            services.store.flush()
-            messages = [*system, *earlier, *call.messages]
-            request = ModelRequest(messages=messages, tools=call.tools, schema=call.schema, params=call.params)
-            reply = await self._complete(key, models, request, call)
+            reservation = await run.spending.reserve(
+                services.deployments.known or await services.deployments.current(), quote
+            )
         except Failure as failure:
             return run.record_failure(events.MODEL_FAILED, key, failure.message, failure.fault)
-        run.meter.finish_model(reply.usage)
-        message = services.secrets.encode(reply.message)
-        facts = {"model": reply.model, "finish_reason": reply.finish_reason, "usage": reply.usage}
+        usage = None
+        try:
+            reply = await self._complete(key, models, request, call, reservation)
+            usage = reply.usage
+        except Failure as failure:
+            usage = None if failure.fault in (Fault.TIMEOUT, Fault.BUDGET) else Usage()
+            facts: JsonObject = {"model": models[0].model} | ({} if usage is None else {"usage": usage})
+            return run.record_failure(events.MODEL_FAILED, key, failure.message, failure.fault, **facts)
+        finally:
+            run.spending.settle(reservation, usage)
+        if reply.finish_reason == "length" and (tightest := reservation.fit.tightest):
+            return run.record_failure(
+                events.MODEL_FAILED, key, tightest.refusal, Fault.BUDGET, model=reply.model, usage=usage
+            )
+        facts = asdict(reply)
+        message = services.secrets.encode(facts.pop("message"))
         run.record(events.MODEL_FINISHED, key, encode(facts), message)
         services.store.flush()
         return replace(reply, message=decode(message))
 
+    async def _request(self, call: ModelCall) -> ModelRequest:
+        history = self._run.history
+        if call.on_thread and self._earlier is None:
+            assert history.origin.thread is not None
+            self._earlier = await self._run.services.store.ask(
+                ReadThread(history.identity, history.origin.thread, history.id)
+            )
+        system = [{"role": "system", "content": call.system}] if call.system.strip() else []
+        return ModelRequest(
+            messages=[*system, *call.messages],
+            earlier=self._earlier or [],
+            tools=call.tools,
+            schema=call.schema,
+            params=call.params,
+        )
+
     async def _complete(
-        self, key: str, models: tuple[Model, ...], request: ModelRequest, call: ModelCall
+        self, key: str, models: Sequence[Model], request: ModelRequest, call: ModelCall, reservation: Reservation
     ) -> ModelReply:
+        """The request goes out while its event is being committed: a model call changes nothing if it is repeated."""
         run, services = self._run, self._run.services
 
         def emit(text: str) -> None:
             run.record(events.MODEL_DELTA, key, None, encode(text))
             services.store.flush()
 
+        if run.flow.closed:
+            await run.flow.halt()
+        at_least = {"input_tokens": reservation.least["tokens"], "usd": reservation.least["usd"], "model_calls": 1}
+        prompt = None if call.prompt is None else encode({"system": call.system, "prompt": call.prompt})
+        run.record(events.MODEL_STARTED, key, encode({"model": models[0].model, "at_least": at_least}), prompt)
+        services.store.flush()
+        if reservation.fit.tightest:
+            request = replace(request, max_output=reservation.fit.output_tokens)
         feed = services.secrets.stream(emit) if run.history.origin.stream else None
-        services.traffic.calls += 1
+        run.flow.calls += 1
         try:
             completion = services.gateway.complete(models, request, feed)
-            reply = await services.traffic.alarms.within(run.time_left(call.deadline), completion)
+            reply = await services.alarms.within(run.time_left(call.deadline), completion)
         except OutOfTime:
             raise Failure(*run.out_of_time(call.deadline)) from None
         finally:
-            services.traffic.calls -= 1
+            run.flow.call_ended()
         if feed:
             feed(None)
         return reply
-
-    async def _thread(self) -> list[JsonObject]:
-        history = self._run.history
-        if self._earlier is None:
-            assert history.origin.thread is not None
-            runs = await self._run.services.store.ask(ReadThread(history.identity, history.origin.thread, history.id))
-            self._earlier = [message for messages in runs for message in messages]
-        return self._earlier

@@ -2,45 +2,42 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from agentsd.contracts import events
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import Fault
-from agentsd.contracts.values import encode, well_formed
+from agentsd.contracts.values import JsonObject, encode, well_formed
 from agentsd.engines.deployments import Deployment, Deployments
 from agentsd.engines.embedded.alarms import Alarms
 from agentsd.engines.embedded.branches import Branches
+from agentsd.engines.embedded.flow import Flow
 from agentsd.engines.embedded.history import History
+from agentsd.engines.embedded.pools import Pools
+from agentsd.engines.embedded.spending import Spending
 from agentsd.manifests.agent import Budget
 from agentsd.models.gateway import Gateway
-from agentsd.policy.budget import Meter
+from agentsd.policy.budget import Meter, exhausted
 from agentsd.runtime.effects import Deadline, Failed
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.tools.context import Caller
 
 
-class Traffic:
-    """The calls that are under way in this process. Once it is closed, no other starts."""
-
-    def __init__(self) -> None:
-        self.calls = 0
-        self.closed = False
-        self.alarms = Alarms()
-        self.quarantine = asyncio.Lock()
-        """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
-
-    async def halt(self) -> None:
-        """Stay here until the run is stopped."""
-        await asyncio.get_running_loop().create_future()
-
-
 class Services(NamedTuple):
+    """What all the runs of a process share."""
+
     store: Store
     deployments: Deployments
     gateway: Gateway
     secrets: Secrets
-    traffic: Traffic
+    pools: Pools
+    alarms: Alarms
+    quarantine: asyncio.Lock
+    """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
 
 
 class ActiveRun:
@@ -50,23 +47,40 @@ class ActiveRun:
         deployment: Deployment,
         services: Services,
         branches: Branches,
+        flow: Flow,
         caller: "ActiveRun | None",
     ) -> None:
         self.history = history
         self.deployment = deployment
         self.services = services
         self.branches = branches
-        self.root: str = caller.root if caller else history.id
-        self.lineage: tuple[str, ...] = (*caller.lineage, history.identity) if caller else (history.identity,)
-        self._append = services.store.append
-
+        self.flow = flow
         origin = history.origin
+        self.root: str = caller.root if caller else history.id
+        self.lineage: tuple[str, ...] = (*(caller.lineage if caller else origin.callers), history.identity)
+        self._append = services.store.append
+        self._loop = asyncio.get_running_loop()
+
         agent = deployment.revision.agents[origin.agent]
-        budget = agent.budget
-        if history.raised_budget:
-            budget = Budget.model_validate(budget.model_dump() | history.raised_budget)
+        budget, inherited = agent.budget, origin.budgets
+        if raised := history.raised_budget:
+            budget = Budget.model_validate(budget.model_dump() | raised)
+            inherited = tuple(
+                replace(it, **{name: raised[name] for name in raised if name != "time"}) for it in inherited
+            )
         self.meter: Meter = Meter(origin.agent, budget, caller.meter if caller else None)
-        self.meter.restore(history.usage)
+        self.meter.restore(history.usage, history.lost)
+        self.spending: Spending = Spending(
+            history.id,
+            self.meter,
+            self.lineage,
+            inherited,
+            caller.spending if caller else None,
+            services.pools,
+            services.store.folder.owner,
+            self.record,
+        )
+        self.spending.shared = (events.BUDGET_SHARED, "") in history.noted
         self.caller = Caller(
             history.id,
             origin.agent,
@@ -77,11 +91,21 @@ class ActiveRun:
             deployment.territory,
             services.secrets,
             deployment.revision.toolsets,
+            self.root if agent.workspace_per_run else None,
+            self._log,
         )
         self._began = branches.worked() - history.standing.worked
         self._time_up: tuple[float, Meter] = self._began + (budget.time or float("inf")), self.meter
         if caller and caller._time_up[0] < self._time_up[0]:
             self._time_up = caller._time_up
+
+    def _log(self, position: str, data: JsonObject, text: str) -> None:
+        def add() -> None:
+            self.record(events.LOG, position, encode(data), encode(text))
+            self.services.store.flush()
+
+        with suppress(RuntimeError):  # a thread may outlive the loop
+            self._loop.call_soon_threadsafe(add)
 
     @property
     def worked(self) -> float:
@@ -91,7 +115,7 @@ class ActiveRun:
         history = self.history
         self._append((time.time(), self.root, history.id, history.identity, event_type, key, data, payload))
 
-    def record_failure(self, event_type: str, key: str, message: str, fault: Fault, **facts: str) -> Failed:
+    def record_failure(self, event_type: str, key: str, message: str, fault: Fault, **facts: object) -> Failed:
         failed = Failed(self.services.secrets.mask(well_formed(message)), fault)
         self.record(event_type, key, encode({**facts, "error": failed.message, "fault": fault}))
         self.services.store.flush()
@@ -108,7 +132,7 @@ class ActiveRun:
         """Why time ran out."""
         at, meter = self._time_up
         if at - self.branches.worked() <= 0:
-            return meter.exhausted(format_duration(meter.budget.time or 0)), Fault.BUDGET
+            return exhausted(meter.agent, "time", meter.budget.time or 0), Fault.BUDGET
         nearest = deadline.nearest() if deadline else None
         length = nearest.length if nearest and (own is None or nearest.at - time.monotonic() <= 0) else own
         return f"timed out after {format_duration(length or 0)}", Fault.TIMEOUT

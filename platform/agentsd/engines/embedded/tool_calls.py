@@ -24,17 +24,17 @@ _GIVE_UP_AFTER = 4
 
 async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed | Held:
     services, deployment = run.services, run.deployment
-    traffic = services.traffic
     crashes = run.history.begun.pop(key, 0) if run.history.begun else 0
+    reservation = None
     try:
         if crashes:
             _check_repeatable(run, call, crashes)
         tool = deployment.toolbox.ready.get(call.tool)
         if tool is None and call.offered and not is_intrinsic(call.tool):
             tool = await _load(run, call)
-        if traffic.closed:
-            await traffic.halt()
         current = services.deployments.known or await services.deployments.current()
+        if run.flow.closed:
+            await run.flow.halt()
         context = _admit(run, call, tool, current)
         clearance = context.clearance
         if clearance.approval_expires and not call.approved:
@@ -43,22 +43,28 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
             return Held(context.arguments, clearance.approval_expires)
         if tool and run.time_left(call.deadline) <= 0:
             raise Failure(*run.out_of_time(call.deadline))
-        if clearance.allowances and not crashes:
+        if clearance.allowances and not crashes and not call.check_only:
             await _use_allowances(run, call, context)
-        if tool is None:
-            run.record(events.TOOL_ADMITTED, key, clearance.record, encode(context.arguments))
+        if tool is None or call.check_only:
+            passed = events.TOOL_CHECKED if call.check_only else events.TOOL_ADMITTED
+            run.record(passed, key, clearance.record, encode(context.arguments))
             return context.arguments
-        if not crashes and (refusal := run.meter.start_tool()):
+        if crashes >= _QUARANTINE_AFTER:
+            async with services.quarantine:
+                result = await _make(run, key, call, tool, context)
+                await services.store.committed()
+                return result
+        if not crashes and run.spending.counts_tools(current):
+            reservation = await run.spending.reserve(current, None)
+        elif not crashes and (refusal := run.meter.take_step(tool=True)):
             raise Failure(refusal, Fault.BUDGET)
-        if crashes < _QUARANTINE_AFTER:
-            return await _make(run, key, call, tool, context)
-        async with traffic.quarantine:
-            result = await _make(run, key, call, tool, context)
-            await services.store.committed()
-            return result
+        return await _make(run, key, call, tool, context)
     except Failure as failure:
         event_type = events.TOOL_DENIED if failure.fault is Fault.DENIED else events.TOOL_FAILED
         return run.record_failure(event_type, key, failure.message, failure.fault, tool=call.tool)
+    finally:
+        if reservation:
+            run.spending.settle(reservation, None)
 
 
 def _check_repeatable(run: ActiveRun, call: ToolCall, crashes: int) -> None:
@@ -85,7 +91,8 @@ def _admit(run: ActiveRun, call: ToolCall, tool: Tool | None, current: Deploymen
     gate = deployment.gate(run.lineage, call.tool, current)
     if not gate.possible:
         gate.clear(call.arguments)
-    if not call.offered:
+    lent = run.history.origin.tools
+    if not call.offered or (lent is not None and call.tool not in lent):
         raise Failure(f"{call.tool} is denied: it is not among the tools that were offered", Fault.DENIED)
     schema = deployment.catalog.schema(call.tool)
     if problem := schema.problem(call.arguments):
@@ -107,15 +114,17 @@ async def _use_allowances(run: ActiveRun, call: ToolCall, context: Context) -> N
 
 
 async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context) -> Json:
-    store, traffic, spec = run.services.store, run.services.traffic, tool.spec
+    services, spec = run.services, tool.spec
+    if run.flow.closed:
+        await run.flow.halt()
     arguments = encode(context.arguments)
     run.record(events.TOOL_STARTED, key, context.clearance.record, arguments)
-    traffic.calls += 1
+    run.flow.calls += 1
     try:
-        await store.committed()
+        await services.store.committed()
         # The tool gets a copy of its arguments: they share parts with other steps' results, and it may change them.
         seconds = run.time_left(call.deadline, spec.timeout)
-        result = await traffic.alarms.within(seconds, tool.call(decode(arguments), context))
+        result = await services.alarms.within(seconds, tool.call(decode(arguments), context))
     except OutOfTime:
         message, fault = run.out_of_time(call.deadline, spec.timeout)
         raise (_unknown(spec.name, message) if spec.effect == "write" else Failure(message, fault)) from None
@@ -131,7 +140,7 @@ async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: C
             f"{type(error).__name__}: {error}", Fault.UNKNOWN if spec.effect == "write" else Fault.ERROR
         ) from None
     finally:
-        traffic.calls -= 1
+        run.flow.call_ended()
     return _finish(run, key, context, result)
 
 

@@ -14,6 +14,7 @@ from agentsd.contracts.values import JsonObject, encode
 from agentsd.tools.python.modules import Package
 from agentsd.tools.python.outcomes import may_have_been_sent
 from agentsd.tools.python.signatures import Signature
+from agentsd.tools.python.surroundings import current_call, kill
 from agentsd.tools.python.threads import Threads
 
 _MAX_PROBLEMS = 5
@@ -38,14 +39,20 @@ def caller(
         for name in context_names:
             converted[name] = context
 
+        processes: list[Any] = []
+        outside = current_call.set((context, processes))
         try:
             return await invoke(**converted)
         except (Failure, KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
             if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+                if processes:
+                    kill(processes)
                 raise
             raise _failure(error, package) from error
+        finally:
+            current_call.reset(outside)
 
     return call
 

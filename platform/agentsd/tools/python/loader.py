@@ -10,6 +10,7 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.schemas import Schema
 from agentsd.contracts.tools import Tool, ToolOptions, ToolSpec
 from agentsd.contracts.values import plain
+from agentsd.tools.python import surroundings
 from agentsd.tools.python.calls import caller
 from agentsd.tools.python.modules import Package
 from agentsd.tools.python.signatures import Signature
@@ -29,6 +30,7 @@ class ToolsetError(Failure):
 
 def load(toolset: str, entry: str, sources: Mapping[str, str]) -> dict[str, Tool]:
     """Run the texts and give their `@tool` functions by full name. This blocks for as long as they do."""
+    surroundings.install()
     package = Package(entry, sources)
     try:
         module = package.import_entry()
@@ -87,6 +89,8 @@ def _spec(
         output=plain(signature.output()),
         on_unknown=options.on_unknown,
         timeout=options.timeout,
+        retry=options.retry,
+        cache=options.cache,
     )
 
 

@@ -2,6 +2,7 @@
 
 import builtins
 import importlib
+import logging
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ class Package:
         self._name = f"_agentsd_toolset_{digest([entry, dict(sources)])[:20]}"
         self._folder = PurePosixPath(entry).parent
         self._entry = self._module_name(entry)
+        logging.getLogger(self._name).setLevel(logging.DEBUG)
         self._sources = dict(sources)
         self._paths = {self._module_name(path): path for path in sources}
         self._packages = {name for name, path in self._paths.items() if PurePosixPath(path).stem == "__init__"}

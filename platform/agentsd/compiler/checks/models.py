@@ -1,0 +1,22 @@
+"""Checks Models against each other."""
+
+from collections.abc import Iterator
+
+from agentsd.compiler.checks.context import CheckContext
+from agentsd.manifests.model import Model
+from agentsd.manifests.places import Problem
+
+
+def check_model(model: Model, context: CheckContext) -> Iterator[Problem]:
+    for index, fallback in enumerate(model.fallbacks):
+        place = ("fallbacks", index)
+        if fallback == "default":
+            yield from context.check_name(place, "Model", fallback)
+        else:
+            yield from context.check_model(place, fallback)
+        if fallback == model.name or fallback in model.fallbacks[:index]:
+            yield Problem(place, f"'{fallback}' has already been tried by then", "remove it", "warning")
+    for index, capability in enumerate(model.default_for):
+        first = next((it.name for it in context.revision.models.values() if capability in it.default_for), model.name)
+        if first != model.name:
+            yield Problem(("default_for", index), f"the Model '{first}' is also the default for {capability}")
