@@ -1,0 +1,1 @@
+"""Speed and memory, each as a ratio to a peer or a baseline in the same run. docs/performance.md has the figures."""
