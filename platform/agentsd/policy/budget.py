@@ -93,7 +93,7 @@ class Meter:
     def __init__(self, agent: str, budget: Budget, caller: "Meter | None" = None) -> None:
         self.agent = agent
         self.budget = budget
-        self.chain: tuple[Meter, ...] = (self, *caller.chain) if caller else (self,)
+        self._callers: tuple[Meter, ...] = (caller, *caller._callers) if caller else ()
         self.steps = 0
         self._tool_calls = 0
         self._models = Usage()
@@ -119,7 +119,7 @@ class Meter:
         self.steps = usage.tool_calls + usage.model_calls + lost.model_calls
 
     def accounts(self) -> Iterator[Account]:
-        for meter in self.chain:
+        for meter in (self, *self._callers):
             if meter._accounts is None:
                 limits: dict[Dimension, float | None] = {"usd": meter.budget.usd, "tokens": meter.budget.tokens}
                 meter._accounts = [
@@ -131,14 +131,14 @@ class Meter:
 
     def take_step(self, *, tool: bool) -> str | None:
         """Count a call, or say which budget forbids it."""
-        for meter in self.chain:
+        for meter in (self, *self._callers):
             if meter.budget.steps is not None and meter.steps >= meter.budget.steps:
                 return exhausted(meter.agent, "steps", meter.budget.steps)
-        for meter in self.chain:
+        for meter in (self, *self._callers):
             meter.steps += 1
             meter._tool_calls += tool
         return None
 
     def count(self, usage: Usage) -> None:
-        for meter in self.chain:
+        for meter in (self, *self._callers):
             meter._models += usage

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from agentsd.contracts.tools import ToolSpec
-from agentsd.contracts.values import Json, JsonObject, as_text
+from agentsd.contracts.values import Json, JsonObject, encode
 from agentsd.manifests.grant import Rule
 from agentsd.policy.addresses import host_of
 from agentsd.policy.globs import comparable_path, is_glob, matcher
@@ -55,6 +55,8 @@ class Shape:
     def values(self, argument: str, arguments: JsonObject) -> list[str | None]:
         """The texts that an argument's globs are matched against. None stands for one that is absent or unclear."""
         kind = self.kind(argument)
+        if kind == "text" and argument in arguments:
+            return _texts(arguments[argument])
         if kind == "host":
             urls = [text for name in self.urls if arguments.get(name) is not None for text in _texts(arguments[name])]
             return [host_of(url) if url else None for url in urls] or [None]
@@ -78,9 +80,11 @@ def _texts(value: Json) -> list[str | None]:
 
 
 def _text(value: Json) -> str | None:
+    if isinstance(value, str):
+        return value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return as_text(value) if isinstance(value, (str, int, float)) else None
+    return encode(value) if isinstance(value, (int, float)) else None
 
 
 def normal_globs(rule: Rule, argument: str, kind: ArgumentKind) -> list[str]:
@@ -106,6 +110,20 @@ class _Condition(NamedTuple):
     matchers: list[Callable[[str], object]]
     folded: bool
 
+    def holds(self, texts: list[str | None], denies: bool) -> bool:
+        """A deny needs any text to match, and an allow needs all. An unclear one counts against the call."""
+        for text in texts:
+            if (denies if text is None else self._matches(text)) is denies:
+                return denies
+        return not denies
+
+    def _matches(self, text: str) -> bool:
+        text = _folded(text) if self.folded else text
+        for matches in self.matchers:  # noqa: SIM110 (this is on every call's path, and `any` takes twice as long)
+            if matches(text):
+                return True
+        return False
+
 
 class ToolRules:
     """The rules that bear on one tool, ready to decide its calls."""
@@ -114,9 +132,11 @@ class ToolRules:
         self.shape = Shape(spec)
         self.allows = [granted for granted in rules if granted.rule.allow]
         self.denies = [granted for granted in rules if granted.rule.deny]
-        self._conditions = [(granted, self._compile(granted.rule)) for granted in rules]
+        self._conditions = [(granted, bool(granted.rule.deny), self._compile(granted.rule)) for granted in rules]
         self._arguments = {argument for granted in rules for argument in granted.rule.where}
-        self._always = None if self._arguments else self._decide({})
+        self._always: Verdict | None = None
+        if not self._arguments:
+            self._always = self.decide({})
 
     @property
     def possible(self) -> bool:
@@ -124,15 +144,17 @@ class ToolRules:
         return bool(self.allows) and all(granted.rule.where for granted in self.denies)
 
     def decide(self, arguments: JsonObject) -> Verdict:
-        return self._always or self._decide({name: self.shape.values(name, arguments) for name in self._arguments})
-
-    def _decide(self, values: dict[str, list[str | None]]) -> Verdict:
+        if self._always:
+            return self._always
+        values = {name: self.shape.values(name, arguments) for name in self._arguments}
         allows = []
-        for granted, conditions in self._conditions:
-            if granted.rule.deny:
-                if all(any(text is None or _fits(text, it) for text in values[it.argument]) for it in conditions):
+        for granted, denies, conditions in self._conditions:
+            for condition in conditions:
+                if not condition.holds(values[condition.argument], denies):
+                    break
+            else:
+                if denies:
                     return Verdict(deny=granted)
-            elif all(text is not None and _fits(text, it) for it in conditions for text in values[it.argument]):
                 allows.append(granted)
         return Verdict(tuple(allows))
 
@@ -143,11 +165,6 @@ class ToolRules:
             matchers = [matcher(glob, kind == "path") for glob in normal_globs(rule, argument, kind)]
             conditions.append(_Condition(argument, matchers, kind == "path" and bool(rule.deny)))
         return conditions
-
-
-def _fits(text: str, condition: _Condition) -> bool:
-    text = _folded(text) if condition.folded else text
-    return any(matches(text) for matches in condition.matchers)
 
 
 def named_hosts(allows: Iterable[Granted]) -> set[str]:

@@ -1,5 +1,9 @@
 """One run, from its task to its output."""
 
+import weakref
+from collections.abc import Awaitable
+from functools import partial
+
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.runs import Origin, Task
 from agentsd.contracts.values import Json, JsonObject
@@ -17,34 +21,40 @@ class Interpreter:
         self, effects: Effects, program: Program, origin: Origin, task: Task, run_id: str, started_at: str
     ) -> None:
         self._origin = origin
-        self._calls = Calls(effects, program, self._run_skill)
+        self._calls = Calls(effects, program, partial(_run_skill, weakref.ref(self)))
         run = {"id": run_id, "started_at": started_at, "thread": origin.thread, "user": origin.user}
-        self._steps = Steps(self._calls, origin.agent, run, task)
+        self.steps = Steps(self._calls, origin.agent, run, task)
 
     @property
     def tolerated(self) -> int:
-        return self._steps.tolerated
+        return self.steps.tolerated
 
     def keys_to_redo(self, failure: Failure) -> tuple[str, ...]:
         return tuple(map(self._calls.key, redo_of(failure)))
 
     async def run(self, frame: Frame) -> Json:
         """Run the skill, through the gate like any other call, or answer the message."""
-        task = self._steps.task
+        task = self.steps.task
         if self._origin.skill is not None:
             return await self._calls.tool("", f"skill.{self._origin.skill}", task.inputs or {}, frame)
-        agent = self._steps.agent
+        agent = self.steps.agent
         conversation = Conversation(
             self._calls,
             frame,
             model=agent.model,
             params=agent.params,
-            instructions=self._steps.instructions,
+            instructions=self.steps.instructions,
             prompt=task.message or "",
             attachments=task.attachments,
             thread=self._origin.thread,
         )
         return await conversation.loop("", None, agent.max_steps)
 
-    async def _run_skill(self, name: str, inputs: JsonObject, prefix: str, frame: Frame) -> Json:
-        return await SkillRun(self._steps, self._calls.program.skill(name), inputs, prefix, frame).output()
+
+def _run_skill(
+    interpreter: weakref.ref[Interpreter], name: str, inputs: JsonObject, prefix: str, frame: Frame
+) -> Awaitable[Json]:
+    """Calls lead back to the interpreter that makes them, and a strong reference would form a cycle."""
+    running = interpreter()
+    assert running
+    return SkillRun(running.steps, running.steps.calls.program.skill(name), inputs, prefix, frame).output()

@@ -36,10 +36,11 @@ class Steps:
             return self.task.instructions
         return self.calls.program.instructions(self.agent.name, self.run)
 
-    async def outcome(self, step: PreparedStep, position: str, scope: JsonObject, frame: Frame) -> Json:
+    def outcome(self, step: PreparedStep, position: str, scope: JsonObject, frame: Frame) -> Awaitable[Json]:
         """A result, SKIPPED, or Tolerated."""
-        if step.is_plain:
-            return await self._work(step, position, scope, frame)
+        return (self._work if step.is_plain else self._settle)(step, position, scope, frame)
+
+    async def _settle(self, step: PreparedStep, position: str, scope: JsonObject, frame: Frame) -> Json:
         settled = self.calls.settled
         if position not in settled:
             try:

@@ -1,12 +1,14 @@
 """The open DuckDB file, as the one thread that writes to it sees it."""
 
 import time
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import msgspec
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
@@ -22,8 +24,17 @@ CONFIG: dict[str, Any] = {
     "autoload_known_extensions": False,
     "storage_compatibility_version": "v2.0.0",
     "memory_limit": "1GB",
-    "threads": 2,
+    "fsync_mode": "FULL",  # on macOS a plain fsync stops short of the disk
+    "threads": 1,  # handing a small commit to a second thread costs more than the commit
 }
+# The appender plans its statement anew at each flush, which is a third of a small commit. This one is planned once.
+# EXECUTE takes only literals, so the rows go in as base64, in which no text can be mistaken for SQL.
+_PREPARE_APPEND = """
+    PREPARE append_events AS INSERT INTO events SELECT r[1]::BIGINT, r[2]::DOUBLE, r[3], r[4], r[5], r[6], r[7], r[8], r[9]
+    FROM (SELECT unnest(from_json(decode(from_base64($1::VARCHAR)), '[["VARCHAR"]]')) AS r)
+"""
+_MAX_PREPARED_PAYLOAD = 64 << 10
+"""With more than this, copying costs more than planning, and the appender is the faster."""
 _MAX_LAG = 100_000
 
 
@@ -71,6 +82,7 @@ class Database(Reader):
         try:
             migrate(self._connection)
             self._appender = self._connection.appender("events")
+            self._connection.execute(_PREPARE_APPEND)
             [(self.last_seq,)] = self.rows("SELECT coalesce(max(seq), 0) FROM events")
             self._projected: dict[str, int] = dict(self.rows("SELECT name, seq FROM projections"))
         except BaseException:
@@ -102,7 +114,13 @@ class Database(Reader):
         if stored:
             self.last_seq += len(stored)
             self._recent_types |= types
-            self._appender.append_rows(stored)
+            self._insert(stored)
+
+    def _insert(self, rows: list[Row]) -> None:
+        if sum([len(row[8]) for row in rows if row[8]]) <= _MAX_PREPARED_PAYLOAD:
+            self._connection.execute(f"EXECUTE append_events('{b64encode(msgspec.json.encode(rows)).decode()}')")
+        else:
+            self._appender.append_rows(rows)
             self._appender.flush()
 
     def holds(self, entries: Sequence[Entry]) -> bool:

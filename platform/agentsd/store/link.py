@@ -47,6 +47,7 @@ class Link:
         self._connection: socket.socket | None = None
         self._leave = threading.Event()
         self._closing = False
+        self.holding = False
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._stay_linked, name="agentsd-link", daemon=True)
         self._thread.start()
@@ -107,8 +108,10 @@ class Link:
             from agentsd.store.host import Host
 
             host = Host(self._folder, self._deliver, self._leave.set, self._resync)
+            self.holding = True
             self._attach(lambda _, job: host.submit(job))
             self._leave.wait()
+            self.holding = False
             with self._lock:
                 self._send = None
                 self._leave.clear()

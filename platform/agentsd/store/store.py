@@ -49,7 +49,7 @@ class Store:
     @property
     def served_elsewhere(self) -> bool:
         """Whether another process is the server, and so executes the runs."""
-        return not self.server and self.folder.server_lock.held
+        return not self.server and not self._link.holding and self.folder.server_lock.held
 
     async def ask(self, request: Request[_Result]) -> _Result:
         """Run a request. It sees every event that this process appended before."""

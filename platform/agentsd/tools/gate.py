@@ -49,7 +49,7 @@ class Gate:
             for authority, rules in self._checks
         )
         """Whether any call at all could pass."""
-        self._clearances: dict[tuple[tuple[int, ...], ...], Clearance] = {}
+        self._clearances: dict[tuple[int, ...], Clearance] = {}
         self._always: Clearance | None = None
         if self.possible and not any(
             it.rule.where for _, rules in self._checks for it in (*rules.allows, *rules.denies)
@@ -61,13 +61,14 @@ class Gate:
         if self._always:
             return self._always
         allowed = []
+        key: tuple[int, ...] = ()
         for authority, rules in self._checks:
             verdict = rules.decide(arguments)
             if verdict.deny or not (verdict.allows or authority.is_caller):
                 raise Failure(self._denial(authority, rules, verdict.deny, arguments), Fault.DENIED)
             if not authority.is_caller:
                 allowed.append(verdict.allows)
-        key = tuple(tuple(map(id, allows)) for allows in allowed)
+                key += (0, *map(id, verdict.allows))
         if key not in self._clearances:
             if len(self._clearances) >= _MAX_CLEARANCES:
                 self._clearances.clear()

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import time
+import weakref
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -44,8 +46,9 @@ class Execution:
         """The last event from outside that has been acted on."""
         self.changed_at = 0.0
         self._services = services
-        self._branches = Branches(on_idle=lambda: self.stop(events.RUN_WAITING))
-        self.flow = Flow(on_still=lambda: self.stop(events.RUN_RELEASED))
+        this = weakref.ref(self)  # a cycle would leave every run for the garbage collector
+        self._branches = Branches(on_idle=partial(_stop, this, events.RUN_WAITING))
+        self.flow = Flow(on_still=partial(_stop, this, events.RUN_RELEASED))
         self._submit = submit
         self._task: asyncio.Task[object] | None = None
         self._ending: str | None = None
@@ -203,6 +206,11 @@ class Execution:
         self._services.store.append(
             (self.changed_at, self.root, history.id, history.identity, event_type, key, data, payload)
         )
+
+
+def _stop(execution: weakref.ref[Execution], ending: str) -> None:
+    if living := execution():
+        living.stop(ending)
 
 
 def _unexpected(run_id: str, error: Exception) -> Failure:

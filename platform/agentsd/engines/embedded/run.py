@@ -40,6 +40,28 @@ class Services(NamedTuple):
     """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
 
 
+class _Pen:
+    """Writes one run's events. It stands apart so that a run's parts form no cycle for the collector to find."""
+
+    def __init__(self, store: Store, root: str, run_id: str, identity: str) -> None:
+        self._store = store
+        self._root = root
+        self._run_id = run_id
+        self._identity = identity
+        self._loop = asyncio.get_running_loop()
+
+    def record(self, event_type: str, key: str | None, data: str | None = None, payload: str | None = None) -> None:
+        self._store.append((time.time(), self._root, self._run_id, self._identity, event_type, key, data, payload))
+
+    def log(self, position: str, data: JsonObject, text: str) -> None:
+        def add() -> None:
+            self.record(events.LOG, position, encode(data), encode(text))
+            self._store.flush()
+
+        with suppress(RuntimeError):  # a thread may outlive the loop
+            self._loop.call_soon_threadsafe(add)
+
+
 class ActiveRun:
     def __init__(
         self,
@@ -58,8 +80,8 @@ class ActiveRun:
         origin = history.origin
         self.root: str = caller.root if caller else history.id
         self.lineage: tuple[str, ...] = (*(caller.lineage if caller else origin.callers), history.identity)
-        self._append = services.store.append
-        self._loop = asyncio.get_running_loop()
+        pen = _Pen(services.store, self.root, history.id, history.identity)
+        self.record = pen.record
 
         agent = deployment.revision.agents[origin.agent]
         budget, inherited = agent.budget, origin.budgets
@@ -92,28 +114,16 @@ class ActiveRun:
             services.secrets,
             deployment.revision.toolsets,
             self.root if agent.workspace_per_run else None,
-            self._log,
+            pen.log,
         )
         self._began = branches.worked() - history.standing.worked
         self._time_up: tuple[float, Meter] = self._began + (budget.time or float("inf")), self.meter
         if caller and caller._time_up[0] < self._time_up[0]:
             self._time_up = caller._time_up
 
-    def _log(self, position: str, data: JsonObject, text: str) -> None:
-        def add() -> None:
-            self.record(events.LOG, position, encode(data), encode(text))
-            self.services.store.flush()
-
-        with suppress(RuntimeError):  # a thread may outlive the loop
-            self._loop.call_soon_threadsafe(add)
-
     @property
     def worked(self) -> float:
         return self.branches.worked() - self._began
-
-    def record(self, event_type: str, key: str | None, data: str | None = None, payload: str | None = None) -> None:
-        history = self.history
-        self._append((time.time(), self.root, history.id, history.identity, event_type, key, data, payload))
 
     def record_failure(self, event_type: str, key: str, message: str, fault: Fault, **facts: object) -> Failed:
         failed = Failed(self.services.secrets.mask(well_formed(message)), fault)

@@ -43,7 +43,7 @@ class Spending:
         self._meter = meter
         self._lineage = tuple(dict.fromkeys(lineage))
         self._inherited = inherited
-        self._chain: tuple[Spending, ...] = (self, *caller._chain) if caller else (self,)
+        self._callers: tuple[Spending, ...] = (caller, *caller._callers) if caller else ()
         self._pools = pools
         self._owner = owner
         self._record = record
@@ -52,7 +52,7 @@ class Spending:
 
     def counts_tools(self, current: Deployment) -> bool:
         """Whether a tool call needs more than the run's own count of steps. By default it does not."""
-        for spending in self._chain:
+        for spending in (self, *self._callers):
             if spending.shared or spending._inherited:
                 return True
         return not current.meters_daily_calls.isdisjoint(self._lineage)
@@ -92,7 +92,7 @@ class Spending:
 
     def share(self) -> list[SharedBudget]:
         """The budgets that a background run must keep within: this run's, and those of all that it runs for."""
-        for spending in self._chain:
+        for spending in (self, *self._callers):
             if not spending.shared:
                 spending.shared = True
                 spending._record(events.BUDGET_SHARED, "", "{}")
@@ -101,7 +101,7 @@ class Spending:
         return list(self._shared())
 
     def _shared(self) -> Iterator[SharedBudget]:
-        for spending in self._chain:
+        for spending in (self, *self._callers):
             yield from spending._inherited
             if spending.shared:
                 budget = spending._meter.budget
