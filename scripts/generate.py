@@ -23,7 +23,7 @@ from agentsd.manifests.kinds import KINDS, sections_in
 from agentsd.manifests.settings import Settings
 from agentsd.manifests.skill import ModelOptions, StepOptions, ValueSchema
 from agentsd.tools.toolbox import BUILTIN_SPECS
-from agentsd_cli.main import app
+from agentsd_cli.main import create_app
 
 FOLDERS = ("schema", "docs/reference")
 
@@ -155,7 +155,7 @@ def _shape(schema: dict[str, Any]) -> str:
 
 def commands_page() -> Iterator[str]:
     yield "With `--json`, a command prints its result as JSON, and nothing else, on standard output."
-    yield from _command("platform", typer.main.get_command(app))
+    yield from _command("platform", typer.main.get_command(create_app()))
 
 
 def _command(path: str, command: Any) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The `platform` command: its options, its commands, and its exit codes."""
 
 import gc
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -28,15 +29,6 @@ from agentsd_cli.session import Session, session_of
 _GLOBAL_OPTIONS = ("-C", "--env", "--server")
 _REMOTE_COMMANDS = ("logs",)
 
-app = typer.Typer(
-    name="platform",
-    help="Run AI agents from YAML kept in git: check the files, review a plan, apply it, and run.",
-    epilog="Start with: platform init my-project",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 _GROUPS = (
     project,
     planning,
@@ -52,8 +44,28 @@ _GROUPS = (
     memory,
     upkeep,
 )
-for group in _GROUPS:
-    app.add_typer(group.app)
+
+
+def create_app(only: str | None = None) -> typer.Typer:
+    """With `only`, just the group that has that command: typer takes a millisecond to build each."""
+    app = typer.Typer(
+        name="platform",
+        help="Run AI agents from YAML kept in git: check the files, review a plan, apply it, and run.",
+        epilog="Start with: platform init my-project",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(options)
+    for group in [group for group in _GROUPS if only in _names(group.app)] or _GROUPS:
+        app.add_typer(group.app)
+    return app
+
+
+def _names(group: typer.Typer) -> list[str]:
+    commands = (it.name or getattr(it.callback, "__name__", "") for it in group.registered_commands)
+    return [*commands, *(str(it.name) for it in group.registered_groups)]
 
 
 def _print_version(wanted: bool) -> None:
@@ -64,7 +76,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def options(
     context: typer.Context,
     directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")] = None,
@@ -84,8 +95,8 @@ def options(
         )
 
 
-def _hoisted(arguments: list[str]) -> list[str]:
-    """The options of the whole program may also follow the command."""
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The options of the whole program, which may also follow the command, and the rest."""
     first, rest, remaining = [], [], iter(arguments)
     for argument in remaining:
         if argument == "--":
@@ -94,14 +105,16 @@ def _hoisted(arguments: list[str]) -> list[str]:
             first += [argument, value]
         else:
             (first if argument.startswith(("--env=", "--server=")) else rest).append(argument)
-    return first + rest
+    return first, rest
 
 
 def main() -> None:
-    gc.set_threshold(50_000, 20, 20)  # the default collects so often that it slows both imports and runs
-    session = Session()
+    gc.set_threshold(300_000, 20, 20)  # the default collects so often that it slows both imports and runs
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
+    session, (first, rest) = Session(), _split(sys.argv[1:])
+    app = create_app(rest[0] if rest else None)
     try:
-        sys.exit(app(_hoisted(sys.argv[1:]), prog_name="platform", obj=session, standalone_mode=False))
+        sys.exit(app(first + rest, prog_name="platform", obj=session, standalone_mode=False))
     except typer.TyperException as error:
         # A mistake on the command line exits with 1 like any other: 2 means that a plan has changes.
         if message := error.format_message():

@@ -132,7 +132,7 @@ def chat(context: typer.Context, agent: AgentName, thread: Thread = None, user: 
 
 
 async def _say_if_files_differ(session: Session, platform: Platform) -> None:
-    live, files = await platform.core.current(), await platform.applied.files()
+    files, live = await platform.applied.files(), await platform.core.current()
     if files != "applied":
         how = "have errors" if files == "invalid" else "differ from it"
         session.terminal.err.line(

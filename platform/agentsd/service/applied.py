@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agentsd.compiler.project import Compiled
 from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound, unknown
 from agentsd.contracts.events import Event
@@ -105,13 +106,17 @@ class Applied:
 
     async def files(self) -> Literal["applied", "changed", "invalid"]:
         """How the files stand to the applied revision."""
-        try:
-            compiled = await asyncio.to_thread(self._core.project.compile)
-        except AgentsdError:
+        compiled, live = await asyncio.gather(asyncio.to_thread(self._compiled), self._core.live())
+        if compiled is None:
             return "invalid"
-        live = await self._core.live()
         same = live and live.record.digest == with_known_tools(compiled, live.revision).digest
         return "applied" if same else "changed"
+
+    def _compiled(self) -> Compiled | None:
+        try:
+            return self._core.project.compile()
+        except AgentsdError:
+            return None
 
     async def status(self) -> Status:
         core = self._core
