@@ -30,7 +30,8 @@ CONFIG: dict[str, Any] = {
 # The appender plans its statement anew at each flush, which is a third of a small commit. This one is planned once.
 # EXECUTE takes only literals, so the rows go in as base64, in which no text can be mistaken for SQL.
 _PREPARE_APPEND = """
-    PREPARE append_events AS INSERT INTO events SELECT r[1]::BIGINT, r[2]::DOUBLE, r[3], r[4], r[5], r[6], r[7], r[8], r[9]
+    PREPARE append_events AS INSERT INTO events
+    SELECT r[1]::BIGINT, r[2]::DOUBLE, r[3], r[4], r[5], r[6], r[7], r[8], r[9]
     FROM (SELECT unnest(from_json(decode(from_base64($1::VARCHAR)), '[["VARCHAR"]]')) AS r)
 """
 _MAX_PREPARED_PAYLOAD = 64 << 10

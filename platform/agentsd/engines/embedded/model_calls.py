@@ -74,7 +74,6 @@ class ModelCalls:
     async def _complete(
         self, key: str, models: Sequence[Model], request: ModelRequest, call: ModelCall, reservation: Reservation
     ) -> ModelReply:
-        """The request goes out while its event is being committed: a model call changes nothing if it is repeated."""
         run, services = self._run, self._run.services
 
         def emit(text: str) -> None:
@@ -86,12 +85,12 @@ class ModelCalls:
         at_least = {"input_tokens": reservation.least["tokens"], "usd": reservation.least["usd"], "model_calls": 1}
         prompt = None if call.prompt is None else encode({"system": call.system, "prompt": call.prompt})
         run.record(events.MODEL_STARTED, key, encode({"model": models[0].model, "at_least": at_least}), prompt)
-        services.store.flush()
         if reservation.fit.tightest:
             request = replace(request, max_output=reservation.fit.output_tokens)
         feed = services.secrets.stream(emit) if run.history.origin.stream else None
         run.flow.calls += 1
         try:
+            await services.store.committed()
             completion = services.gateway.complete(models, request, feed)
             reply = await services.alarms.within(run.time_left(call.deadline), completion)
         except OutOfTime:
