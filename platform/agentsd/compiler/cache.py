@@ -1,4 +1,4 @@
-"""Remembers, by content, what parsing a file or a template gave."""
+"""Remembers, by content, what parsing and compiling gave."""
 
 import hashlib
 import os
@@ -9,15 +9,22 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from agentsd.compiler.incremental import Summary
+from agentsd.compiler.revision import Resource
 from agentsd.contracts.values import Json, encode
 from agentsd.manifests.documents import SourceFile
 from agentsd.templates import Analysis, analyze
+
+_SPARE_TEMPLATES = 50
+_PARTS = ("contracts", "manifests", "templates", "policy", "compiler", "compiler/checks", "tools/builtin")
 
 
 class _Entries(Struct):
     parser: str = ""
     documents: dict[str, list[Json]] = {}
     templates: dict[str, Analysis] = {}
+    resources: dict[str, tuple[Resource, Summary]] = {}
+    passed: dict[str, dict[str, Summary]] = {}
 
 
 class ParseCache:
@@ -47,8 +54,26 @@ class ParseCache:
         found = self._used.templates[text] = self._known.templates[text]
         return found
 
+    def resource(self, key: str) -> tuple[Resource, Summary] | None:
+        """What a document compiled to. The key holds all that this depends on."""
+        if found := self._known.resources.get(key):
+            self._used.resources[key] = found
+        return found
+
+    def add_resource(self, key: str, resource: Resource, summary: Summary) -> None:
+        self._used.resources[key], self._missed = (resource, summary), True
+
+    def passed(self, settings: str) -> dict[str, Summary]:
+        """The manifests that last passed the checks under these settings, with nothing to report."""
+        return self._known.passed.get(settings, {})
+
+    def add_passed(self, settings: str, summaries: dict[str, Summary]) -> None:
+        self._used.passed = {settings: summaries}
+
     def keep(self) -> None:
         """Keep what was used since the last call. It is called only for valid files, which hold no secret."""
+        if len(self._known.templates) <= _SPARE_TEMPLATES * len(self._used.documents):
+            self._used.templates = self._known.templates  # those of unchanged manifests were not asked for
         self._known, self._used = self._used, _Entries(self._used.parser)
         if self._path and self._missed:
             self._missed = False
@@ -61,6 +86,6 @@ class ParseCache:
 
 def _parser_version() -> str:
     package = Path(__file__).parent.parent
-    files = (entry for part in ("manifests", "templates") for entry in os.scandir(package / part) if entry.is_file())
+    files = (entry for part in _PARTS for entry in os.scandir(package / part) if entry.is_file())
     stamps = sorted((entry.path, entry.stat().st_mtime_ns, entry.stat().st_size) for entry in files)
     return hashlib.sha256(repr(stamps).encode()).hexdigest()

@@ -10,6 +10,7 @@ from agentsd.compiler.checks.context import CheckContext, Installed
 from agentsd.compiler.checks.project import check_project
 from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.expansion import Expansion, read_source
+from agentsd.compiler.incremental import Summary, affected, summarize
 from agentsd.compiler.revision import Resource, Revision, resource_key
 from agentsd.contracts.errors import NotFound, unknown
 from agentsd.contracts.values import JsonObject, digest, encode
@@ -73,6 +74,8 @@ class Compilation:
         self._documents: dict[str, Document] = {}
         self._manifests: dict[str, Manifest] = {}
         self._resources: dict[str, Resource] = {}
+        self._settings = digest([self._vars, self._defaults])
+        self._summaries: dict[str, Summary] = {}
         self._stale: list[str] = []
         self._salvaged: dict[str, Manifest] = {}
         self._unreadable: set[str] | None = set()
@@ -93,7 +96,7 @@ class Compilation:
             stale_toolsets=set(self._stale),
             suggest=self._suggest,
         )
-        for key, problem in check_project(self._manifests | self._salvaged, context):
+        for key, problem in check_project(self._to_check() | self._salvaged, context):
             self._report(self._documents[key], [problem])
         if not self._resources and not self._diagnostics:
             message = f"no manifests in {self._files.root.name}/agents.d or skills.d"
@@ -101,8 +104,15 @@ class Compilation:
             self._diagnostics.append(Diagnostic(file="agents.d", message=message, hint=hint))
         if any(found.severity == "error" for found in self._diagnostics):
             raise ProjectError(self._diagnostics)
+        if not self._diagnostics:
+            self._cache.add_passed(self._settings, self._summaries)
         self._cache.keep()
         return Compiled(self.revision, in_order(self._diagnostics), self._stale, self._files.includes)
+
+    def _to_check(self) -> dict[str, Manifest]:
+        passed = {} if self._diagnostics else self._cache.passed(self._settings)
+        keys = affected(passed, self._summaries, self.revision)
+        return {key: self.revision.manifest(key) for key in self._resources if key in keys}
 
     def _report(self, document: Document, problems: Iterable[Problem]) -> None:
         self._diagnostics += map(document.diagnose, problems)
@@ -133,6 +143,10 @@ class Compilation:
             return self._report(document, [kind])
         key = resource_key(kind.__name__, str(document.data.get("name")))
         first = self._documents.setdefault(key, document)
+        cache_key = digest([self._settings, document.file.is_skill_file, document.index, document.file.digest])
+        if first is document and (known := self._cache.resource(cache_key)):
+            self._resources[key], self._summaries[key] = known
+            return None
         expansion = Expansion(document, self._vars, self._files, self._cache.analyze, self._suggest)
         manifest = validate(kind, expansion.data)
         self._report(document, expansion.problems)
@@ -144,7 +158,11 @@ class Compilation:
             message = f"the {kind.__name__} '{manifest.name}' is also defined at {other.file}:{other.line}"
             self._report(document, [Problem(("name",), message, "rename or remove one of them")])
         elif not expansion.problems:
-            return self._keep(key, document, manifest, expansion.vars)
+            self._keep(key, document, manifest, expansion.vars)
+            self._summaries[key] = summarize(self._resources[key])
+            if not document.included and not isinstance(manifest, Toolset):
+                self._cache.add_resource(cache_key, self._resources[key], self._summaries[key])
+            return None
         problems = expansion.problems + (manifest if isinstance(manifest, list) else [])
         if first is document and (rest := salvage(kind, expansion.data, problems)):
             self._salvaged[key] = rest

@@ -89,6 +89,11 @@ class Revision:
     def digest(self) -> str:
         return digest(self.resources)
 
+    def manifest(self, key: str) -> Manifest:
+        kind, _, name = key.partition("/")
+        manifests: Mapping[str, Manifest] = getattr(self, f"{kind.lower()}s")
+        return manifests[name]
+
     def policy(self, agent: str) -> Policy:
         """The agent's rules. One that this revision does not have may do nothing."""
         if agent not in self._policies:

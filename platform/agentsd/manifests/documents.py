@@ -1,5 +1,6 @@
 """A file's documents, and the way back from a value in one to its line and column."""
 
+import hashlib
 import re
 from bisect import bisect_left
 from functools import cached_property
@@ -39,6 +40,10 @@ class SourceFile:
     @cached_property
     def _line_ends(self) -> list[int]:
         return [match.start() for match in re.finditer("\n", self.text)]
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
 
     def read(self) -> list[Json]:
         """The data of each document."""

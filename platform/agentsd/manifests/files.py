@@ -82,7 +82,9 @@ class ProjectFiles:
 
     def folders(self) -> set[Path]:
         """The folders in which a change could matter, with links resolved."""
-        holders = {_real(self.root / path).parent for path in self._stamps}
+        links = (path for path in self._stamps if os.path.islink(self._prefix + path))  # noqa: PTH114
+        holders = {_real(self.root / path).parent for path in links}
+        holders |= {self.root / folder for folder in {path.rpartition("/")[0] for path in self._stamps}}
         return {_real(folder) for folder in (self.root, *self._folders, *holders) if os.path.isdir(folder)}  # noqa: PTH112
 
     def _stamp(self, path: str) -> _Stamp:

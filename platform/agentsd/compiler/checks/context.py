@@ -47,9 +47,9 @@ class CheckContext:
     def triggered_skills(self) -> dict[str, list[str]]:
         """By agent, the skills that triggers have it run."""
         skills: dict[str, list[str]] = {}
-        for trigger in self.revision.triggers.values():
-            if trigger.skill is not None and trigger.skill in self.revision.skills:
-                skills.setdefault(trigger.agent, []).append(trigger.skill)
+        for trigger in self.revision.triggers.resources.values():
+            if trigger.spec.get("skill") in self.revision.skills:
+                skills.setdefault(trigger.spec["agent"], []).append(trigger.spec["skill"])
         return skills
 
     @cached_property

@@ -105,7 +105,11 @@ def _check_step(
 def endless_recursion(context: CheckContext) -> Iterator[tuple[str, Problem]]:
     """Skills that always call each other. Recursion that a `when` or an `each` can end is left alone."""
     calls: dict[str, dict[str, str]] = {}
-    for name, skill in context.revision.skills.items():
+    for name, resource in context.revision.skills.resources.items():
+        if not any(step.get("tool", "").startswith("skill.") for step in resource.spec.get("steps", {}).values()):
+            calls[name] = {}
+            continue
+        skill = context.revision.skills[name]
         may_skip = any(step.when is not True for step in skill.steps.values())
         calls[name] = {
             step.tool.removeprefix("skill."): step_name

@@ -1,0 +1,72 @@
+"""A compile that reuses earlier work must say just what a fresh one says."""
+
+import json
+import random
+
+import pytest
+
+from agentsd.compiler.cache import ParseCache
+from agentsd.compiler.checks.context import Installed
+from agentsd.compiler.project import Compilation
+from agentsd.manifests.diagnostics import ProjectError
+from agentsd.manifests.files import ProjectFiles
+from agentsd.tools.toolbox import BUILTIN_SPECS
+
+AGENTS, SKILLS, GRANTS, TRIGGERS = (
+    [f"{prefix}{n}" for n in range(3)] for prefix in ("agent-", "skill-", "grant-", "trigger-")
+)
+STEPS = [
+    {"value": 1},
+    {"tool": "memory.keys"},
+    {"tool": "fs.list"},
+    *({"tool": f"skill.{name}"} for name in SKILLS),
+    *({"tool": f"agent.{name}", "with": {"message": "Hi"}} for name in AGENTS),
+]
+RULES = [{"allow": tools} for tools in ("memory.*", "fs.list", "skill.*", "agent.*", "*")] + [{"deny": "fs.*"}]
+
+
+def invent(name, chance):
+    def some(choices):
+        return chance.sample(choices, chance.randint(0, 2))
+
+    if name in AGENTS:
+        hook = {"on_start": chance.choice(SKILLS)} if chance.random() < 0.3 else {}
+        return {"kind": "Agent", "skills": some(SKILLS), "grants": some(GRANTS) + some(RULES), **hook}
+    if name in SKILLS:
+        inputs = {"n": "integer"} if chance.random() < 0.1 else {}
+        return {"kind": "Skill", "inputs": inputs, "steps": {"x": chance.choice(STEPS)}}
+    if name in GRANTS:
+        return {"kind": "Grant", "rules": some(RULES)}
+    job = chance.choice([{"message": "Hi"}, {"skill": chance.choice(SKILLS)}])
+    return {"kind": "Trigger", "cron": "@daily", "agent": chance.choice(AGENTS), **job}
+
+
+def verdict(project, cache):
+    try:
+        compiled = Compilation(ProjectFiles(project.root), "default", cache).check(Installed(BUILTIN_SPECS, bool))
+    except ProjectError as error:
+        return None, error.diagnostics
+    return compiled.revision.digest, compiled.warnings
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_after_any_edit_the_cache_changes_no_verdict(project, seed):
+    def save(name, manifest):
+        project.write(f"agents.d/{name}.yaml", json.dumps({"name": name, **manifest}))
+
+    chance, cache, verdicts = random.Random(seed), ParseCache(), set()
+    valid = {name: {"kind": "Agent"} for name in AGENTS} | {name: {"kind": "Grant", "rules": []} for name in GRANTS}
+    valid |= {name: {"kind": "Skill", "steps": {"x": {"value": 1}}} for name in SKILLS}
+    valid |= {name: {"kind": "Trigger", "cron": "@daily", "agent": AGENTS[0], "message": "Hi"} for name in TRIGGERS}
+    for name, manifest in valid.items():
+        save(name, manifest)
+    for _ in range(150):
+        name = chance.choice(list(valid))
+        edited = invent(name, chance)
+        save(name, edited)
+        digest, _ = found = verdict(project, cache)
+        assert found == verdict(project, ParseCache())
+        verdicts.add(bool(digest))
+        valid[name] = edited if digest else valid[name]
+        save(name, valid[name])
+    assert verdicts == {True, False}
