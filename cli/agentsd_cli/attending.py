@@ -1,6 +1,6 @@
 """Stays with a run: shows its progress, asks in place what it needs a person for, and reports how it ended."""
 
-from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.errors import Fault, InvalidInput
 from agentsd.contracts.runs import Decision, Run, Wait
 from agentsd.service.platform import Platform
 from agentsd.service.waits import is_open
@@ -66,6 +66,14 @@ class Attendant:
             out.data(run.output) if isinstance(run.output, str) else out.json(run.output)
         if run.error:
             err.line(f"error: {run.error}", "red")
+        if run.fault is Fault.BUDGET:
+            daily = "raise its `daily_budget` and apply, or wait for tomorrow; then `platform resume RUN`"
+            how = (
+                daily
+                if "for today" in (run.error or "")
+                else "`platform resume RUN --budget usd=N` (or tokens, steps, time)"
+            )
+            err.line(f"To go on from there: {how.replace('RUN', run.root)}")
         waits = [wait for wait in run.waits if not wait.answer]
         for wait in waits:
             err.line(describe_wait(wait), "yellow")

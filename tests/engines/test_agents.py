@@ -141,9 +141,31 @@ async def test_a_tools_logging_joins_the_timeline_without_secrets(project, monke
     monkeypatch.setenv("SHOP_API_KEY", "marker-0123456789")
     async with project.applied(one_skill("x: {tool: t.chatty}")) as platform:
         run = await platform.run("a", skill="s")
-        lines = await eventually(lambda: platform.runs.timeline(run=run.id, types=["log*"]))
+        lines = await eventually(lambda: platform.runs.timeline(run=run.id, types=["log"]))
     assert [(line.data["level"], line.payload) for line in lines] == [
         ("info", "using [secret]"),
         ("warning", "low stock"),
     ]
     assert "marker" not in caplog.text
+
+
+async def test_a_sleeping_run_leaves_its_place_to_another(project):
+    steps = "x: {tool: time.sleep, with: {duration: '{{ inputs.v }}'}}"
+    async with project.applied(one_skill(steps, skill="inputs: {v: number}", agent="concurrency: 1")) as platform:
+        sleeper = await platform.runs.start("a", skill="s", inputs={"v": 50})
+        assert (await platform.run("a", skill="s", inputs={"v": 0.01})).status == "succeeded"
+        assert (await platform.runs.cancel(sleeper.id)).status == "cancelled"
+
+
+def test_a_new_turn_does_not_overtake_those_that_a_server_takes_over(project):
+    steps = "x: {tool: t.note, with: {text: '{{ inputs.v }}'}}"
+
+    async def queue():
+        async with project.applied(one_skill(steps, skill="inputs: {v: string}")) as platform:
+            for number in range(30):
+                await platform.runs.start("a", skill="s", inputs={"v": str(number)}, thread="t", detached=True)
+
+    asyncio.run(queue())
+    body = {"agent": "a", "skill": "s", "inputs": {"v": "30"}, "thread": "t", "wait": True}
+    project.serve().api.post("/api/v1/runs", json=body)
+    assert project.ledger == list(map(str, range(31)))

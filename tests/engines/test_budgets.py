@@ -139,3 +139,23 @@ async def test_a_limit_frees_up_as_its_period_passes(project):
         assert "limit of 1 calls in 1s is used up" in runs[1].error
         await asyncio.sleep(1)
         assert (await platform.run("a", skill="s")).status == "succeeded"
+
+
+async def test_a_call_that_a_budget_refuses_uses_up_no_limit(project):
+    manifests = one_skill("x: {tool: t.send}", agent="budget: {steps: 0}", grants="[{allow: t.send, limit: 1/day}]")
+    async with project.applied(manifests) as platform:
+        run = await platform.run("a", skill="s")
+        assert (run.fault, (await platform.waits.resume(run.id, budget={"steps": 1})).status) == ("budget", "succeeded")
+
+
+async def test_a_call_that_times_out_waiting_for_room_is_never_sent(project, model):
+    model.say("Loaded.")
+    model.say("Slow.", delay=1)
+    steps = """
+        first: {llm: Hi}
+        slow: {llm: Hi, after: first}
+        pause: {tool: time.sleep, with: {duration: 100ms}, after: first}
+        hurried: {llm: Hi, timeout: 100ms, after: pause}
+    """
+    run = await run_skill(project, steps, agent="budget: {tokens: 500}")
+    assert (run.error, len(model.requests)) == ("step 'hurried': timed out after 0.1s", 2)

@@ -70,3 +70,15 @@ async def test_a_models_answer_is_cached_but_not_its_failure(project, model):
         model.say(reply)
     async with project.applied(one_skill("x: {llm: Hi, cache: 1h}")) as platform:
         assert [(await platform.run("a", skill="s")).output for _ in range(3)] == [None, "First.", "First."]
+
+
+async def test_a_cached_skill_is_not_reused_for_another_thread_or_attachment(project, model):
+    for reply in "123":
+        model.say(reply)
+    inner = "{kind: Skill, name: inner, steps: {x: {llm: 'Sum up {{ run.thread }}.'}}}"
+    async with project.applied(one_skill("x: {tool: skill.inner, cache: 1h}", others=inner)) as platform:
+        outputs = [
+            (await platform.run("a", skill="s", thread=thread, attachments=[project.write("f.txt", content)])).output
+            for thread, content in ("aa", "ab", "ba", "aa")
+        ]
+    assert outputs == ["1", "2", "3", "1"]

@@ -194,3 +194,21 @@ def test_a_detached_run_goes_on_by_itself_and_a_rerun_uses_the_new_revision(proj
     apply(project, one_skill("x: {tool: t.send, with: {to: '{{ inputs.to }}!'}}", skill="inputs: {to: string}"))
     again = project.cli("rerun", run_id, "--json").json
     assert (again["revision"], again["id"] != run_id, project.ledger) == (2, True, ["send ada", "send ada!"])
+
+
+def test_code_that_kills_the_process_as_it_loads_fails_its_run(project):
+    project.tools(TOOLS + "\n    if (HERE / 'armed').exists(): os._exit(9)")
+    apply(project, one_skill("x: {tool: t.send}"))
+    project.write("armed", "")
+    project.cli("run", "a", "--skill", "s", code=9)
+    [run] = project.cli("runs", "--json").json
+    for _ in range(3):
+        project.cli("resume", run["id"], code=9)
+    assert "died 4 times while the code of t.send was loading" in project.cli("resume", run["id"], code=1).stderr
+
+
+def test_time_worked_before_a_crash_still_counts(project):
+    project.tools(TOOLS + "\n    @tool\n    async def work(): await asyncio.sleep(1)")
+    steps = "one: {tool: t.work}\ntwo: {tool: t.slow, after: one}\nthree: {tool: t.work, after: two, on_unknown: fail}"
+    apply(project, one_skill(steps, agent="budget: {time: 1.9s}"))
+    assert "budget of 1.9s" in project.cli("resume", killed(project, "--skill", "s"), code=1).stderr

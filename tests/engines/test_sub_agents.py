@@ -136,3 +136,30 @@ def _is_running(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+async def test_calls_on_one_thread_take_turns_even_when_one_waits_for_a_person(project, model):
+    model.call(("t_send", {}))
+    model.respond(lambda request: text(f"{len(request['messages'])} messages"))
+    steps = "x: {tool: agent.b, each: [1, 2, 3], with: {message: Go., thread: t}}"
+    helper = "{kind: Agent, name: b, grants: [{allow: t.send, approval: required}]}"
+    async with project.applied(one_skill(steps, others=helper)) as platform:
+        run = await platform.run("a", skill="s")
+        assert run.status == "waiting"
+        assert (await platform.waits.decide(run.id, "approve")).output == ["3 messages", "5 messages", "7 messages"]
+
+
+async def test_a_failure_beside_a_waiting_sub_agent_ends_it_until_the_run_is_resumed(project, model):
+    model.call(("t_send", {}))
+    model.say("Done.")
+    steps = f"{CALL}\ny: {{tool: fs.read, with: {{path: later.txt}}}}"
+    helper = "{kind: Agent, name: b, grants: [{allow: t.send, approval: required}]}"
+    async with project.applied(one_skill(steps, agent="workspace: work", others=helper)) as platform:
+        run = await platform.run("a", skill="s")
+        assert ([it.status for it in await platform.runs.list()], run.error[:8]) == (
+            ["cancelled", "failed"],
+            "step 'y'",
+        )
+        project.write("work/later.txt", "here")
+        assert (await platform.waits.resume(run.id)).status == "waiting"
+        assert (await platform.waits.decide(run.id, "approve")).output == {"x": "Done.", "y": "here"}

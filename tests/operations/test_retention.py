@@ -44,7 +44,7 @@ async def test_ended_runs_go_and_memory_threads_and_waiting_runs_stay(shop, plat
     assert await store.ask(Sql("SELECT DISTINCT root FROM events WHERE root IS NOT NULL")) == [waiting.id]
     assert (gone.parent.exists(), kept.exists()) == (False, True)
     assert (await platform.reports.sql("SELECT value FROM memory")).rows == [[1]]
-    assert len(await store.ask(ReadThread("helper", "t"))) == 1
+    assert len(await store.ask(ReadThread("helper", "t", None, ""))) == 1
     assert (await platform.waits.decide(waiting.id, "approve")).status == "succeeded"
 
 

@@ -222,3 +222,14 @@ def test_offered_names_are_distinct_and_accepted(tools):
     names = offered_names(tools)
     assert set(names.values()) == tools
     assert all(re.fullmatch("[a-zA-Z][a-zA-Z0-9_]{0,62}", name) for name in names)
+
+
+async def test_a_thread_is_its_users_own_and_no_part_of_the_skills_that_it_calls(project, model):
+    model.say("Noted.")
+    model.say("No.")
+    model.call(("skill_s", {}))
+    model.respond(lambda request: text("Done."))
+    async with project.applied(one_skill("x: {llm: Classify.}")) as platform:
+        for user, message in (("ada", "My PIN is 1234."), ("bob", "Any PINs?"), ("ada", "Classify.")):
+            await platform.run("a", message, thread="t", user=user)
+    assert ["1234" in json.dumps(request) for request in model.requests] == [True, False, True, False, True]

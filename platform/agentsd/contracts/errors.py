@@ -33,6 +33,7 @@ class Fault(StrEnum):
     INVALID = "invalid"  # its author must fix it; another attempt would fail alike
     DENIED = "denied"  # no grant allows it, or a person said no
     UNKNOWN = "unknown"  # a write was sent and nobody knows whether it took effect
+    ABANDONED = "abandoned"  # it was only waiting, and another branch failed
     BUDGET = "budget"  # the run may spend no more
 
 

@@ -23,6 +23,8 @@ ITEM_STARTED: Final = "step.item"
 STEP_RETRYING: Final = "step.retrying"
 STEP_FINISHED: Final = "step.finished"
 STEP_SKIPPED: Final = "step.skipped"
+STEP_HALTED: Final = "step.halted"
+"""A step or an item that was not started, because another had failed."""
 STEP_FAILED: Final = "step.failed"
 
 TOOLS_OFFERED: Final = "tool.offered"
@@ -30,6 +32,7 @@ TOOL_ADMITTED: Final = "tool.admitted"
 TOOL_CHECKED: Final = "tool.checked"
 TOOL_HELD: Final = "tool.held"
 TOOL_DENIED: Final = "tool.denied"
+TOOL_LOADING: Final = "tool.loading"
 TOOL_STARTED: Final = "tool.started"
 TOOL_FINISHED: Final = "tool.finished"
 TOOL_FAILED: Final = "tool.failed"
@@ -69,8 +72,13 @@ RELOAD_CHANGED: Final = "reload.changed"
 TRIGGER_FIRED: Final = "trigger.fired"
 TRIGGER_SKIPPED: Final = "trigger.skipped"
 TRIGGER_FAILED: Final = "trigger.failed"
+TIDIED: Final = "store.tidied"
+"""Old events were removed. It follows them in the journal, so the highest `seq` is never among them."""
+RESTORED: Final = "store.restored"
 RECEIPT: Final = "store.receipt"
 """Lets a process that lost its connection to the store learn whether its last request took effect."""
+
+TYPES: Final = frozenset(value for name, value in dict(vars()).items() if name.isupper() and isinstance(value, str))
 
 Entry: TypeAlias = tuple[float, str | None, str | None, str | None, str, str | None, str | None, str | None]
 """An event on its way in: `at`, `root`, `run`, `agent`, `type`, `position`, and `data` and `payload` as JSON.

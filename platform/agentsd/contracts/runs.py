@@ -118,6 +118,8 @@ class Run(Struct, frozen=True, kw_only=True):
     status: Status
     output: Json
     error: str | None
+    fault: Fault | None
+    """What kind of failure `error` is."""
     revision: int
     usage: Usage
     tolerated: int
@@ -153,6 +155,7 @@ class Run(Struct, frozen=True, kw_only=True):
             status=status,
             output=output,
             error=standing.error,
+            fault=standing.fault,
             revision=origin.revision,
             usage=standing.usage,
             tolerated=standing.tolerated,

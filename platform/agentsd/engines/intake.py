@@ -11,6 +11,9 @@ def check_request(deployment: Deployment, origin: Origin, task: Task) -> None:
     revision, agent, skill = deployment.revision, origin.agent, origin.skill
     if agent not in revision.agents:
         raise NotFound(unknown("agent", agent, revision.agents))
+    for field, text in (("message", task.message), ("thread", origin.thread), ("user", origin.user)):
+        if not isinstance(text, (str, type(None))):
+            raise InvalidInput(f"a {field} is text, not {type(text).__name__}")
     for field, label in (("thread", origin.thread), ("user", origin.user)):
         if label is not None and not (0 < len(label) <= MAX_LABEL_LENGTH and label.isprintable()):
             raise InvalidInput(f"a {field} is a line of between 1 and {MAX_LABEL_LENGTH} characters")

@@ -139,6 +139,12 @@ class Meter:
             meter._tool_calls += tool
         return None
 
+    def return_tool_step(self) -> None:
+        """For a call that was counted, and then not made."""
+        for meter in (self, *self._callers):
+            meter.steps -= 1
+            meter._tool_calls -= 1
+
     def count(self, usage: Usage) -> None:
         for meter in (self, *self._callers):
             meter._models += usage

@@ -14,7 +14,7 @@ from agentsd.contracts.tools import OnUnknown, RetryPolicy
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.policy.globs import matcher
 from agentsd.runtime.effects import ChildCall, Deadline, Effects, Failed, Held, ToolCall, Waiting
-from agentsd.runtime.failures import Abandoned, StepFailure, is_transient, redo_of
+from agentsd.runtime.failures import StepFailure, is_transient, redo_of
 from agentsd.runtime.naming import offered_names
 from agentsd.runtime.program import Program
 
@@ -96,7 +96,7 @@ class Calls:
         check = ToolCall(tool, arguments, f"{position}~gate", frame.deadline, check_only=True)
         resolved = await self._settle(check, await self.effects.call_tool(self.key(check.position), check), frame)
         work = partial(self.tool, position, tool, resolved, frame, approved=check.approved)
-        return await self.cached(position, [tool, resolved], lifetime, work, None if is_intrinsic(tool) else tool)
+        return await self.cached(position, [tool, resolved], lifetime, work, tool)
 
     async def tool(
         self,
@@ -118,7 +118,7 @@ class Calls:
     async def wait(self, position: str, waiting: Waiting) -> Answer:
         answer = await self.effects.wait(self.key(position), waiting)
         if answer.decision == "abandoned":
-            raise Abandoned
+            raise StepFailure("it was waiting when another step failed", Fault.ABANDONED, [position])
         if answer.decision == "timeout":
             raise StepFailure("timed out while waiting", Fault.TIMEOUT, [position])
         return answer

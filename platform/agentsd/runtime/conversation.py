@@ -23,7 +23,7 @@ _UNUSABLE = {
 
 
 class Conversation:
-    """It starts from one prompt. Given a thread, it sees the earlier turns and adds its own."""
+    """It starts from one prompt. Given a `thread` and its `user`, it sees the earlier turns and adds its own."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Conversation:
         prompt: str,
         attachments: Sequence[Attachment],
         answer_format: AnswerFormat | None = None,
-        thread: str | None = None,
+        thread: JsonObject | None = None,
     ) -> None:
         if not prompt.strip():
             raise Failure("the prompt is blank", Fault.INVALID)
@@ -90,7 +90,7 @@ class Conversation:
         self._messages += messages
         if self._thread is not None:
             said, self._saved = self._messages[self._saved :], len(self._messages)
-            self._calls.effects.note(events.THREAD_SAID, position, {"thread": self._thread}, said)
+            self._calls.effects.note(events.THREAD_SAID, position, self._thread, said)
 
     async def _reply(
         self, position: str, messages: list[JsonObject], tools: list[JsonObject], *, structured: bool

@@ -25,14 +25,16 @@ class Deadline:
         self.at = now + length
         self._outer = outer
 
+    def chain(self) -> list["Deadline"]:
+        """This one, and those of the steps around it."""
+        return [self, *self._outer.chain()] if self._outer else [self]
+
     def nearest(self) -> "Deadline":
-        outer = self._outer.nearest() if self._outer else self
-        return outer if outer.at < self.at else self
+        return min(self.chain(), key=lambda deadline: deadline.at)
 
     def restart(self, now: float) -> None:
-        self.at = now + self.length
-        if self._outer:
-            self._outer.restart(now)
+        for deadline in self.chain():
+            deadline.at = now + deadline.length
 
 
 class ToolCall(Struct):
@@ -123,7 +125,7 @@ class Effects(Protocol):
     def call_agent(self, key: str, call: ChildCall) -> Awaitable[Json | Failed]: ...
 
     def recall(self, key: str, subject: Json, lifetime: float, tool: str | None) -> Awaitable[Recalled]:
-        """Look in the cache. A plain tool's results last while its code does, and any other's for one revision."""
+        """Look in the cache for a tool's result or, with no tool, a model's answer."""
 
     def wait(self, key: str, waiting: Waiting) -> Awaitable[Answer]:
         """Sleep, or wait for a person. The engine may drop the run meanwhile, and replay it later."""

@@ -6,7 +6,7 @@ from typing import TypeVar
 from agentsd.contracts.errors import Failure, Fault
 
 _T = TypeVar("_T")
-_GRAVITY = (Fault.ERROR, Fault.TIMEOUT, Fault.INVALID, Fault.DENIED, Fault.BUDGET, Fault.UNKNOWN)
+_GRAVITY = (Fault.ABANDONED, Fault.ERROR, Fault.TIMEOUT, Fault.INVALID, Fault.DENIED, Fault.BUDGET, Fault.UNKNOWN)
 
 
 class StepFailure(Failure):
@@ -17,21 +17,12 @@ class StepFailure(Failure):
         self.redo = tuple(redo)
 
 
-class Abandoned(Failure):
-    """A wait that was given up because another branch failed. That branch's failure is the one to report."""
-
-    def __init__(self) -> None:
-        super().__init__("abandoned, because another step failed", Fault.INVALID)
-
-
 def redo_of(failure: Failure) -> tuple[str, ...]:
     return failure.redo if isinstance(failure, StepFailure) else ()
 
 
 def within(place: str, failure: Failure) -> Failure:
     """The failure, saying where it happened."""
-    if isinstance(failure, Abandoned):
-        return failure
     return StepFailure(f"{place}: {failure.message}", failure.fault, redo_of(failure))
 
 
@@ -41,7 +32,7 @@ def is_transient(failure: Failure) -> bool:
 
 def is_fatal(failure: Failure) -> bool:
     """Whether it ends the run whatever `on_error` or a model would like."""
-    return failure.fault is Fault.BUDGET or isinstance(failure, Abandoned)
+    return failure.fault in (Fault.BUDGET, Fault.ABANDONED)
 
 
 def all_succeeded(outcomes: Sequence[_T | Failure]) -> list[_T]:
@@ -49,9 +40,7 @@ def all_succeeded(outcomes: Sequence[_T | Failure]) -> list[_T]:
     failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
     if not failures:
         return list(outcomes)  # type: ignore[arg-type]
-    real = [failure for failure in failures if not isinstance(failure, Abandoned)]
-    if len(real) <= 1:
-        raise (real or failures)[0]
-    gravest = max(real, key=lambda failure: _GRAVITY.index(failure.fault))
-    redo = (position for failure in real for position in redo_of(failure))
-    raise StepFailure(f"{gravest.message} (and {len(real) - 1} more failed)", gravest.fault, redo)
+    gravest = max(failures, key=lambda failure: _GRAVITY.index(failure.fault))
+    others = sum(failure is not gravest and failure.fault is not Fault.ABANDONED for failure in failures)
+    redo = (position for failure in failures for position in redo_of(failure))
+    raise StepFailure(gravest.message + f" (and {others} more failed)" * bool(others), gravest.fault, redo)

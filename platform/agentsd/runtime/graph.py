@@ -6,14 +6,14 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import Json, JsonObject, type_name
 from agentsd.runtime.calls import SKIPPED, Frame
-from agentsd.runtime.failures import all_succeeded, within
+from agentsd.runtime.failures import StepFailure, all_succeeded, redo_of, within
 from agentsd.runtime.program import PreparedSkill, PreparedStep
 from agentsd.runtime.steps import Steps, Tolerated
 
 
 class SkillRun:
     """Once a step fails no other starts, but those that began are seen to their end: a call cut short would have
-    an unknown outcome."""
+    an unknown outcome. Which had begun is a matter of timing, so each that is held back is recorded."""
 
     def __init__(self, steps: Steps, skill: PreparedSkill, inputs: JsonObject, prefix: str, frame: Frame) -> None:
         self._steps = steps
@@ -33,11 +33,15 @@ class SkillRun:
         self._blockers = skill.blockers.copy()
         self._skipped: set[str] = set()
         self._failed = False
+        self._halted: list[str] = []
 
     async def output(self) -> Json:
         if self._skill.guide is not None:
             return self._skill.guide
-        await self._follow(self._skill.first)
+        try:
+            await self._follow(self._skill.first)
+        except Failure as failure:
+            raise StepFailure(failure.message, failure.fault, [*redo_of(failure), *self._halted]) from None
         try:
             return self._skill.output(self._scope)
         except Failure as failure:
@@ -49,16 +53,17 @@ class SkillRun:
         while len(ready) == 1:
             step = ready[0]
             position = self._prefix + step.name
-            if self._failed and not self._effects.noted(events.STEP_STARTED, position):
-                return
             try:
                 if self._skipped and not self._skipped.isdisjoint(step.skips_with):
                     outcome = SKIPPED
-                elif step.each:
-                    outcome = await self._each(step, position)
-                elif not step.when or (outcome := self._verdict(step, self._scope)) is None:
-                    note(events.STEP_STARTED, position)
-                    outcome = await self._steps.outcome(step, position, self._scope, self._frame)
+                elif step.each or not step.when or (outcome := self._verdict(step, self._scope)) is None:
+                    if self._halts(position, events.STEP_STARTED, self._failed):
+                        return
+                    if step.each:
+                        outcome = await self._each(step, position)
+                    else:
+                        note(events.STEP_STARTED, position)
+                        outcome = await self._steps.outcome(step, position, self._scope, self._frame)
             except Failure as failure:
                 self._failed = True
                 note(events.STEP_FAILED, position, {"error": failure.message})
@@ -71,6 +76,17 @@ class SkillRun:
                     ready.append(follower)
         if ready:
             all_succeeded(await self._effects.together([partial(self._follow, [step]) for step in ready]))
+
+    def _halts(self, position: str, start: str, after_failure: bool) -> bool:
+        """Whether to hold a step or an item back. Another attempt at the failure forgets that it was."""
+        effects, mark = self._effects, f"{position}~halt"
+        key = self._steps.calls.key(mark)
+        if not effects.noted(events.STEP_HALTED, key):
+            if not after_failure or effects.noted(start, position) or effects.noted(events.STEP_FAILED, position):
+                return False
+            effects.note(events.STEP_HALTED, key)
+        self._halted.append(mark)
+        return True
 
     def _verdict(self, step: PreparedStep, scope: JsonObject) -> Json:
         """None if the step's `when` lets it run, and otherwise its outcome."""
@@ -100,16 +116,18 @@ class SkillRun:
         self._effects.note(events.STEP_STARTED, position, {"items": len(items)})
         outcomes: list[Json] = [None] * len(items)
         unclaimed = iter(enumerate(items))
-        stopped = False
+        stopped = halted = False
 
         async def work() -> None:
-            nonlocal stopped
+            nonlocal stopped, halted
             for index, item in unclaimed:
                 place, scope = f"{position}[{index}]", self._scope | {"item": item}
-                if stopped and not self._effects.noted(events.ITEM_STARTED, place):
-                    continue
                 try:
+                    if halted:  # items start in order, so none after the first that was held back has started
+                        return
                     if not step.when or (outcome := self._verdict(step, scope)) is None:
+                        if halted := self._halts(place, events.ITEM_STARTED, stopped):
+                            return
                         self._effects.note(events.ITEM_STARTED, place)
                         outcome = await self._steps.outcome(step, place, scope, self._frame)
                 except Failure as failure:

@@ -46,7 +46,7 @@ class Interpreter:
             instructions=self.steps.instructions,
             prompt=task.message or "",
             attachments=task.attachments,
-            thread=self._origin.thread,
+            thread=None if self._origin.thread is None else {"thread": self._origin.thread, "user": self._origin.user},
         )
         return await conversation.loop("", None, agent.max_steps)
 

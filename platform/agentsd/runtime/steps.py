@@ -100,9 +100,7 @@ class Steps:
             work = partial(conversation.loop, f"{position}/", spec.tools, spec.max_steps)
         if not step.cache:
             return work()
-        return self.calls.cached(
-            position, [spec.model_dump(), self.instructions, body, self.task.attachments], step.cache, work
-        )
+        return self.calls.cached(position, [spec.model_dump(), self.instructions, body], step.cache, work)
 
 
 async def _ready(value: Json) -> Json:

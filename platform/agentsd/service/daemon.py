@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Container
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.errors import AgentsdError, StoreError
 from agentsd.contracts.runs import Hook
 from agentsd.engines.deployments import Deployment
 from agentsd.reconciler.watch import Watcher
@@ -38,6 +38,8 @@ class Daemon:
     async def running(self, *, watch: bool = False, auto_approve: bool = False) -> AsyncIterator[None]:
         await self._core.live()
         await self.webhooks.load()
+        with suppress(StoreError):  # before any new run, so that turns on a thread keep their order
+            await self._core.engine.take_over()
         self._core.record(events.SERVER_STARTED, {"by": whoami()})
         duties: list[Callable[[], Awaitable[None]]] = [
             self._core.engine.serve,

@@ -6,13 +6,14 @@ import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.contracts.errors import Conflict, InvalidInput, unknown
 from agentsd.contracts.events import Event, Row
 from agentsd.contracts.runs import ENDED, Attachment, Origin, Run, Standing, Status, Task
 from agentsd.contracts.values import check_depth, plain
@@ -152,12 +153,9 @@ class Runs:
         identity = await self._core.identity(agent) if agent else None
         root = (await self.get(run)).root if run else None
         live = await self._core.live()
-        globs = tuple(glob if "." in glob or "*" in glob else f"{glob}.*" for glob in types)
-        return (
-            [_event(row, live) for row in await self._core.store.ask(Timeline(limit, identity, root, globs, before))]
-            if live
-            else []
-        )
+        chosen = tuple(found for pattern in types for found in _event_types(pattern))
+        rows = await self._core.store.ask(Timeline(limit, identity, root, chosen, before)) if live else []
+        return [_event(row, live) for row in rows if live]
 
     async def cancel(self, run_id: str, *, by: str | None = None) -> Run:
         """End a run, with all that it started."""
@@ -210,6 +208,12 @@ class Runs:
         """Whether its agent is stopped, so that nobody will take it."""
         identity = (await self._core.current()).identity(run.agent)
         return identity in self._core.deployments.stopped and run.hook is None
+
+
+def _event_types(pattern: str) -> list[str]:
+    if found := [name for name in events.TYPES if fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")]:
+        return found
+    raise InvalidInput(unknown("event type", pattern, events.TYPES))
 
 
 def _is_due(run: Run) -> bool:

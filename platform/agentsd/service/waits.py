@@ -28,6 +28,12 @@ _DECIDES: dict[Decision, tuple[tuple[str, ...], str]] = {
     "retry": (("unknown",), "a decision on an unknown outcome"),
     "skip": (("unknown",), "a decision on an unknown outcome"),
 }
+_WAITS_FOR = {
+    "approval": "an approval (`platform approve`)",
+    "question": "an answer (`platform answer`)",
+    "unknown": "a decision on an unknown outcome (`platform resume --retry` or `--skip`)",
+    "sleep": "a sleep to end",
+}
 
 
 def is_open(wait: Wait) -> bool:
@@ -128,7 +134,11 @@ def _choose(run: Run, decision: Decision, call: str | None, every: bool) -> list
     chosen = [wait for wait in fitting if call in (None, wait.id)]
     listed = ", ".join(f"{wait.id} ({wait.tool})" for wait in fitting)
     if not fitting:
-        raise Conflict(f"the run {run.id} is not waiting for {wanted}; it is {run.status}")
+        others = " and ".join(sorted({_WAITS_FOR[wait.kind] for wait in run.waits if not wait.answer}))
+        raise Conflict(
+            f"the run {run.id} is not waiting for {wanted}; "
+            + (f"it waits for {others}" if others else f"its status is {run.status}")
+        )
     if not chosen:
         raise Conflict(f"the run {run.id} is not waiting on a call '{call}', but on: {listed}")
     if len(chosen) > 1 and not every:

@@ -36,6 +36,7 @@ _PREPARE_APPEND = """
 """
 _MAX_PREPARED_PAYLOAD = 64 << 10
 """With more than this, copying costs more than planning, and the appender is the faster."""
+_RESTING_MEMORY = "32MB"
 _MAX_LAG = 100_000
 
 
@@ -193,6 +194,13 @@ class Database(Reader):
         """Keep the projections near enough that no single read has much to catch up on."""
         self._tidied_at = self.last_seq
         self.catch_up(PROJECTIONS)
+
+    def shed_cache(self) -> None:
+        """DuckDB keeps each block that it writes until its limit is reached. Lowering that for an instant lets them
+        go, which would fail a query that was under way."""
+        with suppress(duckdb.OutOfMemoryException):
+            self.rows(f"SET memory_limit = '{_RESTING_MEMORY}'")
+        self.rows(f"SET memory_limit = '{CONFIG['memory_limit']}'")
 
     def close(self) -> None:
         """The appender goes too: while it lives, reopening the file would give the same, broken, instance."""

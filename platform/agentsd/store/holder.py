@@ -71,6 +71,8 @@ class Holder:
                 return
             if self._db and self._db.lagging:
                 self._attempt([], Database.tidy)
+                if all(reader.idle for reader in self._readers.values()):
+                    self._attempt([], Database.shed_cache)
 
     def _append(self, jobs: list[Job]) -> None:
         entries: list[Entry] = []

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
-from agentsd.store import notices
 from agentsd.store.requests import EVENT_COLUMNS, Query, sql_list, where
 from agentsd.store.timeline import LastSeq
 
@@ -20,7 +19,7 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 
 _FIXED: dict[Level, tuple[str, ...]] = {
     "debug": (
-        *(events.RUN_CLAIMED, events.RUN_WAITING, events.RUN_CANCELLING, events.WAIT_FINISHED, notices.TIDIED),
+        *(events.RUN_CLAIMED, events.RUN_WAITING, events.RUN_CANCELLING, events.WAIT_FINISHED, events.TIDIED),
         *(events.STEP_STARTED, events.STEP_FINISHED, events.STEP_SKIPPED),
         *(events.TOOL_STARTED, events.TOOL_FINISHED, events.MODEL_STARTED, events.MODEL_FINISHED),
     ),
@@ -30,7 +29,7 @@ _FIXED: dict[Level, tuple[str, ...]] = {
         *(events.AGENT_STOPPED, events.REVISION_APPLIED, events.SERVER_STARTED),
     ),
     "warning": (
-        *(events.RUN_CANCELLED, events.STEP_RETRYING, events.STEP_FAILED, notices.RESTORED),
+        *(events.RUN_CANCELLED, events.STEP_RETRYING, events.STEP_FAILED, events.RESTORED),
         *(events.TOOL_DENIED, events.TOOL_FAILED, events.MODEL_FAILED),
     ),
     "error": (events.RUN_FAILED, events.TRIGGER_FAILED),

@@ -17,6 +17,9 @@ from agentsd.store.requests import Command, Query, where
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
 
+_MAX_TURNS = 1000
+_MAX_THREAD_CHARACTERS = 8_000_000
+
 
 class MemoryItem(Struct, frozen=True):
     key: str
@@ -47,19 +50,29 @@ class ReadMemory(Query[list[MemoryItem]], frozen=True):
 
 
 class ReadThread(Query[list[list[JsonObject]]], frozen=True):
-    """A conversation, as the messages of each run on it, oldest first."""
+    """The latest part of a user's conversation, as the messages of each run on it, oldest first."""
 
     needs = (TURNS,)
     agent: str
     thread: str
-    without_run: str | None = None
+    user: str | None
+    without_run: str
 
     def run(self, db: Reader) -> list[list[JsonObject]]:
-        clause, values = where(("agent = ?", self.agent), ("thread = ?", self.thread), ("run != ?", self.without_run))
+        rows = db.rows(
+            f"""
+            SELECT run, messages, sum(length(messages)) OVER (ORDER BY seq DESC) AS size FROM (
+                SELECT seq, run, messages FROM turns
+                WHERE agent = ? AND thread = ? AND person IS NOT DISTINCT FROM ? AND run != ?
+                ORDER BY seq DESC LIMIT {_MAX_TURNS}
+            ) QUALIFY size - length(messages) < {_MAX_THREAD_CHARACTERS} ORDER BY seq
+            """,
+            *(self.agent, self.thread, self.user, self.without_run),
+        )
         by_run: dict[str, list[JsonObject]] = {}
-        for run, messages in db.rows(f"SELECT run, messages FROM turns {clause} ORDER BY seq", *values):
+        for run, messages, _ in rows:
             by_run.setdefault(run, []).extend(decode(messages))
-        return list(by_run.values())
+        return [messages for messages in by_run.values() if messages[0]["role"] == "user"]
 
 
 class Holding(Struct, frozen=True):

@@ -30,7 +30,7 @@ MIGRATIONS = (
     );
     CREATE TABLE memory (agent VARCHAR, key VARCHAR, value VARCHAR, time DOUBLE);
     CREATE TABLE turns (
-        seq BIGINT, agent VARCHAR, thread VARCHAR, run VARCHAR, messages VARCHAR USING COMPRESSION zstd
+        seq BIGINT, agent VARCHAR, thread VARCHAR, person VARCHAR, run VARCHAR, messages VARCHAR USING COMPRESSION zstd
     );
     CREATE TABLE uses (counter VARCHAR, time DOUBLE, amount DOUBLE, owner VARCHAR);
     CREATE TABLE leases (counter VARCHAR, time DOUBLE, ceiling DOUBLE, owner VARCHAR);

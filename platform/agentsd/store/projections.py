@@ -103,7 +103,12 @@ MEMORY = Projection(
 
 TURNS = Projection(
     "turns",
-    (((events.THREAD_SAID,), "INSERT INTO turns SELECT seq, agent, data ->> 'thread', run, payload FROM fresh"),),
+    (
+        (
+            (events.THREAD_SAID,),
+            "INSERT INTO turns SELECT seq, agent, data ->> 'thread', data ->> 'user', run, payload FROM fresh",
+        ),
+    ),
 )
 
 USES = Projection(

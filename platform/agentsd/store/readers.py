@@ -20,9 +20,15 @@ class ReadingThread:
         self._on_fatal = on_fatal
         self._reader: Reader | None = None
         self._busy = threading.Lock()
+        self._submitted = self._answered = 0
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._read_until_stopped, name="agentsd-reader", daemon=True)
         self._thread.start()
+
+    @property
+    def idle(self) -> bool:
+        """Only the thread that submits jobs can rely on the answer."""
+        return self._answered == self._submitted
 
     def connect(self, db: Database) -> None:
         self._reader = self._reader or db.reader()
@@ -34,6 +40,7 @@ class ReadingThread:
             self._reader = None
 
     def submit(self, job: Job) -> None:
+        self._submitted += 1
         self._jobs.put(job)
 
     def stop(self) -> None:
@@ -57,4 +64,6 @@ class ReadingThread:
                 error = StoreError(f"a query of the store failed: {refused}")
             except Exception as raised:
                 error = raised
+            finally:
+                self._answered += 1
             job.reply(result, error)

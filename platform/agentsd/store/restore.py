@@ -18,7 +18,6 @@ from agentsd.contracts.errors import Conflict, Fault, InvalidInput, StoreError
 from agentsd.contracts.events import instant
 from agentsd.contracts.runs import ENDED, Standing
 from agentsd.contracts.values import encode
-from agentsd.store import notices
 from agentsd.store.database import CONFIG, Database
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.projections import PROJECTIONS
@@ -101,7 +100,7 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
                         "was changed; stop the server, restore, and start it again"
                     )
                 _halt_runs(db)
-                db.record(notices.RESTORED, {"by": self.by, "as_of": instant(self.since)})
+                db.record(events.RESTORED, {"by": self.by, "as_of": instant(self.since)})
                 db.rows("CHECKPOINT")
             return _swap(folder.database, draft.database)
         except (duckdb.Error, OSError) as error:

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from agentsd.contracts import events
 from agentsd.contracts.runs import ENDED
-from agentsd.store import notices
 from agentsd.store.projections import PROJECTIONS, RUNS
 from agentsd.store.requests import Command, Query, sql_list
 from agentsd.store.timeline import TRIGGER_EVENTS
@@ -78,7 +77,7 @@ class RemoveRuns(Command[RemovedRuns], frozen=True):
         runs = db.rows(f"DELETE FROM runs WHERE {among} RETURNING id, agent", *span, roots)
         db.rows(f"DELETE FROM waits WHERE {among}", *span, roots)
         [(count,)] = db.rows(f"DELETE FROM events WHERE {among}", *span, roots)
-        db.record(notices.TIDIED, {"runs": len(runs), "events": count})
+        db.record(events.TIDIED, {"runs": len(runs), "events": count})
         return RemovedRuns(runs, count)
 
 
@@ -92,7 +91,7 @@ class ExpiredEvents(Query[list[int]], frozen=True):
     limit: int
 
     def run(self, db: Reader) -> list[int]:
-        latest_matters = sql_list((events.SERVER_STARTED, events.RELOAD_CHANGED, notices.TIDIED))
+        latest_matters = sql_list((events.SERVER_STARTED, events.RELOAD_CHANGED, events.TIDIED))
         rows = db.rows(
             f"""
             SELECT seq FROM events
@@ -123,7 +122,7 @@ class RemoveEvents(Command[int], frozen=True):
     def run(self, db: Database) -> int:
         among = "seq BETWEEN ? AND ? AND seq IN (SELECT unnest(?::BIGINT[]))"
         [(count,)] = db.rows(f"DELETE FROM events WHERE {among}", min(self.seqs), max(self.seqs), self.seqs)
-        db.record(notices.TIDIED, {"runs": 0, "events": count})
+        db.record(events.TIDIED, {"runs": 0, "events": count})
         return int(count)
 
 

@@ -31,13 +31,12 @@ class Timeline(Query[list[Row]], frozen=True):
     agent: str | None = None
     root: str | None = None
     types: tuple[str, ...] | None = None
-    """Globs, such as `tool.*`."""
     before: int | None = None
 
     def run(self, db: Reader) -> list[Row]:
         clause, values = where(("agent = ?", self.agent), ("root = ?", self.root), ("seq < ?", self.before))
         if self.types:
-            clause += " AND (" + " OR ".join(["type GLOB ?"] * len(self.types)) + ")"
+            clause += f" AND type IN ({', '.join('?' * len(self.types))})"
             values += self.types
         sql = f"SELECT {EVENT_COLUMNS} FROM events {clause} AND type != '{events.RECEIPT}' ORDER BY seq DESC LIMIT ?"
         return db.rows(sql, *values, self.limit)[::-1]

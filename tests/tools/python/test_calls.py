@@ -121,20 +121,9 @@ async def test_cancelling_a_call_cancels_it():
         await task
 
 
-async def test_two_hundred_calls_block_at_once():
-    tool = shop("\nimport threading\nall = threading.Barrier(200)\n@tool\ndef f(): return all.wait(60)")["f"]
-    assert sorted(await asyncio.gather(*(call(tool, Context()) for _ in range(200)))) == list(range(200))
-
-
-async def test_a_call_cancelled_while_queued_never_runs(monkeypatch):
-    monkeypatch.setattr(threads, "MAX_THREADS", 1)
-    pool, release, ran = threads.Threads(), threading.Event(), []
-    first = pool.run(release.wait)
-    pool.run(lambda: ran.append("cancelled")).cancel()
-    await asyncio.sleep(0)
-    release.set()
-    await asyncio.gather(first, pool.run(lambda: ran.append("last")))
-    assert ran == ["last"]
+async def test_any_number_of_calls_block_at_once():
+    tool = shop("\nimport threading\nall = threading.Barrier(300)\n@tool\ndef f(): return all.wait(60)")["f"]
+    assert sorted(await asyncio.gather(*(call(tool, Context()) for _ in range(300)))) == list(range(300))
 
 
 async def test_idle_threads_end_and_new_ones_take_over(monkeypatch):

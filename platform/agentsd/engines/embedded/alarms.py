@@ -23,19 +23,28 @@ class Alarms:
         self._next = float("inf")
 
     async def within(self, seconds: float, call: Awaitable[_T]) -> _T:
-        """Await a call. Raises OutOfTime if it takes too long, which a TimeoutError of its own cannot be taken for."""
+        """Await a call, and raise OutOfTime if it takes too long. A call that swallows its cancellation, or fails
+        while it cleans up, hides neither that nor the cancellation of its run."""
         task = asyncio.current_task()
         assert task
         at = self._set[task] = time.monotonic() + seconds
         if at < self._next:
             self._arm(at)
         try:
-            return await call
-        except asyncio.CancelledError:
+            result = await call
+        except (Exception, asyncio.CancelledError) as error:
             rung = task not in self._set
             if task.cancelling() > rung:
-                raise
-            raise (OutOfTime() if rung else OutcomeUnknown("it was cancelled from within")) from None
+                raise asyncio.CancelledError from None
+            if rung:
+                raise OutOfTime from None
+            if isinstance(error, asyncio.CancelledError):
+                raise OutcomeUnknown("it was cancelled from within") from None
+            raise
+        else:
+            if task.cancelling() > (task not in self._set):
+                raise asyncio.CancelledError
+            return result
         finally:
             if self._set.pop(task, None) is None:
                 task.uncancel()

@@ -31,10 +31,11 @@ class _Parked(NamedTuple):
 class Branches:
     """All concurrency goes through `together`, so the count of working branches is exact.
 
-    `on_idle` is called when it falls to zero with no brief wait pending: nothing will happen soon.
+    `on_rest` is called when it falls to zero, and `on_idle` too if no brief wait is pending.
     """
 
-    def __init__(self, on_idle: Callable[[], None]) -> None:
+    def __init__(self, on_rest: Callable[[], None], on_idle: Callable[[], None]) -> None:
+        self._on_rest = on_rest
         self._on_idle = on_idle
         self._working = 1
         self._parked: dict[Hashable, _Parked] = {}
@@ -80,19 +81,26 @@ class Branches:
         self._rest()
         try:
             return await parked.future
+        except asyncio.CancelledError:
+            if self._parked.pop(key, None):  # its time ran out, and its branch goes on
+                self._resume(parked)
+            raise
         finally:
             if handle:
                 handle.cancel()
 
     def wake(self, key: Hashable, answer: Answer) -> None:
-        parked = self._parked.pop(key, None)
-        if parked and not parked.future.done():
-            if self._resting_since:
-                self._rested += time.monotonic() - self._resting_since
-                self._resting_since = None
-            self._working += 1
-            self._brief -= parked.brief
+        if (parked := self._parked.get(key)) and not parked.future.done():
+            del self._parked[key]
+            self._resume(parked)
             parked.future.set_result(answer)
+
+    def _resume(self, parked: _Parked) -> None:
+        if self._resting_since:
+            self._rested += time.monotonic() - self._resting_since
+            self._resting_since = None
+        self._working += 1
+        self._brief -= parked.brief
 
     def freeze(self) -> set[Hashable]:
         """Wake nothing more. Returns the keys of the waits."""
@@ -104,6 +112,7 @@ class Branches:
         self._working -= 1
         if not self._working:
             self._resting_since = time.monotonic()
+            self._on_rest()
             if not self._brief:
                 self._on_idle()
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from agentsd.compiler.catalog import is_intrinsic
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.models import ModelReply
@@ -86,17 +87,8 @@ class JournalEffects:
 
     async def recall(self, key: str, subject: Json, lifetime: float, tool: str | None) -> Recalled:
         if key not in self._outcomes:
-            run, revision = self._run, self._run.deployment.revision
-            if tool:
-                version: Json = [
-                    revision.toolsets.resources.get(tool.partition(".")[0]),
-                    run.caller.workspace,
-                    run.caller.own_folder,
-                ]
-            else:
-                current = await run.services.deployments.current()
-                version = [run.deployment.record.digest, current.record.digest, run.lineage, run.history.origin.tools]
-            slot = digest([run.history.identity, run.history.origin.user, version, subject])
+            run = self._run
+            slot = digest([run.history.identity, run.history.origin.user, await self._circumstances(tool), subject])
             found = await run.services.store.ask(ReadCache(slot, lifetime))
             self._outcomes[key] = Recalled(None, decode(found[0])) if found else Recalled(slot)
             if found:
@@ -106,8 +98,28 @@ class JournalEffects:
         recalled: Recalled = self._outcomes[key]
         return recalled
 
+    async def _circumstances(self, tool: str | None) -> Json:
+        """All that a result depends on beside its arguments or prompt. A plain tool's outlasts a revision."""
+        run, origin, task = self._run, self._run.history.origin, self._run.history.task
+        files = [run.caller.workspace, run.caller.own_folder]
+        if tool and not is_intrinsic(tool):
+            return [run.deployment.revision.toolsets.resources.get(tool.partition(".")[0]), files]
+        revisions = [run.deployment.record.digest, (await run.services.deployments.current()).record.digest]
+        return [
+            revisions,
+            files,
+            run.lineage,
+            origin.tools,
+            task.attachments,
+            task.instructions,
+            tool and origin.thread,
+        ]
+
     async def wait(self, key: str, waiting: Waiting) -> Answer:
         run, history = self._run, self._run.history
+        if (earlier := history.deadlines.pop(key, None)) and waiting.deadline:
+            for deadline, at in zip(waiting.deadline.chain(), earlier, strict=True):
+                deadline.at = min(deadline.at, at - time.time() + time.monotonic())
         if key not in history.open_waits:
             if key in history.answers:
                 return history.answers[key]
@@ -117,6 +129,7 @@ class JournalEffects:
         answer = history.answers.get(key) or await self._park(key, history.open_waits[key])
         history.close_wait(key, answer)
         run.record(events.WAIT_FINISHED, key, encode({"decision": answer.decision}), encode(answer))
+        await run.seat.take_again()
         return answer
 
     async def _park(self, key: str, terms: JsonObject) -> Answer:
@@ -146,4 +159,7 @@ def _terms(waiting: Waiting) -> JsonObject:
         "reason": waiting.reason,
         "until": until,
         "times_out": times_out,
+        "deadlines": [
+            it.at - time.monotonic() + time.time() for it in (waiting.deadline.chain() if waiting.deadline else ())
+        ],
     }

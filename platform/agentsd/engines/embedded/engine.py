@@ -44,6 +44,8 @@ class EmbeddedEngine:
         self._executions: dict[str, Execution] = {}
         self._early: dict[str, list[Row]] = {}
         self._lanes = Lanes(store.folder.path / "turns.lock")
+        self._loading = asyncio.Lock()
+        """Runs that are taken over load in their order, and a new turn on a thread queues behind them."""
         self._poke = asyncio.Event()
         self._chores: set[asyncio.Task[None]] = set()
         self.draining = False
@@ -59,7 +61,9 @@ class EmbeddedEngine:
         origin = replace(origin, owner=self._store.folder.owner if here else None)
         history = queue(self._services, deployment.identity(origin.agent), origin, task)
         if here:
-            execution = self._executions[history.id] = Execution(history.id, self._services, self._start_offshoot)
+            execution = self._executions[history.id] = Execution(
+                history.id, self._services, self._lanes, self._start_offshoot
+            )
             execution.histories[history.id] = history
             self.active[history.id] = asyncio.create_task(self._execute(execution, deployment))
         else:
@@ -92,7 +96,7 @@ class EmbeddedEngine:
             return None
         claimed = await self._store.ask(Claim(self._store.folder.owner, root))
         for run_id in claimed.roots:
-            execution = self._executions[run_id] = Execution(run_id, self._services, self._start_offshoot)
+            execution = self._executions[run_id] = Execution(run_id, self._services, self._lanes, self._start_offshoot)
             self._early[run_id] = []
             self.active[run_id] = asyncio.create_task(self._execute(execution, None))
         return claimed.next_due
@@ -133,8 +137,10 @@ class EmbeddedEngine:
     async def _execute(self, execution: Execution, deployment: Deployment | None) -> Run | None:
         leave_forks()
         try:
-            deployment = deployment or await self._load(execution)
-            await execution.run(deployment, self._lanes)
+            if deployment is None or execution.histories[execution.root].origin.thread is not None:
+                async with self._loading:
+                    deployment = deployment or await self._load(execution)
+            await execution.run(deployment)
             history = execution.histories[execution.root]
             origin, status, times = history.origin, history.status, (history.created_at, execution.changed_at)
             run = Run.of(history.id, history.id, origin, status, history.standing, history.output, *times)

@@ -5,6 +5,7 @@ import logging
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 
 import msgspec
@@ -22,9 +23,9 @@ from agentsd.engines.embedded.flow import Flow
 from agentsd.engines.embedded.history import History
 from agentsd.engines.embedded.lanes import Lanes
 from agentsd.engines.embedded.run import ActiveRun, Services
+from agentsd.engines.embedded.seats import Seat, Threads, thread_lane
 from agentsd.runtime.calls import Frame
 from agentsd.runtime.effects import ChildCall, Failed
-from agentsd.runtime.failures import Abandoned
 from agentsd.runtime.interpreter import Interpreter
 from agentsd.store.projections import STATUS_AFTER
 
@@ -39,7 +40,9 @@ def queue(services: Services, identity: str, origin: Origin, task: Task, root: s
 
 
 class Execution:
-    def __init__(self, root: str, services: Services, submit: Callable[[Deployment, Origin, Task], str]) -> None:
+    def __init__(
+        self, root: str, services: Services, lanes: Lanes, submit: Callable[[Deployment, Origin, Task], str]
+    ) -> None:
         self.root = root
         self.histories: dict[str, History] = {}
         self.steered_to = 0
@@ -47,7 +50,9 @@ class Execution:
         self.changed_at = 0.0
         self._services = services
         this = weakref.ref(self)  # a cycle would leave every run for the garbage collector
-        self._branches = Branches(on_idle=partial(_stop, this, events.RUN_WAITING))
+        self._seat = Seat(lanes)
+        self._branches = Branches(on_rest=self._seat.give_up, on_idle=partial(_stop, this, events.RUN_WAITING))
+        self._threads = Threads(lanes, self._branches, self._seat)
         self.flow = Flow(on_still=partial(_stop, this, events.RUN_RELEASED))
         self._submit = submit
         self._task: asyncio.Task[object] | None = None
@@ -76,39 +81,40 @@ class Execution:
         elif key in history.answers:
             self._branches.wake((run, key), history.answers[key])
 
-    async def run(self, deployment: Deployment, lanes: Lanes) -> None:
+    async def run(self, deployment: Deployment) -> None:
         """Execute it once its turn has come."""
-        history, turns = self.histories[self.root], []
-        origin, deployments = history.origin, self._services.deployments
+        history = self.histories[self.root]
         if history.cancelled_by is not None:
             self._ending = events.RUN_CANCELLED
         self._task = asyncio.current_task()
         try:
             if self._ending is None:
-                if origin.thread is not None:
-                    turns.append(await lanes.enter(f"{history.identity}/{origin.thread}"))
-                current = deployments.known or await deployments.current()
-                agent = (
-                    current.revision.agents.get(current.name(history.identity))
-                    or deployment.revision.agents[origin.agent]
-                )
-                if origin.hook not in ("on_start", "on_stop"):
-                    turns.append(await lanes.enter(history.identity, agent.concurrency, origin.user or origin.trigger))
-                if history.identity not in deployments.stopped or origin.hook:
-                    await self._execute(self._activate(history, deployment, None), Frame(depth=origin.depth))
+                async with self._threads.turn(lane) if (lane := thread_lane(history)) else nullcontext():
+                    if await self._take_seat(history, deployment):
+                        await self._execute(
+                            self._activate(history, deployment, None), Frame(depth=history.origin.depth)
+                        )
         except asyncio.CancelledError:
             assert self._task
             self._task.uncancel()
         finally:
             self._task = None
-            for turn in turns:
-                lanes.leave(turn)
+            self._seat.give_up()
         for unfinished in reversed(self.histories.values()):
             if unfinished.status not in ENDED:
                 self._let_go(unfinished)
 
+    async def _take_seat(self, history: History, deployment: Deployment) -> bool:
+        """False if its agent is stopped."""
+        origin, deployments = history.origin, self._services.deployments
+        current = deployments.known or await deployments.current()
+        agent = current.revision.agents.get(current.name(history.identity)) or deployment.revision.agents[origin.agent]
+        if origin.hook not in ("on_start", "on_stop"):
+            await self._seat.take(history.identity, agent.concurrency, origin.user or origin.trigger)
+        return history.identity not in deployments.stopped or bool(origin.hook)
+
     def _activate(self, history: History, deployment: Deployment, caller: ActiveRun | None) -> ActiveRun:
-        return ActiveRun(history, deployment, self._services, self._branches, self.flow, caller)
+        return ActiveRun(history, deployment, self._services, self._branches, self.flow, self._seat, caller)
 
     async def _execute(self, run: ActiveRun, frame: Frame) -> None:
         history = run.history
@@ -123,14 +129,15 @@ class Execution:
         try:
             output = await interpreter.run(frame)
             history.output, payload = output, encode(output)
-        except (Abandoned, asyncio.CancelledError):
+        except asyncio.CancelledError:
             history.standing = standing()
             raise
         except Exception as error:
             failure = error if isinstance(error, Failure) else _unexpected(history.id, error)
             message, redo = self._services.secrets.mask(failure.message), interpreter.keys_to_redo(failure)
             history.open_waits.clear()
-            self._set(history, events.RUN_FAILED, replace(standing(), error=message, fault=failure.fault, redo=redo))
+            ending = events.RUN_CANCELLED if failure.fault is Fault.ABANDONED else events.RUN_FAILED
+            self._set(history, ending, replace(standing(), error=message, fault=failure.fault, redo=redo))
         else:
             self._set(history, events.RUN_SUCCEEDED, standing(), payload)
         finally:
@@ -151,12 +158,15 @@ class Execution:
             child.raised_budget |= parent.history.raised_budget
             self._set(child, events.RUN_REOPENED, replace(child.standing, error=None, fault=None), raised)
         if child.status != "succeeded":
-            run = self._activate(child, parent.deployment, parent)
-            try:
-                await self._execute(run, Frame(call.deadline, None, call.depth))
-            except Abandoned as abandoned:
-                self._set(child, events.RUN_CANCELLED, replace(child.standing, error=abandoned.message))
-                raise
+            async with AsyncExitStack() as turns:
+                if (lane := thread_lane(child)) and lane not in parent.threads:
+                    try:
+                        await parent.in_time(call.deadline, turns.enter_async_context(self._threads.turn(lane)))
+                    except Failure as late:
+                        return Failed(late.message, late.fault)
+                await self._execute(
+                    self._activate(child, parent.deployment, parent), Frame(call.deadline, None, call.depth)
+                )
         if child.status == "succeeded":
             return child.output
         return Failed(child.standing.error or "", child.standing.fault or Fault.ERROR)

@@ -21,6 +21,7 @@ _RESULTS = (
     events.CHILD_FINISHED,
 )
 _FAILURES = (events.TOOL_FAILED, events.TOOL_DENIED, events.MODEL_FAILED, events.CHILD_FAILED)
+_ENDS_OF_CALLS = (events.TOOL_FINISHED, events.TOOL_FAILED, events.MODEL_FINISHED, events.MODEL_FAILED)
 
 
 class History:
@@ -39,6 +40,12 @@ class History:
         self.noted: set[tuple[str, str]] = set()
         self.open_waits: dict[str, JsonObject] = {}
         self.answers: dict[str, Answer] = {}
+        self.deadlines: dict[str, list[float]] = {}
+        """By wait, when the steps around it would time out. A replay would otherwise start their clocks afresh."""
+        self.loading: dict[str, int] = {}
+        """The calls that were loading their tool's code, each with how many times a process has died then."""
+        self.unrecorded_work = 0.0
+        """The time that calls took between the last record of its standing and a crash."""
         self.children: dict[str, str] = {}
         self.usage = Usage()
         """What it and its descendants had used when it was loaded."""
@@ -52,6 +59,8 @@ class History:
         for key in self.standing.redo:
             self.outcomes.pop(key, None)
             self.answers.pop(key, None)
+            self.noted.discard((events.STEP_HALTED, key))
+        self.deadlines.clear()
 
     def apply(self, event_type: str, key: str, data: str, payload: str) -> None:
         if event_type in _RESULTS:
@@ -66,7 +75,10 @@ class History:
             self.lost += self._asked[key]
         elif event_type in (events.CACHE_HIT, events.CACHE_MISSED):
             self.outcomes[key] = Recalled(decode(data).get("key"), decode(payload))
+        elif event_type == events.TOOL_LOADING:
+            self.loading[key] = self.loading.get(key, 0) + 1
         elif event_type == events.TOOL_STARTED:
+            self.loading.pop(key, None)
             self.begun[key] = self.begun.get(key, 0) + 1
             self.usage += Usage(tool_calls=self.begun[key] == 1)
         elif event_type == events.TOOL_HELD:
@@ -92,10 +104,12 @@ class History:
     def _settle(self, key: str, outcome: Json) -> None:
         self.outcomes[key] = outcome
         self.begun.pop(key, None)
+        self.loading.pop(key, None)
 
     def _apply_to_wait(self, event_type: str, key: str, data: str, payload: str) -> None:
         if event_type == events.WAIT_STARTED:
             self.open_waits[key] = decode(data)
+            self.deadlines[key] = self.open_waits[key]["deadlines"]
             self.answers.pop(key, None)
         elif event_type == events.WAIT_ANSWERED:
             if key in self.open_waits:
@@ -104,17 +118,15 @@ class History:
             self.close_wait(key, msgspec.json.decode(payload, type=Answer))
 
     def close_wait(self, key: str, answer: Answer) -> None:
-        """A wait that was abandoned is as good as never begun."""
         self.open_waits.pop(key, None)
-        if answer.decision == "abandoned":
-            self.answers.pop(key, None)
-        else:
-            self.answers[key] = answer
+        self.answers[key] = answer
 
     def _apply_to_run(self, event_type: str, data: str, payload: str) -> None:
         if event_type == events.RUN_CANCELLING:
             self.cancelled_by = decode(data)["by"]
             return
+        if event_type != events.RUN_CLAIMED:
+            self.unrecorded_work = 0.0
         self.status = STATUS_AFTER[event_type]
         self.standing = msgspec.json.decode(data, type=Standing)
         if event_type == events.RUN_SUCCEEDED:
@@ -122,7 +134,7 @@ class History:
         elif event_type == events.RUN_FAILED:
             self.open_waits.clear()
         elif event_type == events.RUN_RELEASED:  # it was stopped, and no call of its own is to blame
-            self.begun = dict.fromkeys(self.begun, 1)
+            self.begun, self.loading = dict.fromkeys(self.begun, 1), {}
         elif event_type == events.RUN_REOPENED:
             self.reopen()
             self.raised_budget |= decode(payload) or {}
@@ -131,6 +143,7 @@ class History:
 def histories(rows: Iterable[Row]) -> dict[str, History]:
     """A run and its descendants, by id."""
     found: dict[str, History] = {}
+    previous = 0.0
     for _, at, _, run, agent, event_type, key, data, payload in rows:
         assert run and agent
         if event_type == events.RUN_QUEUED:
@@ -138,6 +151,11 @@ def histories(rows: Iterable[Row]) -> dict[str, History]:
             found[run] = History(run, agent, origin, task, at)
         elif run in found:
             found[run].apply(event_type, key or "", data or "{}", payload or "null")
+            working = found.get(run) if event_type in _ENDS_OF_CALLS else None
+            while working:
+                working.unrecorded_work += at - previous
+                working = found.get(working.origin.parent or "")
+        previous = at
     for history in reversed(found.values()):
         if parent := found.get(history.origin.parent or ""):
             parent.usage += history.usage

@@ -28,11 +28,9 @@ class ModelCalls:
             models = services.gateway.choose(call.model, run.deployment.revision.models, capability)
             request = await self._request(call)
             quote = await services.gateway.quote(models, request)
-            if run.time_left(call.deadline) <= 0:
-                raise Failure(*run.out_of_time(call.deadline))
-            reservation = await run.spending.reserve(
-                services.deployments.known or await services.deployments.current(), quote
-            )
+            run.check_time(call.deadline)
+            current = services.deployments.known or await services.deployments.current()
+            reservation = await run.in_time(call.deadline, run.spending.reserve(current, quote))
         except Failure as failure:
             return run.record_failure(events.MODEL_FAILED, key, failure.message, failure.fault)
         usage = None
@@ -60,12 +58,12 @@ class ModelCalls:
         if call.on_thread and self._earlier is None:
             assert history.origin.thread is not None
             self._earlier = await self._run.services.store.ask(
-                ReadThread(history.identity, history.origin.thread, history.id)
+                ReadThread(history.identity, history.origin.thread, history.origin.user, history.id)
             )
         system = [{"role": "system", "content": call.system}] if call.system.strip() else []
         return ModelRequest(
             messages=[*system, *call.messages],
-            earlier=self._earlier or [],
+            earlier=self._earlier if call.on_thread and self._earlier else [],
             tools=call.tools,
             schema=call.schema,
             params=call.params,

@@ -6,6 +6,7 @@ further asking, so these budgets hold across processes at almost no cost per cal
 
 import asyncio
 import random
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from weakref import WeakValueDictionary
@@ -35,7 +36,7 @@ class Pools:
         self._pools: WeakValueDictionary[str, Pool] = WeakValueDictionary()
         self._leased: set[Pool] = set()
         self._leasing = asyncio.Lock()
-        self._waiting: list[asyncio.Future[None]] = []
+        self._waiting: dict[Account, deque[asyncio.Future[None]]] = {}
         self._returning: asyncio.Task[None] | None = None
 
     def pool(self, counter: str, agent: str, dimension: Dimension, limit: float, period: str) -> Pool:
@@ -57,17 +58,22 @@ class Pools:
     async def await_room(self, blocker: Account, pools: Sequence[Pool]) -> None:
         """Wait until a call ends. Two processes that wait for each other's leases must not hold on to their own."""
         if blocker.calls:
-            self._waiting.append(asyncio.get_running_loop().create_future())
-            return await self._waiting[-1]
+            woken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            self._waiting.setdefault(blocker, deque()).append(woken)
+            return await woken
         async with self._leasing:
             await self._lease(dict.fromkeys(pools, 0.0))
         return await asyncio.sleep(_POLL * random.uniform(0.5, 1.5))
 
-    def room_changed(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        for future in waiting:
-            if not future.done():
-                future.set_result(None)
+    def wake_next(self, account: Account) -> None:
+        """One waiter looks again. Unless it must go on waiting for this account, it then wakes the next."""
+        queue = self._waiting.get(account)
+        while queue:
+            if not (woken := queue.popleft()).done():
+                woken.set_result(None)
+                break
+        if not queue:
+            self._waiting.pop(account, None)
 
     def close(self) -> None:
         if self._returning:

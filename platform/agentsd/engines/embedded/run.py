@@ -2,21 +2,23 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from agentsd.contracts import events
 from agentsd.contracts.durations import format_duration
-from agentsd.contracts.errors import Fault
+from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import JsonObject, encode, well_formed
 from agentsd.engines.deployments import Deployment, Deployments
-from agentsd.engines.embedded.alarms import Alarms
+from agentsd.engines.embedded.alarms import Alarms, OutOfTime
 from agentsd.engines.embedded.branches import Branches
 from agentsd.engines.embedded.flow import Flow
 from agentsd.engines.embedded.history import History
 from agentsd.engines.embedded.pools import Pools
+from agentsd.engines.embedded.seats import Seat, thread_lane
 from agentsd.engines.embedded.spending import Spending
 from agentsd.manifests.agent import Budget
 from agentsd.models.gateway import Gateway
@@ -25,6 +27,8 @@ from agentsd.runtime.effects import Deadline, Failed
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.tools.context import Caller
+
+_T = TypeVar("_T")
 
 
 class Services(NamedTuple):
@@ -70,6 +74,7 @@ class ActiveRun:
         services: Services,
         branches: Branches,
         flow: Flow,
+        seat: Seat,
         caller: "ActiveRun | None",
     ) -> None:
         self.history = history
@@ -77,6 +82,8 @@ class ActiveRun:
         self.services = services
         self.branches = branches
         self.flow = flow
+        self.seat = seat
+        self.threads: frozenset[str | None] = (caller.threads if caller else frozenset()) | {thread_lane(history)}
         origin = history.origin
         self.root: str = caller.root if caller else history.id
         self.lineage: tuple[str, ...] = (*(caller.lineage if caller else origin.callers), history.identity)
@@ -116,7 +123,7 @@ class ActiveRun:
             self.root if agent.workspace_per_run else None,
             pen.log,
         )
-        self._began = branches.worked() - history.standing.worked
+        self._began = branches.worked() - history.standing.worked - history.unrecorded_work
         self._time_up: tuple[float, Meter] = self._began + (budget.time or float("inf")), self.meter
         if caller and caller._time_up[0] < self._time_up[0]:
             self._time_up = caller._time_up
@@ -137,6 +144,17 @@ class ActiveRun:
         if deadline:
             left = min(left, deadline.nearest().at - time.monotonic())
         return left if own is None else min(left, own)
+
+    def check_time(self, deadline: Deadline | None) -> None:
+        if self.time_left(deadline) <= 0:
+            raise Failure(*self.out_of_time(deadline))
+
+    async def in_time(self, deadline: Deadline | None, waiting: Awaitable[_T]) -> _T:
+        """Wait for something that is not a call, such as room in a budget, for as long as the run has."""
+        try:
+            return await self.services.alarms.within(self.time_left(deadline), waiting)
+        except OutOfTime:
+            raise Failure(*self.out_of_time(deadline)) from None
 
     def out_of_time(self, deadline: Deadline | None, own: float | None = None) -> tuple[str, Fault]:
         """Why time ran out."""

@@ -59,16 +59,23 @@ class Spending:
 
     async def reserve(self, current: Deployment, quote: Quote | None) -> Reservation:
         """For a model call or, with no quote, a tool call. Raises if a budget has no room for it."""
-        while True:
-            pools = list(self._pools_for(current, _OF_MODELS if quote else _OF_TOOLS))
-            await self._pools.cover(pools, model_cost(quote, quote.output_tokens) if quote else TOOL_CALL)
-            accounts = [*(self._meter.accounts() if quote else ()), *pools]
-            found = fit(accounts, quote)
-            if found.blocker is None:
-                break
-            if not found.may_clear:
-                raise Failure(found.blocker.refusal, Fault.BUDGET)
-            await self._pools.await_room(found.blocker, pools)
+        awaited: Account | None = None
+        try:
+            while True:
+                pools = list(self._pools_for(current, _OF_MODELS if quote else _OF_TOOLS))
+                await self._pools.cover(pools, model_cost(quote, quote.output_tokens) if quote else TOOL_CALL)
+                accounts = [*(self._meter.accounts() if quote else ()), *pools]
+                found = fit(accounts, quote)
+                if found.blocker is None:
+                    break
+                if not found.may_clear:
+                    raise Failure(found.blocker.refusal, Fault.BUDGET)
+                if awaited and not (awaited is found.blocker and awaited.calls):
+                    self._pools.wake_next(awaited)
+                await self._pools.await_room(awaited := found.blocker, pools)
+        finally:
+            if awaited:
+                self._pools.wake_next(awaited)
         if refusal := self._meter.take_step(tool=quote is None):
             raise Failure(refusal, Fault.BUDGET)
         least, most = (
@@ -87,8 +94,8 @@ class Spending:
             self._meter.count(usage)
         for account in reservation.accounts:
             account.settle(reservation.most[account.dimension], spent[account.dimension])
+            self._pools.wake_next(account)
         self._charge(reservation.pools, {name: spent[name] - amount for name, amount in reservation.least.items()})
-        self._pools.room_changed()
 
     def share(self) -> list[SharedBudget]:
         """The budgets that a background run must keep within: this run's, and those of all that it runs for."""

@@ -1,6 +1,8 @@
 """Makes one call of a tool: through the gate, with its intent on disk first, and its outcome recorded."""
 
 import logging
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack
 
 from agentsd.compiler.catalog import is_intrinsic
 from agentsd.contracts import events
@@ -23,48 +25,68 @@ _GIVE_UP_AFTER = 4
 
 
 async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed | Held:
-    services, deployment = run.services, run.deployment
+    services = run.services
     crashes = run.history.begun.pop(key, 0) if run.history.begun else 0
-    reservation = None
     try:
         if crashes:
             _check_repeatable(run, call, crashes)
-        tool = deployment.toolbox.ready.get(call.tool)
+        tool = run.deployment.toolbox.ready.get(call.tool)
         if tool is None and call.offered and not is_intrinsic(call.tool):
-            tool = await _load(run, call)
+            tool = await _load(run, key, call)
         current = services.deployments.known or await services.deployments.current()
         if run.flow.closed:
             await run.flow.halt()
         context = _admit(run, call, tool, current)
-        clearance = context.clearance
-        if clearance.approval_expires and not call.approved:
-            data = encode({"tool": call.tool, "expires": clearance.approval_expires})
-            run.record(events.TOOL_HELD, key, data, encode(context.arguments))
-            return Held(context.arguments, clearance.approval_expires)
-        if tool and run.time_left(call.deadline) <= 0:
-            raise Failure(*run.out_of_time(call.deadline))
-        if clearance.allowances and not crashes and not call.check_only:
-            await _use_allowances(run, call, context)
+        if (expires := context.clearance.approval_expires) and not call.approved:
+            run.record(
+                events.TOOL_HELD, key, encode({"tool": call.tool, "expires": expires}), encode(context.arguments)
+            )
+            return Held(context.arguments, expires)
         if tool is None or call.check_only:
+            if not call.check_only:
+                await _use_allowances(run, call, context)
             passed = events.TOOL_CHECKED if call.check_only else events.TOOL_ADMITTED
-            run.record(passed, key, clearance.record, encode(context.arguments))
+            run.record(passed, key, context.clearance.record, encode(context.arguments))
             return context.arguments
-        if crashes >= _QUARANTINE_AFTER:
-            async with services.quarantine:
-                result = await _make(run, key, call, tool, context)
-                await services.store.committed()
-                return result
-        if not crashes and run.spending.counts_tools(current):
-            reservation = await run.spending.reserve(current, None)
-        elif not crashes and (refusal := run.meter.take_step(tool=True)):
+        run.check_time(call.deadline)
+        if crashes or context.clearance.allowances or run.spending.counts_tools(current):
+            return await _queue_and_make(run, key, call, tool, context, crashes)
+        if refusal := run.meter.take_step(tool=True):
             raise Failure(refusal, Fault.BUDGET)
         return await _make(run, key, call, tool, context)
     except Failure as failure:
         event_type = events.TOOL_DENIED if failure.fault is Fault.DENIED else events.TOOL_FAILED
         return run.record_failure(event_type, key, failure.message, failure.fault, tool=call.tool)
-    finally:
-        if reservation:
-            run.spending.settle(reservation, None)
+
+
+async def _queue_and_make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context, crashes: int) -> Json:
+    """A call that may have to wait: for its turn in quarantine or, if it is new, for its budgets and limits."""
+    services = run.services
+    async with AsyncExitStack() as stack:
+        if crashes >= _QUARANTINE_AFTER:
+            await stack.enter_async_context(services.quarantine)
+        elif not crashes:
+            reserving = run.spending.reserve(await services.deployments.current(), None)
+            stack.callback(run.spending.settle, await run.in_time(call.deadline, reserving), None)
+        if run.flow.closed:
+            await run.flow.halt()
+        run.flow.calls += 1  # once a limit is used, a drain must let the call be made
+        stack.callback(run.flow.call_ended)
+        try:
+            if not crashes:
+                await _use_allowances(run, call, context)
+            context = _admit(run, call, tool, await services.deployments.current())
+            if context.clearance.approval_expires and not call.approved:
+                raise Failure(f"{call.tool} is denied: while it was queued, it came to need approval", Fault.DENIED)
+            run.check_time(call.deadline)
+        except Failure:
+            if not crashes:
+                run.meter.return_tool_step()
+            raise
+        result = await _make(run, key, call, tool, context)
+        if crashes:
+            await services.store.committed()  # before the next suspect has its turn
+        return result
 
 
 def _check_repeatable(run: ActiveRun, call: ToolCall, crashes: int) -> None:
@@ -78,12 +100,19 @@ def _unknown(tool: str, reason: str) -> Failure:
     return Failure(f"{tool} may or may not have taken effect: {reason}", Fault.UNKNOWN)
 
 
-async def _load(run: ActiveRun, call: ToolCall) -> Tool:
-    """No code is loaded for an agent that may not call it."""
+async def _load(run: ActiveRun, key: str, call: ToolCall) -> Tool:
+    """No code is loaded for an agent that may not call it. Loading runs that code, which may end the process."""
     gate = run.deployment.gate(run.lineage, call.tool, run.deployment)
     if not gate.possible:
         gate.clear(call.arguments)
-    return await run.deployment.toolbox.load(call.tool)
+    if (crashes := run.history.loading.pop(key, 0)) >= _GIVE_UP_AFTER:
+        raise Failure(f"the process died {crashes} times while the code of {call.tool} was loading", Fault.INVALID)
+
+    def announce() -> Awaitable[None]:
+        run.record(events.TOOL_LOADING, key, gate.label)
+        return run.services.store.committed()
+
+    return await run.deployment.toolbox.load(call.tool, announce)
 
 
 def _admit(run: ActiveRun, call: ToolCall, tool: Tool | None, current: Deployment) -> Context:
@@ -108,15 +137,14 @@ def _admit(run: ActiveRun, call: ToolCall, tool: Tool | None, current: Deploymen
 
 
 async def _use_allowances(run: ActiveRun, call: ToolCall, context: Context) -> None:
-    if spent := await run.services.store.ask(Use(list(context.clearance.allowances), run.history.identity)):
+    allowances = list(context.clearance.allowances)
+    if allowances and (spent := await run.services.store.ask(Use(allowances, run.history.identity))):
         limit = f"{spent.most:.0f} calls in {format_duration(spent.period)}"
         raise Failure(f"{call.tool} is denied: its limit of {limit} is used up", Fault.DENIED)
 
 
 async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context) -> Json:
     services, spec = run.services, tool.spec
-    if run.flow.closed:
-        await run.flow.halt()
     arguments = encode(context.arguments)
     run.record(events.TOOL_STARTED, key, context.clearance.record, arguments)
     run.flow.calls += 1
@@ -153,7 +181,9 @@ def _finish(run: ActiveRun, key: str, context: Context, result: object) -> Json:
             raise ValueError(f"it is larger than {MAX_RESULT_BYTES >> 20} MiB")
         value = decode(payload)
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise Failure(f"{context.gate.spec.name} ran, but its result cannot be kept: {error}", Fault.INVALID) from None
+        spec = context.gate.spec  # a write has happened, so only a person may have it made again
+        fault = Fault.UNKNOWN if spec.effect == "write" else Fault.INVALID
+        raise Failure(f"{spec.name} ran, but its result cannot be kept: {error}", fault) from None
     for event_type, data, extra in context.recorded:
         run.record(event_type, key, encode(data), secrets.encode(extra))
     run.record(events.TOOL_FINISHED, key, context.gate.label, payload)

@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from functools import partial
 from queue import Empty, SimpleQueue
 
-MAX_THREADS = 256
 _IDLE_SECONDS = 30.0
 
 
@@ -22,10 +21,10 @@ class Threads:
         self._unfinished = 0
 
     def run(self, function: Callable[[], object]) -> asyncio.Future[object]:
-        """Call the function on a thread. If the caller cancels before one is free, it is never called."""
+        """Call the function on a thread, at once: its intent is on disk and its clock is running."""
         future: Future[object] = Future()
         with self._lock:
-            if self._threads <= self._unfinished and self._threads < MAX_THREADS:
+            if self._threads <= self._unfinished:
                 threading.Thread(target=self._work, name="agentsd-tool", daemon=True).start()
                 self._threads += 1
             self._unfinished += 1
