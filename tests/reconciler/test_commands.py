@@ -1,3 +1,4 @@
+import json
 import re
 
 from agentsd.reconciler.project import Project
@@ -145,3 +146,21 @@ def test_the_graph_shows_triggers_calls_and_steps(project):
         "  n1 --> n3",
     ]
     assert project.cli("graph", "s").stdout.splitlines()[-2:] == ["  n0 --> n1", "  n1 -.-> n2"]
+
+
+async def test_stopped_agents_show_in_status_the_list_and_doctor(project):
+    async with project.applied(documents(agent(), agent("", "b"))) as platform:
+        await platform.agents.stop("b")
+    assert "Stopped      b;" in project.cli("status").stdout
+    assert json.loads(project.cli("status", "--json").stdout)["stopped"] == ["b"]
+    assert "b (stopped)" in project.cli("agents", "list").stdout
+    assert [it["stopped"] for it in json.loads(project.cli("agents", "list", "--json").stdout)] == [False, True]
+    assert "stopped: b" in project.cli("doctor", code=None).stdout
+
+
+def test_a_plan_file_for_another_environment_names_both(project):
+    project.write("platform.yaml", "environments: {prod: {state: .platform/prod}}")
+    project.manifests(agent())
+    saved = str(project.root / "saved.json")
+    project.cli("--env", "prod", "plan", "--out", saved, code=None)
+    assert "'prod', not 'default'" in project.cli("apply", saved, code=None).stderr

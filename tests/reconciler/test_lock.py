@@ -110,3 +110,33 @@ def test_the_command_shows_the_true_tools_and_writes_the_lock_only_when_it_appli
     assert not (project.root / "platform.lock").exists()
     project.cli("apply", "--yes")
     assert "t.wipe" in (project.root / "platform.lock").read_text()
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "said"),
+    [
+        ("shared.py", "def (", "not valid Python"),
+        ("agents.d/t.yaml", "{kind: Toolset, name: t, python: [", "agents.d/t.yaml"),
+        ("agents.d/t.yaml", "{kind: Toolset, name: t, python: cod.py}", "cod.py"),
+    ],
+)
+def test_locking_a_project_with_errors_keeps_the_lock(project, path, text, said):
+    project.write("shared.py", "")
+    project.write("code_of_t.py", "import shared\nfrom agentsd import tool\n" + WIPE)
+    project.write("agents.d/t.yaml", "{kind: Toolset, name: t, python: code_of_t.py}")
+    project.manifests(ALL)
+    project.cli("tools", "lock")
+    kept = (project.root / "platform.lock").read_text()
+    project.write(path, text)
+    assert said in project.cli("tools", "lock", code=1).stderr
+    assert "t.wipe" in kept
+    assert (project.root / "platform.lock").read_text() == kept
+
+
+async def test_an_error_that_a_fresh_lock_cures_does_not_block_locking(project):
+    project.tools(READ + WIPE)
+    async with project.applied(agent("{allow: t.wipe}")) as platform:
+        edit_lock(project, list.pop)
+        assert await platform.applied.files() == "invalid"
+        await platform.revisions.lock()
+        assert await platform.applied.files() == "applied"

@@ -26,7 +26,10 @@ def list_agents(context: typer.Context, json: JsonFlag = False) -> None:
     """List the agents, with what each may use."""
     session = session_of(context, json)
     found, out = session.call(lambda platform: platform.applied.agents()), session.terminal.out
-    rows = ((it.name, it.model, _listed(it.skills), _listed(it.tools), _listed(it.triggers)) for it in found)
+    rows = (
+        (it.name + " (stopped)" * it.stopped, it.model, _listed(it.skills), _listed(it.tools), _listed(it.triggers))
+        for it in found
+    )
     out.json(found) if json else out.table(("agent", "model", "skills", "tools", "triggers"), rows, "No agents.")
 
 

@@ -70,6 +70,8 @@ def status(context: typer.Context, json: JsonFlag = False) -> None:
     )
     if found.reload and found.reload["state"] != "current":
         out.line(f"Reload       {found.reload['state']}: {found.reload['reason']}", "yellow")
+    if found.stopped:
+        out.line(f"Stopped      {', '.join(found.stopped)}; see `platform start`", "yellow")
     return out.line(
         f"Runs         {', '.join(f'{count} {name}' for name, count in found.runs.items()) or 'none unfinished'}"
     )

@@ -42,7 +42,7 @@ class ParseCache:
                     self._known = stored
 
     def documents(self, file: SourceFile) -> list[Json]:
-        key = hashlib.sha256(f"{file.is_skill_file}{file.text}".encode()).hexdigest()
+        key = f"{file.is_skill_file:d}{file.digest}"
         if key not in self._known.documents:
             self._known.documents[key], self._missed = file.read(), True
         found = self._used.documents[key] = self._known.documents[key]
@@ -75,13 +75,14 @@ class ParseCache:
         if len(self._known.templates) <= _SPARE_TEMPLATES * len(self._used.documents):
             self._used.templates = self._known.templates  # those of unchanged manifests were not asked for
         self._known, self._used = self._used, _Entries(self._used.parser)
-        if self._path and self._missed:
-            self._missed = False
+        # Only a process's first reading is written out. A server would otherwise write it all at each saved edit.
+        path, self._path = self._path, None
+        if path and self._missed:
             with suppress(OSError):
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                with tempfile.NamedTemporaryFile(dir=self._path.parent, delete=False) as file:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
                     file.write(encode(self._known).encode())
-                Path(file.name).replace(self._path)
+                Path(file.name).replace(path)
 
 
 def _parser_version() -> str:

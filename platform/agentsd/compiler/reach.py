@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from agentsd.compiler.catalog import Catalog
-from agentsd.manifests.skill import LoopStep, ModelOptions, ToolStep
+from agentsd.compiler.catalog import SPAWN, Catalog
+from agentsd.manifests.skill import LoopStep, ModelOptions, Step, ToolStep
 from agentsd.policy.globs import matcher
+from agentsd.templates import is_template
 
 
 class Reach:
@@ -33,7 +34,9 @@ class Reach:
             agent, tools, path = pending.popleft()
             for tool in tools:
                 callee = tool.removeprefix("agent.")
-                if callee in (tool, root) or callee in found or self.forbids(root, tool) or not passable(agent, tool):
+                if tool == SPAWN or callee in (tool, root) or callee in found:
+                    continue  # a spawned agent has no rights beyond its maker's
+                if self.forbids(root, tool) or not passable(agent, tool):
                     continue
                 found[callee] = (*path, tool)
                 pending.append((callee, self.granted(callee), found[callee]))
@@ -49,6 +52,8 @@ class Reach:
                 patterns = [step.tool] if isinstance(step, ToolStep) else []
                 if isinstance(step, LoopStep):
                     patterns = ["*"] if step.tools is None else step.tools
+                if SPAWN in self.granted(agent) and any(matcher(pattern)(SPAWN) for pattern in patterns):
+                    patterns = [*patterns, *_handed_on(step)]
                 new = {it for it in self.granted(agent) if it not in tools and any(matcher(p)(it) for p in patterns)}
                 tools |= new
                 pending += (tool.removeprefix("skill.") for tool in new if tool.startswith("skill."))
@@ -64,3 +69,10 @@ class Reach:
                     users.setdefault(called, []).append(name)
             self._users[agent] = users
         return self._users[agent].get(tool, [])
+
+
+def _handed_on(step: Step) -> list[str]:
+    """The globs of the tools that a step may give to an agent that it spawns."""
+    tools = step.arguments.get("tools", []) if isinstance(step, ToolStep) else None
+    fixed = isinstance(tools, list) and all(isinstance(it, str) and not is_template(it) for it in tools)
+    return list(tools or ()) if fixed else ["*"]

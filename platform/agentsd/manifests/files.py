@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,6 +18,7 @@ MAX_FILE_BYTES = 1 << 20
 _MAX_LOCK_BYTES = 64 << 20
 _GIT_LOCK_PATIENCE = 10.0
 
+_Status: TypeAlias = os.stat_result | None
 _Stamp: TypeAlias = tuple[int, int, int, int] | None
 
 
@@ -29,7 +30,7 @@ class ProjectFiles:
         self._prefix = f"{root}/"
         self._stamps: dict[str, _Stamp] = {}
         self._manifests: list[str] | None = None
-        self._folders: set[Path] = set()
+        self._folders: set[str] = set()
 
     @property
     def includes(self) -> list[str]:
@@ -39,15 +40,16 @@ class ProjectFiles:
     def manifests(self) -> list[str]:
         """The files that hold manifests. One that links lead to by several ways is listed once."""
         if self._manifests is None:
-            self._manifests = self._list()
+            self._manifests = list(self._list())
         return self._manifests
 
     def read(self, path: str) -> str | None:
         """The file's text, or None if there is no such file."""
-        self._stamps[path] = self._stamp(path)
+        self._stamps[path] = None
         limit = _MAX_LOCK_BYTES if path == LOCK_FILE else MAX_FILE_BYTES
         try:
             status = os.stat(self._prefix + path)  # noqa: PTH116 (pathlib would double the time of a large plan)
+            self._stamps[path] = _stamp(status)
             if not stat.S_ISREG(status.st_mode):
                 raise _unreadable(path, "this is not a regular file")
             if status.st_size > limit:
@@ -75,31 +77,36 @@ class ProjectFiles:
         """Whether all that was read belongs to one moment: nothing has changed, and git is not half way through."""
         return not self._git_is_writing() and self.unchanged()
 
-    def unchanged(self) -> bool:
-        if self._manifests is not None and self._list() != self._manifests:
+    def unchanged(self, suspects: Iterable[str] = ()) -> bool:
+        """`suspects` are absolute paths to look at first, which may spare looking at the rest."""
+        known = self._stamps.keys() & {path.removeprefix(self._prefix) for path in suspects}
+        if any(_stamp(self._status(path)) != self._stamps[path] for path in known):
             return False
-        return all(self._stamp(path) == stamp for path, stamp in self._stamps.items())
+        listed = {} if self._manifests is None else self._list()
+        return list(listed) == (self._manifests or []) and all(
+            _stamp(listed.get(path) or self._status(path)) == stamp for path, stamp in self._stamps.items()
+        )
 
     def folders(self) -> set[Path]:
         """The folders in which a change could matter, with links resolved."""
         links = (path for path in self._stamps if os.path.islink(self._prefix + path))  # noqa: PTH114
         holders = {_real(self.root / path).parent for path in links}
-        holders |= {self.root / folder for folder in {path.rpartition("/")[0] for path in self._stamps}}
-        return {_real(folder) for folder in (self.root, *self._folders, *holders) if os.path.isdir(folder)}  # noqa: PTH112
+        holders |= {self.root / folder for folder in self._folders.union(it.rpartition("/")[0] for it in self._stamps)}
+        return {_real(folder) for folder in (self.root, *holders) if os.path.isdir(folder)}  # noqa: PTH112
 
-    def _stamp(self, path: str) -> _Stamp:
+    def _status(self, path: str) -> _Status:
         try:
-            status = os.stat(self._prefix + path)  # noqa: PTH116
+            return os.stat(self._prefix + path)  # noqa: PTH116
         except OSError:
             return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    def _list(self) -> list[str]:
+    def _list(self) -> dict[str, _Status]:
         visited: set[tuple[int, int]] = set()
-        return [path for folder in FOLDERS for path in self._walk(folder, visited)]
+        _first_visit(self._status(""), visited)  # a link back to the root is not followed
+        return dict(found for folder in FOLDERS for found in self._walk(folder, visited))
 
-    def _walk(self, folder: str, visited: set[tuple[int, int]]) -> Iterator[str]:
-        if not self._first_visit(folder, visited):
+    def _walk(self, folder: str, visited: set[tuple[int, int]]) -> Iterator[tuple[str, _Status]]:
+        if not _first_visit(self._status(folder), visited):
             return
         try:
             with os.scandir(self._prefix + folder) as listing:
@@ -109,28 +116,17 @@ class ProjectFiles:
             return
         except OSError as error:
             raise _unreadable(folder, f"the folder cannot be read: {error.strerror}") from None
-        self._folders.add(self.root / folder)
+        self._folders.add(folder)
         if skill_file := next((name for name, is_folder in entries if is_skill_file(name) and not is_folder), None):
-            yield f"{folder}/{skill_file}"
+            yield f"{folder}/{skill_file}", self._status(f"{folder}/{skill_file}")
             if folder not in FOLDERS:
                 return
         for name, is_folder in entries:
             path = f"{folder}/{name}"
             if is_folder:
                 yield from self._walk(path, visited)
-            elif name.lower().endswith((".yaml", ".yml")) and self._first_visit(path, visited):
-                yield path
-
-    def _first_visit(self, path: str, visited: set[tuple[int, int]]) -> bool:
-        try:
-            status = os.stat(self._prefix + path)  # noqa: PTH116
-        except OSError:
-            return True  # reading it will say what is wrong
-        identity = status.st_dev, status.st_ino
-        if identity in visited or (stat.S_ISDIR(status.st_mode) and os.path.samestat(status, self.root.stat())):
-            return False
-        visited.add(identity)
-        return True
+            elif name.lower().endswith((".yaml", ".yml")) and _first_visit(status := self._status(path), visited):
+                yield path, status
 
     def _git_is_writing(self) -> bool:
         if "GIT_INDEX_FILE" in os.environ:  # we run inside a hook, and git holds its lock until we end
@@ -142,6 +138,19 @@ class ProjectFiles:
             return git is not None and 0 <= time.time() - (git / "index.lock").stat().st_mtime < _GIT_LOCK_PATIENCE
         except OSError:
             return False
+
+
+def _stamp(status: _Status) -> _Stamp:
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else None
+
+
+def _first_visit(status: _Status, visited: set[tuple[int, int]]) -> bool:
+    if status is None:
+        return True  # reading it will say what is wrong
+    identity = status.st_dev, status.st_ino
+    first = identity not in visited
+    visited.add(identity)
+    return first
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

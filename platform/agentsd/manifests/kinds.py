@@ -11,9 +11,11 @@ from agentsd.contracts.errors import suggestion
 from agentsd.contracts.values import Json, type_name
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.fields import Manifest, Section
+from agentsd.manifests.files import SETTINGS_FILE
 from agentsd.manifests.grant import Grant
 from agentsd.manifests.model import Model
 from agentsd.manifests.places import Place, Problem, format_place, holds
+from agentsd.manifests.settings import Settings
 from agentsd.manifests.skill import Skill
 from agentsd.manifests.toolset import Toolset
 from agentsd.manifests.trigger import Trigger
@@ -64,13 +66,14 @@ def validate(section: type[_S], data: Json) -> _S | list[Problem]:
 
 def _explain(section: type[Section], data: Json, error: ErrorDetails) -> Problem:
     place, last = _place(data, error["loc"]), error["loc"][-1] if error["loc"] else ""
-    subject = f"'{format_place(place)}'" if place else f"the {section.__name__}"
+    whole = SETTINGS_FILE if section is Settings else f"the {section.__name__}"
+    subject = f"'{format_place(place)}'" if place else whole
     match error["type"]:
         case "extra_forbidden":
-            within = f"'{format_place(place[:-1])}'" if place[:-1] else f"the {section.__name__}"
+            within = f"'{format_place(place[:-1])}'" if place[:-1] else whole
             hint = suggestion(str(last), _keys_at(section, error["loc"][:-1]))
             if place[:-1] and last in section.model_fields:
-                hint = f"'{last}' belongs at the top of the {section.__name__}: check its indentation"
+                hint = f"'{last}' belongs at the top of {whole}: check its indentation"
             return Problem(place, f"unknown key '{last}' in {within}", hint, at_key=True)
         case "missing":
             return Problem(place, f"'{last}' is missing from {subject}", at_key=True)

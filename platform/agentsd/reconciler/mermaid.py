@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentsd.compiler.catalog import Catalog
+from agentsd.compiler.catalog import SPAWN, Catalog
 from agentsd.compiler.graph import needs_of
 from agentsd.manifests.skill import LlmStep, LoopStep, Skill, ToolStep
 from agentsd.templates import analyze
@@ -30,8 +30,8 @@ def project_chart(catalog: Catalog, only: str | None = None) -> str:
 
     def node(tool: str) -> str:
         family, _, name = tool.partition(".")
-        shape, label = {"agent": ("([])", name), "skill": ("[[]]", name)}.get(family, ("[]", tool))
-        return chart.node(tool, shape, label)
+        shape = None if tool == SPAWN else {"agent": "([])", "skill": "[[]]"}.get(family)
+        return chart.node(tool, shape, name) if shape else chart.node(tool, "[]", tool)
 
     for trigger in revision.triggers.values():
         if only in (None, trigger.agent):

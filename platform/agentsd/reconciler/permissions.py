@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.reach import Reach
 from agentsd.contracts.durations import format_duration
+from agentsd.contracts.values import as_text
 from agentsd.manifests.grant import Rule
 from agentsd.policy.comparison import widenings
 from agentsd.policy.globs import covers, is_glob, literal_prefix, matcher
@@ -31,6 +32,12 @@ class Permission(Struct, frozen=True, kw_only=True):
     """The way from the agent to the right: the agents that it calls, then where the rules come from."""
     skills: list[str] = []
     """The skills that have a step which calls the tool."""
+
+
+def widened(agent: str | None, subject: str, reason: str, before: object, after: object) -> Permission:
+    """A widening that is not about a tool."""
+    old, new = ([] if value is None else [as_text(value)] for value in (before, after))
+    return Permission(agent=agent, tool=None, change="widened", subject=subject, reason=reason, before=old, after=new)
 
 
 class RightsDiff:

@@ -22,7 +22,7 @@ from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock, LockedToolset
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
-from agentsd.models.prices import PriceList
+from agentsd.reconciler.model_ids import ModelIds
 from agentsd.tools.toolbox import BUILTIN_SPECS, ToolSources
 
 _T = TypeVar("_T")
@@ -40,6 +40,7 @@ class Project:
         self.environment = environment or os.environ.get("PLATFORM_ENV") or DEFAULT_ENVIRONMENT
         name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:32]
         self._cache = ParseCache(user_cache_path("agentsd") / f"{name}.json")
+        self._models = ModelIds()
         self._reading = threading.Lock()
 
     @cached_property
@@ -56,7 +57,7 @@ class Project:
 
     def compile(self, lock: Lock | None = None, on_read: OnRead | None = None) -> Compiled:
         """The files as a checked revision. Raises ProjectError with all that is wrong."""
-        installed = Installed(BUILTIN_SPECS, self._knows_model)
+        installed = Installed(BUILTIN_SPECS, self._models.knows, self._models.provider_meant)
         return self._read(lambda files: self._compilation(files, lock).check(installed), on_read)
 
     def draft(self) -> Revision:
@@ -131,11 +132,3 @@ class Project:
                 if time.monotonic() > give_up:
                     raise AgentsdError("the project's files keep changing; try again when they are still")
                 time.sleep(0.02)
-
-    def _knows_model(self, model_id: str) -> bool:
-        """Any `provider/model` may exist. A bare id that litellm does not list is a Model's name misspelt."""
-        return "/" in model_id or model_id == "default" or self._prices.lists(model_id)
-
-    @cached_property
-    def _prices(self) -> PriceList:
-        return PriceList()

@@ -133,8 +133,12 @@ class Reconciler:
         )
 
     async def lock(self) -> tuple[Lock, bool]:
-        """Run the toolsets' code and write what tools it makes. Also says whether the file changed."""
+        """Run the toolsets' code and write what tools it makes. Also says whether the file changed.
+
+        Nothing is written if the project would have errors even with the new lock.
+        """
         lock = await self.project.lock(await asyncio.to_thread(self.project.draft), self._sources)
+        await asyncio.to_thread(self.project.compile, lock)
         return lock, self.project.save_lock(lock)
 
     async def apply(self, plan: Plan, *, by: str, how: str, force: bool) -> RevisionRecord | None:
@@ -179,10 +183,13 @@ class Reconciler:
         return record
 
     def _check_base(self, plan: Plan, target: Target, live: Deployment | None) -> None:
+        if plan.environment != self.project.environment:
+            raise Conflict(
+                f"this plan is for the environment '{plan.environment}', not '{self.project.environment}'; "
+                f"add --env {plan.environment}"
+            )
         if target.project != (live.record.project if live else self._state.folder.project_id()):
             raise Conflict("this plan was made for another project's state, so nothing was changed")
-        if plan.environment != self.project.environment:
-            raise Conflict(f"this plan is for the environment '{plan.environment}'; add --env {plan.environment}")
         if live and plan.base != live.number:
             raise moved_on(live.record)
         if plan.base and not live:

@@ -19,7 +19,8 @@ from agentsd.reconciler.reconciler import Reconciler, State
 
 _log = logging.getLogger("agentsd.reload")
 
-_QUIET_MS = 20
+_QUIET_MS = 10
+_LULL = 0.1
 _POLL = 1.0
 _SETTLING = 2.0
 
@@ -44,10 +45,12 @@ class Watcher:
         self._files = ProjectFiles(reconciler.project.root)
         self._seen_revision = 0
         self._wake = asyncio.Event()
+        self._touched: set[str] = set()
         self._last: Reload | None = None
 
     def revision_changed(self) -> None:
-        self._wake.set()
+        """The look is put off a little: most often this watcher made the change, and runs are waiting for it."""
+        asyncio.get_running_loop().call_later(_LULL, self._wake.set)
 
     async def watch(self) -> None:
         live = await self._state.live()
@@ -64,24 +67,31 @@ class Watcher:
 
     async def _listen(self, folders: set[Path]) -> None:
         """Events only say when to look. One that is missed, as on a network file system, is made up for by the poll."""
-        changes = awatch(*folders, watch_filter=None, recursive=False, step=_QUIET_MS, debounce=5 * _QUIET_MS)
+        changes = awatch(*folders, watch_filter=None, recursive=False, step=_QUIET_MS, debounce=10 * _QUIET_MS)
         self._wake.set()  # for whatever was saved while nothing listened
         try:
             async with aclosing(changes):
-                async for _ in changes:
+                async for batch in changes:
+                    self._touched.update(path for _, path in batch)
                     self._wake.set()
         except OSError as error:
             _log.warning("the files are checked each second, since they cannot be watched: %s", error)
 
     async def _follow(self, folders: set[Path]) -> None:
         """Look at the files now and then, until other folders hold them."""
+        edited = False
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL):
+                async with asyncio.timeout(_LULL if edited else _POLL):
                     await self._wake.wait()
-            self._wake.clear()
-            if await self._look() and await asyncio.to_thread(self._files.folders) != folders:
-                return
+            # Resolving the folders waits for a lull, so that it does not slow the first runs of a new revision.
+            if edited and not self._wake.is_set():
+                edited = False
+                if await asyncio.to_thread(self._files.folders) != folders:
+                    return
+            else:
+                self._wake.clear()
+                edited |= await self._look()
 
     async def _look(self) -> bool:
         """Reload if the files changed. If only the live revision did, say how they stand to it."""
@@ -92,8 +102,9 @@ class Watcher:
         return edited
 
     async def _unchanged(self) -> bool:
+        touched, self._touched = self._touched, set()
         with suppress(ProjectError):
-            return await asyncio.to_thread(self._files.unchanged)
+            return await asyncio.to_thread(self._files.unchanged, touched)
         return False
 
     async def _reload(self, *, may_apply: bool) -> None:

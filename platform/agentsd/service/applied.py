@@ -13,6 +13,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound, unknown
 from agentsd.contracts.events import Event
 from agentsd.contracts.values import JsonObject
+from agentsd.engines.deployments import Deployment
 from agentsd.reconciler.claims import with_known_tools
 from agentsd.reconciler.export import skill_manifest
 from agentsd.service.core import Core
@@ -28,6 +29,7 @@ class AgentSummary(Struct, frozen=True):
     skills: list[str]
     tools: list[str]
     triggers: list[str]
+    stopped: bool
 
 
 class SkillSummary(Struct, frozen=True):
@@ -47,6 +49,12 @@ class Status(Struct, frozen=True):
     """What the server's `--watch` made of the files, if it is watching."""
     runs: dict[str, int]
     """The unfinished runs, by status."""
+    stopped: list[str]
+    """The agents that are stopped."""
+
+
+def stopped_agents(core: Core, live: Deployment) -> list[str]:
+    return [name for name in live.revision.agents if live.identity(name) in core.deployments.stopped]
 
 
 class Applied:
@@ -58,14 +66,13 @@ class Applied:
         triggers: dict[str, list[str]] = {}
         for name, trigger in live.revision.triggers.resources.items():
             triggers.setdefault(trigger.spec["agent"], []).append(name)
-        summaries = []
+        summaries, stopped = [], set(stopped_agents(self._core, live))
         for name, agent in live.revision.agents.items():
             granted = live.catalog.granted(name)
             skills = [tool.removeprefix("skill.") for tool in granted if tool.startswith("skill.")]
             tools = [tool for tool in granted if not tool.startswith("skill.")]
-            summaries.append(
-                AgentSummary(name, agent.description, agent.model or "default", skills, tools, triggers.get(name, []))
-            )
+            model, started_by = agent.model or "default", triggers.get(name, [])
+            summaries.append(AgentSummary(name, agent.description, model, skills, tools, started_by, name in stopped))
         return summaries
 
     async def skills(self) -> Sequence[SkillSummary]:
@@ -128,6 +135,5 @@ class Applied:
             await core.store.ask(Timeline(1, types=(events.RELOAD_CHANGED, events.SERVER_STARTED))) if serving else []
         )
         reload = next((Event.of(row).data for row in reports if row[5] == events.RELOAD_CHANGED), None)
-        return Status(
-            core.project.environment, live.record if live else None, await self.files(), serving, reload, dict(runs)
-        )
+        record, stopped = (live.record, stopped_agents(core, live)) if live else (None, [])
+        return Status(core.project.environment, record, await self.files(), serving, reload, dict(runs), stopped)

@@ -18,6 +18,7 @@ from agentsd.engines.deployments import Deployment
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.skill import ModelOptions
 from agentsd.models.providers import endpoint
+from agentsd.service.applied import stopped_agents
 from agentsd.service.core import Core
 from agentsd.store.runs import ListRuns
 from agentsd.tools.toolbox import BUILTIN_SPECS
@@ -47,7 +48,7 @@ async def examine(core: Core) -> list[Check]:
     try:
         checks += _folder(core.folder.path)
         if live := await core.live():
-            checks += [Check("store", "ok", "it opens"), await _runs(core, live)]
+            checks += [Check("store", "ok", "it opens"), await _runs(core, live), *_stopped(core, live)]
         checks.append(_applied(compiled, live))
     except (AgentsdError, OSError) as error:
         checks.append(Check("store", "failed", str(error), "if it is damaged, `platform restore` a backup"))
@@ -104,6 +105,11 @@ async def _runs(core: Core, live: Deployment) -> Check:
     if live.revision.triggers:
         return Check("runs", "warning", "no server is running, so no trigger fires", "run `platform serve`")
     return Check("runs", "ok", "none is interrupted or waiting")
+
+
+def _stopped(core: Core, live: Deployment) -> Iterator[Check]:
+    if names := stopped_agents(core, live):
+        yield Check("agents", "warning", f"stopped: {', '.join(names)}", f"run `platform start {names[0]}`")
 
 
 def _secrets(core: Core, revision: Revision) -> list[Check]:

@@ -15,6 +15,9 @@ from agentsd.templates.predicates import TESTS
 from agentsd.templates.syntax import DEFAULT_FILTERS, DEFINED_TESTS, Syntax, accesses, constant_key
 
 _TEST_ARGUMENT = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
+_ARGUMENTS_NEEDED = dict.fromkeys(("batch", "groupby", "map", "rejectattr", "selectattr", "shift", "slice"), 1) | {
+    "replace": 2
+}
 
 
 def check(syntax: Syntax) -> Analysis:
@@ -149,7 +152,12 @@ class _Checker:
 
     def application(self, node: nodes.Filter | nodes.Test, guards: Guards) -> None:
         what, known = ("filter", FILTERS) if isinstance(node, nodes.Filter) else ("test", TESTS)
-        self.require(what, node.name, known, max(self.text.find(node.name, node.lineno), node.lineno))
+        offset = max(self.text.find(node.name, node.lineno), node.lineno)
+        self.require(what, node.name, known, offset)
+        needed = _ARGUMENTS_NEEDED.get(node.name, 0) if what == "filter" else 0
+        if len(node.args) + len(node.kwargs) < needed and not (node.dyn_args or node.dyn_kwargs):
+            message = f"the filter '{node.name}' needs {'an argument' if needed == 1 else f'{needed} arguments'}"
+            self.flaws.append(Flaw(message, offset, f"write {node.name}({', '.join('…' * needed)})"))
         for position, argument in enumerate(node.args):
             if isinstance(name := constant_key(argument), str):
                 if (node.name, position) == ("map", 0):

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from agentsd.compiler.catalog import ASK, SLEEP
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.shapes import part, types_of
 from agentsd.compiler.checks.templates import Scope
+from agentsd.contracts.durations import seconds
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.places import Place, Problem, format_place, texts
 from agentsd.templates import is_template
@@ -33,6 +35,7 @@ def check_arguments(
         if name not in given:
             yield Problem(place, f"{tool} needs the {noun} '{name}'", "give it under `with`", at_key=True)
 
+    yield from _check_duration(place, tool, arguments)
     templates = {inner: text for inner, text in texts(arguments) if is_template(text)}
     holders = {inner[:length] for inner in templates for length in range(len(inner))}
     for misfit in schema.misfits(arguments):
@@ -47,6 +50,16 @@ def check_arguments(
         if takes and gets and not _widened(takes) & gets:
             message = f"{noun} '{format_place(inner)}' of {tool} takes {_either(takes)}, but this gives {_either(gets)}"
             yield Problem((*place, *inner), message, _conversion(takes, gets))
+
+
+def _check_duration(place: Place, tool: str, arguments: JsonObject) -> Iterator[Problem]:
+    name = {SLEEP: "duration", ASK: "expires"}.get(tool)
+    value = arguments.get(name) if name else None
+    if name and isinstance(value, str | int | float) and not is_template(str(value)):
+        try:
+            seconds(value)
+        except ValueError as error:
+            yield Problem((*place, name), f"argument '{name}' of {tool}: {error}")
 
 
 def _widened(types: set[str]) -> set[str]:

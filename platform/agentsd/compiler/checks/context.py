@@ -23,6 +23,7 @@ class Installed(NamedTuple):
 
     tools: Collection[ToolSpec]
     knows_model: Callable[[str], bool]
+    provider_meant: Callable[[str], str | None] = lambda _: None
 
 
 @dataclass
@@ -101,6 +102,13 @@ class CheckContext:
         if name is not None and self.missing("Model", name) and not self.installed.knows_model(name):
             hint = self.suggest(name, self.revision.models) or "name a Model, or a litellm id such as openai/gpt-4o"
             yield Problem(place, f"unknown model '{name}'", hint)
+        elif name is not None:
+            yield from self.check_provider(place, name)
+
+    def check_provider(self, place: Place, model_id: str) -> Iterator[Problem]:
+        provider, slash, _ = model_id.partition("/")
+        if slash and (meant := self.installed.provider_meant(provider)):
+            yield Problem(place, f"unknown provider '{provider}'", f"did you mean '{meant}'?", "warning")
 
     def spec(self, tool: str) -> ToolSpec | None:
         """The tool's spec, if it is surely known."""

@@ -1,5 +1,6 @@
 """Checks rules, and that each agent is granted what its skills call."""
 
+import posixpath
 from collections.abc import Iterator
 
 from agentsd.compiler.checks.context import CheckContext
@@ -30,6 +31,12 @@ def check_rule(place: Place, rule: Rule, context: CheckContext) -> Iterator[Prob
         if argument.partition(".")[0] not in known:
             message = f"{', '.join(patterns)} has no argument '{argument}'"
             yield Problem((*place, "where", argument), message, context.suggest(argument, known), at_key=True)
+    if all(spec.name.startswith("fs.") for spec in specs):
+        for argument in sorted({name for spec in specs for name in Shape(spec).paths} & rule.where.keys()):
+            for index, glob in enumerate(rule.where[argument]):
+                if posixpath.normpath(glob).partition("/")[0] in ("", ".."):
+                    message = f"'{glob}' can never match: paths are relative to the workspace, and stay inside it"
+                    yield Problem((*place, "where", argument, index), message, "to move that root, set `workspace`")
     for index, host in enumerate(rule.where.get(HOST, ()) if takes_url else ()):
         if "/" in host or host.count(":") == 1 or not host.isascii():
             message = "`host` is a host name alone, in ASCII, with no scheme, port or path"

@@ -8,6 +8,8 @@ from agentsd.manifests.places import Problem
 
 
 def check_model(model: Model, context: CheckContext) -> Iterator[Problem]:
+    if not model.base_url:
+        yield from context.check_provider(("model",), model.model)
     for index, fallback in enumerate(model.fallbacks):
         place = ("fallbacks", index)
         if fallback == "default":

@@ -48,6 +48,11 @@ class Scope:
             schema = self._names[str(root)]
         else:
             return Problem(place, f"unknown name '{root}'", self._hint(str(root)), offset=reference.offset)
+        if root == "event" and keys[:1] == ["headers"] and part(schema, "headers"):
+            name = (*keys, None)[1]
+            if isinstance(name, str) and name != name.lower():
+                message = f"the names of headers are lowercase, so '{name}' is never there"
+                return Problem(place, message, f"write '{name.lower()}'", offset=reference.offset)
         for depth, key in enumerate(keys, start=1):
             inner = part(schema, key)
             if inner is None:
