@@ -1,7 +1,7 @@
 """Files as people save them, and the limits on one."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from agentsd.manifests.diagnostics import ProjectError
@@ -149,5 +149,6 @@ JSON = st.recursive(
 
 
 @given(JSON)
+@example({"\x85": None})
 def test_what_is_written_reads_back_the_same(value):
     assert parse("", write([value]))[0].data == [value]

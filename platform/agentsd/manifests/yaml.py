@@ -75,7 +75,7 @@ def write(data: Json) -> str:
 
 def _styled(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _styled(item) for key, item in value.items()}
+        return {it if it.isprintable() else DoubleQuotedScalarString(it): _styled(value[it]) for it in value}
     if isinstance(value, list):
         return [_styled(item) for item in value]
     if isinstance(value, str) and not value.isprintable():
