@@ -177,3 +177,9 @@ def test_no_request_is_dropped_during_reloads(project, files):
     runs = [run for asker in askers for run in asker.result()]
     assert all((run["status"], run["output"]) == ("succeeded", run["revision"]) for run in runs)
     assert len({run["revision"] for run in runs}) > 1
+
+
+def test_a_reload_reads_words_and_times_as_strings_too(project, files):
+    watching = Watching(project)
+    save(files[1], skill("{state: off, country: NO, at: 19:00:00}"))
+    assert watching.answers({"state": "off", "country": "NO", "at": "19:00:00"})["revision"] == 2

@@ -52,6 +52,14 @@ WRITES = ("0 -", "1 x", "1 y", "1 z", "4 x", "4 y", "7 x", "7 y", "9 -")
 TOKEN = "a-token-for-the-chaos-test"
 
 
+def _steady_port():
+    """A free port below those that the system hands out, so that no connection takes it while the server is down."""
+    for port in random.sample(range(20_000, 30_000), 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free")
+
+
 class Chaos:
     def __init__(self, project, seed):
         self._project = project
@@ -62,8 +70,7 @@ class Chaos:
         self._loading = True
         self._settling = True
         self._settled = set()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        self._port = _steady_port()
         headers = {"Authorization": f"Bearer {TOKEN}"}
         self._api = httpx.Client(
             base_url=f"http://127.0.0.1:{self._port}", headers=headers, timeout=60, trust_env=False

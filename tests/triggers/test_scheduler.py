@@ -147,3 +147,15 @@ async def test_the_running_loop_fires_a_trigger_that_was_applied_meanwhile(proje
         [run] = await eventually(schedule.platform.runs.list)
         looping.cancel()
         assert (await schedule.platform.runs.finish(run.id)).output == "01 09:00"
+
+
+async def test_the_next_tick_makes_the_same_call_again_unless_its_agent_is_stopped(project):
+    project.tools("@tool\ndef send() -> int:\n    return log('sent')")
+    sender = "{kind: Agent, name: c, skills: [send], grants: [{allow: t.send}]}"
+    skill = "{kind: Skill, name: send, steps: {x: {tool: t.send}}}"
+    async with scheduling(
+        project, sender, skill, "{kind: Trigger, name: t, cron: '@hourly', agent: c, skill: send}"
+    ) as it:
+        assert [await it.at("09:00"), await it.at("10:00")] == [[1], [2]]
+        await it.platform.agents.stop("c")
+        assert (await it.at("11:00"), await it.reasons("skipped")) == ([], ["its agent is stopped"])

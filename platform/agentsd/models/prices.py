@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -58,6 +59,11 @@ class PriceList:
         assert spec and spec.origin
         source = Path(spec.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()
         self._entries = msgspec.json.decode(source, type=dict[str, msgspec.Raw])
+
+    @cached_property
+    def providers(self) -> set[str]:
+        named = {decode(entry).get("litellm_provider", "") for entry in self._entries.values()}
+        return named | {key.partition("/")[0] for key in self._entries if "/" in key}
 
     def lists(self, model_id: str) -> bool:
         return model_id in self._entries

@@ -3,16 +3,8 @@
 from difflib import get_close_matches
 from functools import cached_property
 
-from agentsd.contracts.values import decode
 from agentsd.models.prices import PriceList
 from agentsd.models.providers import DEFAULT_MODELS
-
-
-class _Listed(PriceList):
-    @cached_property
-    def providers(self) -> set[str]:
-        named = {decode(entry).get("litellm_provider", "") for entry in self._entries.values()}
-        return named | {key.partition("/")[0] for key in self._entries if "/" in key}
 
 
 class ModelIds:
@@ -27,5 +19,5 @@ class ModelIds:
         return next(iter(get_close_matches(provider.lower(), sorted(self._listed.providers), 1, 0.75)), None)
 
     @cached_property
-    def _listed(self) -> _Listed:
-        return _Listed()
+    def _listed(self) -> PriceList:
+        return PriceList()

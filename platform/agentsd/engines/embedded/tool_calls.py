@@ -150,8 +150,9 @@ async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: C
     run.flow.calls += 1
     try:
         await services.store.committed()
+        if (seconds := run.time_left(call.deadline, spec.timeout)) <= 0:  # nothing was sent, so nothing is in doubt
+            raise Failure(*run.out_of_time(call.deadline))
         # The tool gets a copy of its arguments: they share parts with other steps' results, and it may change them.
-        seconds = run.time_left(call.deadline, spec.timeout)
         result = await services.alarms.within(seconds, tool.call(decode(arguments), context))
     except OutOfTime:
         message, fault = run.out_of_time(call.deadline, spec.timeout)
