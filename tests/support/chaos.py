@@ -15,7 +15,7 @@ from contextlib import suppress
 
 import httpx
 
-from tests.support.sandbox import wait_for
+from tests.support.sandbox import PATIENCE, wait_for
 from tests.support.scripted_model import ScriptedModel, calls, text
 
 TOOLS = """
@@ -49,6 +49,8 @@ MANIFESTS = """
       last: {tool: t.write, with: {line: "{{ inputs.t }} 9 -"}, after: keep}
 """
 WRITES = ("0 -", "1 x", "1 y", "1 z", "4 x", "4 y", "7 x", "7 y", "9 -")
+MAX_BACKLOG = 60
+"""Senders pause above this, or a server that is down most of the time would never catch up."""
 TOKEN = "a-token-for-the-chaos-test"
 
 
@@ -67,6 +69,7 @@ class Chaos:
         self._acknowledged = {}
         self._written = set()
         self._ledger = project.write("ledger", "").open()
+        self._finished = 0
         self._loading = True
         self._settling = True
         self._settled = set()
@@ -100,7 +103,7 @@ class Chaos:
                 self._serve()
                 for thread in senders:
                     thread.join()
-                wait_for(self._all_ended, "the last runs to end")
+                self._await_the_end()
             finally:
                 self._loading = self._settling = False
             settler.join()
@@ -114,7 +117,7 @@ class Chaos:
 
     def _kill_one(self):
         """One kill in five falls while the server starts. Others fall in recovery, or once it calls its model."""
-        server, moment = self._serve(), self._chance.choices(("start", "recovery", "work"), (1, 1, 3))[0]
+        server, moment = self._serve(), self._chance.choices(("start", "recovery", "work"), (1, 2, 2))[0]
         ledger = self._project.root / "ledger"
         with ledger.open() as news:
             news.seek(0, 2)
@@ -142,6 +145,8 @@ class Chaos:
                 if not self._loading:
                     return
                 time.sleep(0.12)
+                if len(self._acknowledged) - self._finished > MAX_BACKLOG:
+                    continue
                 try:
                     if way == "hook":
                         answer = self._api.post("/hooks/h", json={"t": token}, headers={"Idempotency-Key": token})
@@ -165,6 +170,7 @@ class Chaos:
                 }
                 *lines, unread = (unread + self._ledger.read()).split("\n")
                 self._written.update(lines)
+                self._finished += sum(line.endswith(" 9 - write") for line in lines)
                 for wait in waits.values():
                     decision = "skip" if f"{wait['arguments']['line']} write" in self._written else "retry"
                     body = {"decision": decision, "call": wait["id"]}
@@ -177,8 +183,10 @@ class Chaos:
     def _runs(self, status):
         return self._api.get("/api/v1/runs", params={"status": status, "limit": 1000}).json()
 
-    def _all_ended(self):
-        return not self._project.cli("status", "--json").json["runs"]
+    def _await_the_end(self):
+        give_up = time.monotonic() + PATIENCE
+        while unfinished := self._project.cli("status", "--json").json["runs"]:
+            assert time.monotonic() < give_up, (unfinished, self._runs("waiting")[:2], self._runs("running")[:2])
 
     def _check(self):
         runs = {run["id"]: run for run in self._project.cli("runs", "a", "--limit", 10**9, "--json").json}
