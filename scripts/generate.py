@@ -22,7 +22,7 @@ from agentsd.manifests.grant import Globs
 from agentsd.manifests.kinds import KINDS, sections_in
 from agentsd.manifests.settings import Settings
 from agentsd.manifests.skill import ModelOptions, StepOptions, ValueSchema
-from agentsd.tools.toolbox import BUILTIN_SPECS
+from agentsd.tools.library import BUILTIN_SPECS
 from agentsd_cli.main import create_app
 
 FOLDERS = ("schema", "docs/reference")

@@ -10,7 +10,7 @@ from agentsd.compiler.checks.context import Installed
 from agentsd.compiler.project import Compilation
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import ProjectFiles
-from agentsd.tools.toolbox import BUILTIN_SPECS
+from agentsd.tools.library import BUILTIN_SPECS
 
 AGENTS, SKILLS, GRANTS, TRIGGERS = (
     [f"{prefix}{n}" for n in range(3)] for prefix in ("agent-", "skill-", "grant-", "trigger-")

@@ -88,7 +88,7 @@ async def test_a_model_that_is_down_is_left_alone_until_a_probe_succeeds(
     for _ in range(5):
         await both()
     assert len(server.requests) == 9
-    assert [(event["model"], event["state"]) for event in health] == [(model_id, "down")]
+    assert [(event["name"], event["state"]) for event in health] == [(model_id, "down")]
     assert "broken ***" in health[0]["reason"]
 
     now = breaker.time.monotonic

@@ -1,7 +1,7 @@
 """Calls a tool as the engine does, with a context whose answers the test chooses."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentsd.contracts.schemas import Schema
@@ -17,6 +17,7 @@ class Context:
     read_only: Callable = lambda path: False
     permits_path: Callable = lambda path: True
     check_url: Callable = lambda url: True
+    trace: dict = field(default_factory=dict)
 
 
 async def call(tool, context, /, **arguments):

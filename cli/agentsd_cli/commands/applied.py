@@ -1,19 +1,16 @@
 """Commands that show what is applied."""
 
-from datetime import datetime
 from typing import Annotated
 
 import typer
 
-from agentsd.contracts.errors import InvalidInput
 from agentsd_cli.session import JsonFlag, session_of
 from agentsd_cli.terminal import brief
 
 app = typer.Typer()
 agents = typer.Typer(help="The applied agents.", no_args_is_help=True)
 skills = typer.Typer(help="The applied skills.", no_args_is_help=True)
-triggers = typer.Typer(help="The applied triggers.", no_args_is_help=True)
-for name, group in (("agents", agents), ("skills", skills), ("triggers", triggers)):
+for name, group in (("agents", agents), ("skills", skills)):
     app.add_typer(group, name=name, rich_help_panel="Look")
 
 
@@ -52,21 +49,3 @@ def export(
     session = session_of(context, json)
     manifest, out = session.call(lambda platform: platform.applied.skill(skill)), session.terminal.out
     out.json(manifest) if json else out.data(write(manifest))
-
-
-@triggers.command("next", epilog="Example: platform triggers next morning --count 3")
-def next_times(
-    context: typer.Context,
-    trigger: Annotated[str, typer.Argument(help="The trigger.")],
-    start: Annotated[str | None, typer.Option("--from", metavar="ISO", help="Look from this time, not now.")] = None,
-    count: Annotated[int, typer.Option(min=1, max=10_000, help="How many times to show.")] = 5,
-    json: JsonFlag = False,
-) -> None:
-    """Show when a schedule fires next, by the scheduler's own code."""
-    session = session_of(context, json)
-    try:
-        since = datetime.fromisoformat(start) if start else None
-    except ValueError:
-        raise InvalidInput(f"--from takes a time such as 2030-01-31T09:00:00Z, not '{start}'") from None
-    times, out = session.call(lambda platform: platform.applied.next_times(trigger, since, count)), session.terminal.out
-    out.json(times) if json else out.lines((time.isoformat(), None) for time in times)

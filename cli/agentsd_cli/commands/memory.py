@@ -8,6 +8,7 @@ import typer
 
 from agentsd.contracts.errors import AgentsdError, NotFound
 from agentsd.contracts.values import encode
+from agentsd_cli.commands import items
 from agentsd_cli.session import JsonFlag, YesFlag, session_of
 from agentsd_cli.terminal import ago, brief
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 memory = typer.Typer(help="The values that an agent keeps between runs.", no_args_is_help=True)
+memory.add_typer(items.app)
 app.add_typer(memory, name="memory", rich_help_panel="Look")
 
 Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from agentsd.contracts.errors import AgentsdError
+from agentsd_cli.commands.knowledge import index_after_apply
 from agentsd_cli.session import JsonFlag, Session, YesFlag, session_of
 
 if TYPE_CHECKING:
@@ -115,6 +116,7 @@ async def _review_and_apply(session: Session, platform: Platform, made: Plan, ag
         if not await terminal.confirm("Apply this?"):
             raise AgentsdError("nothing was changed")
     record = await platform.apply(made, force=force)
+    await index_after_apply(session, platform)
     if json:
         terminal.out.json({"applied": bool(record), "revision": record.number if record else made.base} | made.report())
     elif record:

@@ -11,7 +11,6 @@ from agentsd_cli.session import JsonFlag, session_of
 from agentsd_cli.terminal import counted
 
 app = typer.Typer()
-tools = typer.Typer(help="The project's own tools.", no_args_is_help=True)
 _PANEL = "Write"
 
 
@@ -64,7 +63,7 @@ def graph(
     from agentsd.compiler.catalog import Catalog
     from agentsd.reconciler.mermaid import project_chart, skill_chart
     from agentsd.reconciler.project import Project
-    from agentsd.tools.toolbox import BUILTIN_SPECS
+    from agentsd.tools.library import BUILTIN_SPECS
 
     session = session_of(context, json)
     revision = Project(session.root, session.environment).compile().revision
@@ -75,20 +74,3 @@ def graph(
     else:
         raise NotFound(unknown("skill or agent", name, {*revision.skills, *revision.agents}))
     session.terminal.out.json({"mermaid": chart}) if json else session.terminal.out.data(chart)
-
-
-@tools.command(epilog="Example: platform tools lock")
-def lock(context: typer.Context, json: JsonFlag = False) -> None:
-    """Run the toolsets' code, and write their tools' schemas to platform.lock."""
-    session = session_of(context, json)
-    locked, changed = session.call(lambda platform: platform.revisions.lock())
-    names = [tool.name for toolset in locked.toolsets.values() for tool in toolset.tools]
-    if json:
-        session.terminal.out.json({"changed": changed, "tools": names})
-    else:
-        session.terminal.out.line(
-            f"platform.lock {'was updated' if changed else 'is up to date'}: {counted(len(names), 'tool')}."
-        )
-
-
-app.add_typer(tools, name="tools", rich_help_panel=_PANEL)

@@ -11,6 +11,7 @@ from agentsd.compiler.checks.project import check_project
 from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.expansion import Expansion, read_source
 from agentsd.compiler.incremental import Summary, affected, summarize
+from agentsd.compiler.knowledge import with_documents
 from agentsd.compiler.revision import Resource, Revision, resource_key
 from agentsd.contracts.errors import NotFound, unknown
 from agentsd.contracts.values import JsonObject, digest, encode
@@ -20,6 +21,7 @@ from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.fields import Manifest
 from agentsd.manifests.files import LOCK_FILE, SETTINGS_FILE, ProjectFiles
 from agentsd.manifests.kinds import kind_of, validate
+from agentsd.manifests.knowledge import Knowledge
 from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
 from agentsd.manifests.python_sources import gather
@@ -160,7 +162,7 @@ class Compilation:
         elif not expansion.problems:
             self._keep(key, document, manifest, expansion.vars)
             self._summaries[key] = summarize(self._resources[key])
-            if not document.included and not isinstance(manifest, Toolset):
+            if not document.included and not isinstance(manifest, (Toolset, Knowledge)):
                 self._cache.add_resource(cache_key, self._resources[key], self._summaries[key])
             return None
         problems = expansion.problems + (manifest if isinstance(manifest, list) else [])
@@ -175,21 +177,30 @@ class Compilation:
         self._manifests[key] = manifest
         if isinstance(manifest, Toolset):
             self._resources[key] = self._toolset(document, manifest, spec)
+        elif isinstance(manifest, Knowledge):
+            self._resources[key], problems = with_documents(manifest, spec, self._files)
+            self._report(document, problems)
         else:
             self._resources[key] = Resource(spec, variables)
 
     def _toolset(self, document: Document, toolset: Toolset, spec: JsonObject) -> Resource:
-        sources = self._sources(document, toolset)
+        if toolset.source and not toolset.locked:
+            return Resource(spec, tools={tool.name: tool for tool in toolset.source.specs(toolset.name)})
+        sources = self._sources(document, toolset) if toolset.python else {}
         locked = self._lock.toolsets.get(toolset.name)
-        if sources:
-            spec = spec | {"python": next(iter(sources))}
-        if locked is None or locked.digest != digest(sources):
+        resource = Resource(
+            spec | {"python": next(iter(sources))} if sources else spec,
+            sources=sources,
+            tools={tool.name: tool for tool in locked.tools} if locked else {},
+        )
+        if locked is None or locked.digest != resource.source_digest:
             self._stale.append(toolset.name)
-            if sources:
-                message = f"{LOCK_FILE} does not describe this code, so calls to its tools are not checked"
+            if sources or toolset.source:
+                what = "code" if sources else "source"
+                message = f"{LOCK_FILE} does not describe this {what}, so calls to its tools are not checked"
                 hint = "run `platform tools lock`, and commit the file; `platform apply` does so too"
-                self._report(document, [Problem(("python",), message, hint, "warning")])
-        return Resource(spec, sources=sources, tools={tool.name: tool for tool in locked.tools} if locked else {})
+                self._report(document, [Problem((toolset.source_name,), message, hint, "warning")])
+        return resource
 
     def _sources(self, document: Document, toolset: Toolset) -> dict[str, str]:
         """The toolset's files, its entry first."""

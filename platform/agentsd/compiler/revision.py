@@ -11,11 +11,12 @@ from msgspec import Struct
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent
-from agentsd.manifests.fields import Manifest
+from agentsd.manifests.fields import Manifest, listed
 from agentsd.manifests.grant import Grant, Rule
+from agentsd.manifests.knowledge import Knowledge
 from agentsd.manifests.model import Model
 from agentsd.manifests.skill import Skill
-from agentsd.manifests.toolset import Toolset
+from agentsd.manifests.toolset import SOURCES, Toolset
 from agentsd.manifests.trigger import Trigger
 from agentsd.policy.grants import Granted, Policy
 
@@ -30,6 +31,11 @@ class Resource(Struct, frozen=True, omit_defaults=True):
     """The vars that its run-time templates read."""
     sources: dict[str, str] = {}
     tools: dict[str, ToolSpec] = {}
+
+    @property
+    def source_digest(self) -> str:
+        """For a Toolset, a hash of all that decides what its tools are and do."""
+        return digest([{name: self.spec[name] for name in SOURCES if name in self.spec}, self.sources])
 
 
 def resource_key(kind: str, name: str) -> str:
@@ -76,6 +82,7 @@ class Revision:
         self.grants = of(Grant)
         self.models = of(Model)
         self.toolsets = of(Toolset)
+        self.knowledge = of(Knowledge)
         self._policies: dict[str, Policy] = {}
 
     @classmethod
@@ -91,7 +98,7 @@ class Revision:
 
     def manifest(self, key: str) -> Manifest:
         kind, _, name = key.partition("/")
-        manifests: Mapping[str, Manifest] = getattr(self, f"{kind.lower()}s")
+        manifests: Mapping[str, Manifest] = self.knowledge if kind == "Knowledge" else getattr(self, f"{kind.lower()}s")
         return manifests[name]
 
     def policy(self, agent: str) -> Policy:
@@ -101,8 +108,8 @@ class Revision:
         return self._policies[agent]
 
     def _rules(self, agent: Agent) -> Iterator[Granted]:
-        if listed := [f"skill.{skill}" for skill in dict.fromkeys((*agent.skills, *agent.hooks.values()))]:
-            yield Granted(Rule(allow=listed), "skills")
+        if skills := [f"skill.{skill}" for skill in dict.fromkeys((*agent.skills, *agent.hooks.values()))]:
+            yield Granted(Rule(allow=skills), "skills")
         for entry in agent.grants:
             if isinstance(entry, Rule):
                 yield Granted(entry, "grants")
@@ -114,7 +121,12 @@ class Revision:
         names = defaultdict(list)
         for key, resource in self.resources.items():
             spec = resource.spec
-            for name in (spec.get("secret"), spec.get("webhook", {}).get("secret"), *spec.get("secrets", ())):
-                if name:
-                    names[name].append(key)
+            if spec["kind"] == "Toolset":
+                named = self.toolsets[spec["name"]].secret_names()
+            elif "webhook" in spec:
+                named = spec["webhook"].get("secret", [])
+            else:
+                named = spec.get("secret", [])
+            for name in listed(named):
+                names[str(name)].append(key)
         return names

@@ -21,6 +21,14 @@ class Conflict(AgentsdError):
     """The request was sound, but the state is not what it assumed."""
 
 
+class Forbidden(AgentsdError):
+    """The caller is known, and may not do this."""
+
+
+class Overloaded(AgentsdError):
+    """There is too much to do already. The same request may be sent again later."""
+
+
 class StoreError(AgentsdError):
     """The store cannot be opened or written. An operator must act."""
 

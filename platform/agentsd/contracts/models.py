@@ -48,6 +48,8 @@ class ModelRequest(Struct, frozen=True, kw_only=True):
     """Overrides the Model's own `params`, key by key."""
     earlier: list[list[JsonObject]] = []
     """The thread so far, as the messages of each earlier run. They go between the system prompt and the rest."""
+    headers: dict[str, str] = {}
+    """Tracing headers, to be sent with it."""
     max_output: int | None = None
     """Set when a budget has no room for all the output that was quoted."""
 

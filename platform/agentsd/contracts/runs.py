@@ -42,9 +42,19 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     agent: str
     revision: int
     skill: str | None = None
+    tool: str | None = None
+    """For a direct call: the one tool that it calls, with its inputs as the arguments."""
     thread: str | None = None
     user: str | None = None
     trigger: str | None = None
+    key: str | None = None
+    """The runs of one trigger that have the same key are subject to its `overlap` policy."""
+    by: str | None = None
+    """Who asked for it, if a person or a token did."""
+    request: str | None = None
+    """What tells a repeated request for it from a new one."""
+    trace: dict[str, str] = {}
+    """The tracing headers that it came with, which its calls carry on."""
     parent: str | None = None
     hook: Hook | None = None
     callers: tuple[str, ...] = ()
@@ -53,6 +63,8 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     depth: int = 0
     tools: tuple[str, ...] | None = None
     """For a spawned agent, the only ones of its parent's tools that it may call."""
+    read_only: bool = False
+    """It may call only tools whose effect is `read`."""
     stream: bool = False
     owner: str | None = None
     """The process that will execute it. With none, it waits for the server."""
@@ -115,6 +127,7 @@ class Run(Struct, frozen=True, kw_only=True):
     id: str
     agent: str
     skill: str | None
+    tool: str | None
     status: Status
     output: Json
     error: str | None
@@ -127,6 +140,7 @@ class Run(Struct, frozen=True, kw_only=True):
     thread: str | None
     user: str | None
     trigger: str | None
+    by: str | None
     hook: Hook | None
     parent: str | None
     root: str
@@ -152,6 +166,7 @@ class Run(Struct, frozen=True, kw_only=True):
             id=run_id,
             agent=origin.agent,
             skill=origin.skill,
+            tool=origin.tool,
             status=status,
             output=output,
             error=standing.error,
@@ -162,6 +177,7 @@ class Run(Struct, frozen=True, kw_only=True):
             thread=origin.thread,
             user=origin.user,
             trigger=origin.trigger,
+            by=origin.by,
             hook=origin.hook,
             parent=origin.parent,
             root=root,

@@ -1,6 +1,6 @@
 """Checks JSON values against a JSON Schema."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -59,12 +59,17 @@ class Schema:
             yield Misfit(tuple(error.instance_path), str(error.schema_path[-1]) if error.schema_path else "", message)
 
 
-def object_schema(properties: JsonObject) -> JsonObject:
-    """The schema of a mapping with just these keys. Each is required unless it has a default."""
+def field(kind: str, description: str, **keywords: Json) -> JsonObject:
+    """The schema of a described value of one type."""
+    return {"type": kind, "description": description, **keywords}
+
+
+def object_schema(properties: JsonObject, optional: Collection[str] = ()) -> JsonObject:
+    """The schema of a mapping with just these keys. Each is required unless it has a default or is `optional`."""
     return {
         "type": "object",
         "properties": {name: _embeddable(name, field) for name, field in properties.items()},
-        "required": [name for name, field in properties.items() if "default" not in field],
+        "required": [name for name, field in properties.items() if "default" not in field and name not in optional],
         "additionalProperties": False,
     }
 

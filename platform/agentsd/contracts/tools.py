@@ -1,13 +1,13 @@
 """What a tool is: its spec, the context it is called in, and the `@tool` decorator."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar, get_args, overload
 
 from msgspec import Struct
 
 from agentsd.contracts.durations import seconds
-from agentsd.contracts.values import Json, JsonObject
+from agentsd.contracts.values import JsonObject
 
 Effect: TypeAlias = Literal["read", "idempotent", "write"]
 OnUnknown: TypeAlias = Literal["wait", "retry", "fail"]
@@ -65,41 +65,6 @@ class ToolContext(Protocol):
 
     def secret(self, name: str) -> str:
         """The value of a secret that the tool's Toolset lists under `secrets`."""
-
-
-class CallContext(ToolContext, Protocol):
-    """The context as built-in tools see it."""
-
-    @property
-    def identity(self) -> str:
-        """The name under which the agent's data is kept, which a rename does not change."""
-
-    def unreachable(self, path: Path) -> bool:
-        """Whether a resolved path is the platform's own state, which no tool may read or list."""
-
-    def read_only(self, path: Path) -> bool:
-        """Whether a resolved path holds manifests, prompts or tool code, which no tool may change."""
-
-    def permits_path(self, path: str) -> bool:
-        """Whether the grants would allow this same call on another workspace-relative path."""
-
-    def check_url(self, url: str) -> bool:
-        """Raise unless the grants allow this same call on `url`. True if a rule names its host exactly."""
-
-    def log(self, level: str, text: str) -> str:
-        """Add a line to the timeline, from any thread. Returns it with secrets hidden."""
-
-    def record(self, event_type: str, data: JsonObject, payload: Json = None) -> None:
-        """Add an event that commits together with the call's result, or not at all."""
-
-
-class Tool(Struct, frozen=True):
-    """A tool that can be called. Its arguments have been checked against the spec, with defaults filled in."""
-
-    spec: ToolSpec
-    call: Callable[[JsonObject, CallContext], Awaitable[object]]
-    resolve: Callable[[JsonObject, CallContext], JsonObject] | None = None
-    """Rewrites arguments to what they really denote, such as a path without links. Grants match the result."""
 
 
 class ToolOptions(Struct, frozen=True, kw_only=True):

@@ -13,15 +13,16 @@ from agentsd.compiler.revision import Revision, resource_key
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, NotFound
 from agentsd.contracts.events import Row
-from agentsd.contracts.tools import Tool
 from agentsd.runtime.program import Program
 from agentsd.store.agents import StoppedAgents
 from agentsd.store.revisions import GetRevision, StoredRevision
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.tools.gate import Authority, Gate
+from agentsd.tools.library import BUILTIN_SPECS
 from agentsd.tools.territory import Territory
-from agentsd.tools.toolbox import BUILTIN_SPECS, Toolbox, ToolSources
+from agentsd.tools.tool import Tool
+from agentsd.tools.toolbox import Toolbox, ToolSources
 
 _CHANGES = frozenset({events.REVISION_APPLIED, events.AGENT_STARTED, events.AGENT_STOPPED})
 

@@ -6,6 +6,8 @@ from pydantic import Discriminator, Field, Tag, field_validator
 
 from agentsd.manifests.fields import Duration, Manifest, Name, Params, ProjectPath, Prompt, Section
 from agentsd.manifests.grant import Rule
+from agentsd.manifests.memory import MemorySettings
+from agentsd.manifests.recall import RecallSettings
 
 
 class Budget(Section):
@@ -45,6 +47,8 @@ class Agent(Manifest):
     on_failure: str | None = Field(
         None, description="A skill to run when a run fails. It may declare the inputs `run`, `error` and `skill`."
     )
+    memory: MemorySettings | None = Field(None, description="Distils its conversations, and briefs it from them.")
+    recall: RecallSettings = Field(RecallSettings(), description="How its memory is searched.")
     max_steps: int = Field(50, ge=1, description="The most model calls in answer to one message.")
     renamed_from: Name | None = Field(None, description="Its former name, whose memory and history it takes over.")
 

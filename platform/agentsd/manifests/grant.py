@@ -21,6 +21,9 @@ Globs: TypeAlias = Annotated[
     WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1}]}),
 ]
 
+Sandbox: TypeAlias = Literal["isolated", "network", "none"]
+"""From the closest confinement to the loosest."""
+
 
 class Rule(Section):
     """Allows or denies calls. Nothing is allowed until a rule allows it, and `deny` wins."""
@@ -37,6 +40,11 @@ class Rule(Section):
     approval: Literal["required"] | None = Field(None, description="A person must approve each matching call.")
     expires: Duration = Field(604800.0, gt=0, description="How long an approval may stay unanswered.")
     limit: Rate | None = Field(None, description="The most matching calls in any such period, such as `20/day`.")
+    sandbox: Sandbox = Field(
+        "isolated",
+        description="For `shell.run` and `code.execute`: `network` lets programs use the network, and `none` runs "
+        "them unconfined, with all the rights of this user.",
+    )
 
     @field_validator("allow", "deny")
     @classmethod
@@ -51,6 +59,8 @@ class Rule(Section):
             raise ValueError("a rule has either `allow` or `deny`")
         if self.deny and (self.approval or self.limit):
             raise ValueError("`approval` and `limit` belong on an `allow` rule")
+        if self.deny and self.sandbox != "isolated":
+            raise ValueError("`sandbox` belongs on an `allow` rule")
         if "expires" in self.model_fields_set and not self.approval:
             raise ValueError("`expires` needs `approval: required`")
         return self
@@ -60,6 +70,8 @@ class Rule(Section):
         text = f"allow {', '.join(self.allow)}" if self.allow else f"deny {', '.join(self.deny)}"
         if self.where:
             text += " where " + " and ".join(f"{name}={'|'.join(globs)}" for name, globs in sorted(self.where.items()))
+        if self.sandbox != "isolated":
+            text += ", with network" if self.sandbox == "network" else ", unconfined"
         if self.approval:
             text += ", with approval"
         return f"{text}, at most {self.limit}" if self.limit else text

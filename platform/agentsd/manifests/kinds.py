@@ -13,6 +13,7 @@ from agentsd.manifests.agent import Agent
 from agentsd.manifests.fields import Manifest, Section
 from agentsd.manifests.files import SETTINGS_FILE
 from agentsd.manifests.grant import Grant
+from agentsd.manifests.knowledge import Knowledge
 from agentsd.manifests.model import Model
 from agentsd.manifests.places import Place, Problem, format_place, holds
 from agentsd.manifests.settings import Settings
@@ -21,7 +22,7 @@ from agentsd.manifests.toolset import Toolset
 from agentsd.manifests.trigger import Trigger
 
 KINDS: MappingProxyType[str, type[Manifest]] = MappingProxyType(
-    {kind.__name__: kind for kind in (Agent, Skill, Trigger, Grant, Model, Toolset)}
+    {kind.__name__: kind for kind in (Agent, Skill, Trigger, Grant, Model, Toolset, Knowledge)}
 )
 
 _PROMPT_KEYS = ("instructions", "message", "llm", "agent_loop")

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from agentsd.manifests.agent import Budget
+from agentsd.manifests.alert import Alert
 from agentsd.manifests.fields import Duration, Identifier, Name, ProjectPath, Section
 
 DEFAULT_ENVIRONMENT = "default"
@@ -15,6 +16,9 @@ class Environment(Section):
 
     vars: dict[Identifier, Any] = Field({}, description="Overrides the project's `vars`, name by name.")
     state: ProjectPath = Field(".platform", description="The folder of its state. A store serves one environment.")
+    server: str | None = Field(
+        None, pattern="^https?://", description="The server that commands manage, in place of any local state."
+    )
 
 
 class Defaults(Section):
@@ -22,6 +26,14 @@ class Defaults(Section):
 
     budget: Budget = Field(Budget(), description="The budget of a run, field by field.")
     daily_budget: Budget = Field(Budget(), description="The budget of an agent's day, field by field.")
+
+
+class Limits(Section):
+    """How much a server takes on."""
+
+    backlog: int = Field(
+        10_000, ge=1, description="The most runs that may be queued or working. Past it, requests get status 429."
+    )
 
 
 class Settings(Section):
@@ -33,3 +45,5 @@ class Settings(Section):
         2592000.0, gt=0, description="How long the events of ended runs are kept. Memory and threads are kept for good."
     )
     defaults: Defaults = Field(Defaults(), description="What agents get unless they say otherwise.")
+    limits: Limits = Field(Limits(), description="How much a server takes on.")
+    alerts: list[Alert] = Field([], description="Where to tell of what needs a person.")

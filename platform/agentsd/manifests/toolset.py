@@ -1,18 +1,68 @@
 """The Toolset kind: a source of tools."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from agentsd.manifests.fields import Manifest, ProjectPath, SecretName
+from agentsd.manifests.fields import Duration, Manifest, Name, ProjectPath, SecretName
+from agentsd.manifests.sources.email import EmailSource
+from agentsd.manifests.sources.http import HttpSource
+from agentsd.manifests.sources.mcp import McpSource
+from agentsd.manifests.sources.openapi import OpenApiSource
+from agentsd.manifests.sources.postgres import PostgresSource
+from agentsd.manifests.sources.remote import RemoteSource
+from agentsd.manifests.sources.s3 import S3Source
+from agentsd.manifests.sources.source import Source
+from agentsd.manifests.sources.web import WebSource
+
+SOURCES = ("python", "http", "openapi", "mcp", "remote", "postgres", "email", "s3", "web")
 
 
 class Toolset(Manifest):
-    """Tools of your own. Each is called `TOOLSET.NAME`."""
+    """Tools from one source. Each is called `TOOLSET.NAME`."""
 
     kind: Literal["Toolset"] = Field(description="The kind of manifest.")
-    python: ProjectPath = Field(
+    extends: Name | None = Field(None, description="A bundled Toolset to start from. Keys given here replace its own.")
+    python: ProjectPath | None = Field(
+        None,
         description="A Python file whose `@tool` functions are the tools. It is part of the revision, with the "
-        "modules beside it that it imports."
+        "modules beside it that it imports.",
     )
-    secrets: list[SecretName] = Field([], description="The secrets that its tools may read with `context.secret`.")
+    http: HttpSource | None = Field(None, description="An HTTP API, tool by tool.")
+    openapi: OpenApiSource | None = Field(None, description="Chosen operations of an OpenAPI document.")
+    mcp: McpSource | None = Field(None, description="An MCP server.")
+    remote: RemoteSource | None = Field(
+        None, description="Tools that run on another machine, which `platform connect` brings."
+    )
+    postgres: PostgresSource | None = Field(None, description="A PostgreSQL database.")
+    email: EmailSource | None = Field(None, description="An SMTP server.")
+    s3: S3Source | None = Field(None, description="An S3 bucket.")
+    web: WebSource | None = Field(None, description="Searching and reading the web.")
+    secrets: list[SecretName] = Field(
+        [], description="The secrets that Python tools may read, or that an MCP server has in its environment."
+    )
+    timeout: Duration | None = Field(None, gt=0, description="How long a call may take, unless its tool says.")
+    concurrency: int | None = Field(None, ge=1, le=100_000, description="The most calls at once. Others queue.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(getattr(self, name) is not None for name in SOURCES) != 1:
+            raise ValueError(f"a Toolset has one of: {', '.join(SOURCES)}")
+        return self
+
+    @property
+    def source_name(self) -> str:
+        return next(name for name in SOURCES if getattr(self, name) is not None)
+
+    @property
+    def source(self) -> Source | None:
+        """None for Python code."""
+        source: Source | None = None if self.python else getattr(self, self.source_name)
+        return source
+
+    @property
+    def locked(self) -> bool:
+        return self.source is None or self.source.locked
+
+    def secret_names(self) -> list[str]:
+        return [*self.secrets, *(self.source.secret_names() if self.source else ())]

@@ -29,7 +29,7 @@ class Gateway:
     """Serves any number of calls at once, on one event loop."""
 
     def __init__(self, secrets: SecretSource, on_health: Callable[[JsonObject], None] | None = None) -> None:
-        """`on_health` gets `{model, state, reason}` when a model goes `down` or comes `up` again."""
+        """`on_health` gets `{name, state, reason}` when a model goes `down` or comes `up` again."""
         self._secrets = secrets
         self._on_health = on_health
         self._routes: dict[Callable[[SecretSource], Route], Route] = {}
@@ -130,7 +130,7 @@ class Gateway:
 
     def _report(self, model_id: str, state: str, reason: str) -> None:
         if self._on_health:
-            self._on_health({"model": model_id, "state": state, "reason": self._shown(reason, _LONGEST_ERROR)})
+            self._on_health({"name": model_id, "state": state, "reason": self._shown(reason, _LONGEST_ERROR)})
 
     def _shown(self, message: str, length: int) -> str:
         """Masked before it is cut, or half a key could stay."""

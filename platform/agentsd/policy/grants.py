@@ -4,11 +4,11 @@ import posixpath
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import Json, JsonObject, encode
-from agentsd.manifests.grant import Rule
+from agentsd.manifests.grant import Rule, Sandbox
 from agentsd.policy.addresses import host_of
 from agentsd.policy.globs import comparable_path, is_glob, matcher
 
@@ -176,6 +176,10 @@ def named_hosts(allows: Iterable[Granted]) -> set[str]:
         for host in normal_globs(granted.rule, HOST, "host")
         if not is_glob(host)
     }
+
+
+def looseness(sandbox: Sandbox) -> int:
+    return get_args(Sandbox).index(sandbox)
 
 
 class Policy:

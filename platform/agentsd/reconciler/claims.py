@@ -3,12 +3,8 @@
 from msgspec.structs import replace
 
 from agentsd.compiler.project import Compiled
-from agentsd.compiler.revision import Resource, Revision, resource_key
+from agentsd.compiler.revision import Revision, resource_key
 from agentsd.contracts.values import digest
-
-
-def code_digest(toolset: Resource) -> str:
-    return digest([toolset.spec["python"], toolset.sources])
 
 
 def new_code(before: Revision, after: Revision) -> set[str]:
@@ -17,7 +13,7 @@ def new_code(before: Revision, after: Revision) -> set[str]:
     return {
         name
         for name, toolset in after.toolsets.resources.items()
-        if name not in old or code_digest(old[name]) != code_digest(toolset)
+        if name not in old or old[name].source_digest != toolset.source_digest
     }
 
 

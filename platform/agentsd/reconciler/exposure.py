@@ -11,9 +11,9 @@ from agentsd.contracts.values import digest
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.trigger import Trigger
 from agentsd.reconciler.changes import Change
-from agentsd.reconciler.claims import code_digest
 from agentsd.reconciler.destinations import ModelsDiff
 from agentsd.reconciler.permissions import Permission, widened
+from agentsd.reconciler.toolsets import toolset_widenings
 
 
 def other_permissions(before: Revision, catalog: Catalog, changes: list[Change]) -> Iterator[Permission]:
@@ -30,7 +30,7 @@ def other_permissions(before: Revision, catalog: Catalog, changes: list[Change])
             yield from _webhook(before, after, former, name)
             yield from _redirection(before.triggers.get(former), after.triggers[name], new_names)
         elif change.kind == "Toolset":
-            yield from _toolset(before, after, name)
+            yield from toolset_widenings(before, after, name)
     yield from ModelsDiff(before, after).entries(changes)
 
 
@@ -79,17 +79,3 @@ def _redirection(old: Trigger | None, new: Trigger, new_names: dict[str, str]) -
     if new_names.get(old.agent, old.agent) != new.agent or old.skill not in (None, new.skill):
         was, now = (f"{it.agent}, {f'the skill {it.skill}' if it.skill else 'a message'}" for it in (old, new))
         yield widened(new.agent, f"POST /hooks/{new.name}", "its senders start other work", was, now)
-
-
-def _toolset(before: Revision, after: Revision, name: str) -> Iterator[Permission]:
-    old, new = before.toolsets.resources.get(name), after.toolsets.resources[name]
-    subject = f"Toolset {name}"
-    old_code, new_code = (it and f"code {code_digest(it)[:32]}" for it in (old, new))
-    if old_code != new_code:
-        yield widened(None, subject, "changed code" if old else "new code", old_code, new_code)
-    elif old and digest(old.tools) != digest(new.tools):
-        was, now = (f"schemas {digest(it.tools)[:32]}" for it in (old, new))
-        yield widened(None, subject, "the lock describes its tools differently", was, now)
-    old_secrets = old.spec.get("secrets", []) if old else []
-    if gained := sorted(set(new.spec.get("secrets", ())) - set(old_secrets)):
-        yield widened(None, subject, f"its code may read {', '.join(gained)}", None, None)

@@ -17,7 +17,7 @@ from agentsd.reconciler.exposure import other_permissions
 from agentsd.reconciler.git import Source
 from agentsd.reconciler.impact import Impact, static_impact
 from agentsd.reconciler.permissions import Permission, RightsDiff
-from agentsd.tools.toolbox import BUILTIN_SPECS
+from agentsd.tools.library import BUILTIN_SPECS
 
 FORMAT_VERSION = 1
 

@@ -17,13 +17,13 @@ from agentsd.compiler.checks.context import Installed
 from agentsd.compiler.project import Compilation, Compiled, choose_environment, read_settings
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import AgentsdError, Failure, NotFound
-from agentsd.contracts.values import digest
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock, LockedToolset
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
 from agentsd.reconciler.model_ids import ModelIds
-from agentsd.tools.toolbox import BUILTIN_SPECS, ToolSources
+from agentsd.tools.library import BUILTIN_SPECS
+from agentsd.tools.toolbox import ToolSources
 
 _T = TypeVar("_T")
 _PATIENCE = 15.0
@@ -76,13 +76,14 @@ class Project:
         """Run the toolsets' code to learn their tools. For those in `proven`, the revision's word is taken."""
         locked, problems = {}, []
         for name, toolset in revision.toolsets.resources.items():
-            if not toolset.sources:
-                continue  # the checks say what is wrong with it
+            manifest = revision.toolsets[name]
+            if not manifest.locked or (manifest.python and not toolset.sources):
+                continue  # its manifest describes its tools, or the checks say what is wrong with it
             try:
                 specs = toolset.tools
                 if name not in proven:
                     specs = {it: tool.spec for it, tool in (await sources.load(name, toolset)).items()}
-                locked[name] = LockedToolset(digest(toolset.sources), [specs[it] for it in sorted(specs)])
+                locked[name] = LockedToolset(toolset.source_digest, [specs[it] for it in sorted(specs)])
             except Failure as failure:
                 file, line = (
                     getattr(failure, "file", None) or toolset.spec["python"],

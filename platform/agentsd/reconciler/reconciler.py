@@ -27,7 +27,8 @@ from agentsd.reconciler.project import OnRead, Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.revisions import AddRevision, RevisionRecord, StoredRevision, moved_on
 from agentsd.store.store import Store
-from agentsd.tools.toolbox import BUILTIN_SPECS, ToolSources
+from agentsd.tools.library import BUILTIN_SPECS
+from agentsd.tools.toolbox import ToolSources
 
 _log = logging.getLogger("agentsd.apply")
 

@@ -105,6 +105,7 @@ class Conversation:
             else messages[-1]["content"]
             if messages[-1]["role"] == "user"
             else None,
+            opening=self._prompt,
             has_images=self._has_images,
             tools=tools,
             schema=self._format.requested if self._format and structured else None,

@@ -56,6 +56,8 @@ class ModelCall(Struct, frozen=True, kw_only=True):
     messages: Sequence[JsonObject]
     prompt: str | None
     """What is new in the messages, for the record. A later turn adds only what is recorded already."""
+    opening: str
+    """The prompt that the conversation began with."""
     has_images: bool
     tools: list[JsonObject]
     schema: JsonObject | None

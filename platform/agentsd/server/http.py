@@ -7,21 +7,31 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound, StoreError
+from agentsd.contracts.errors import AgentsdError, Conflict, Forbidden, InvalidInput, NotFound, Overloaded, StoreError
 from agentsd.contracts.values import encode, parse
 from agentsd.triggers.webhooks import Unverified
 
 MAX_BODY_BYTES = 25 << 20
 
 _T = TypeVar("_T")
-_STATUSES = {InvalidInput: 400, Unverified: 401, NotFound: 404, Conflict: 409, StoreError: 503}
+_STATUSES = {
+    InvalidInput: 400,
+    Unverified: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Overloaded: 429,
+    Conflict: 409,
+    StoreError: 503,
+}
 _CODES = {
     400: "invalid",
     401: "unauthorized",
+    403: "forbidden",
     404: "not_found",
     405: "method_not_allowed",
     409: "conflict",
     413: "too_large",
+    429: "overloaded",
     503: "unavailable",
 }
 
@@ -40,7 +50,7 @@ async def handle_error(request: Request, error: Exception) -> Response:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
     if status == 503:  # its message names files of this machine, and a webhook's sender is a stranger
         return error_response(status, "the store is unavailable; the server's log says why", {"Retry-After": "5"})
-    return error_response(status, str(error))
+    return error_response(status, str(error), {"Retry-After": "1"} if status == 429 else None)
 
 
 HANDLED = (AgentsdError, HTTPException, ClientDisconnect)

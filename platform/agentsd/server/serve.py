@@ -11,6 +11,7 @@ import uvicorn
 
 from agentsd.contracts.errors import AgentsdError
 from agentsd.server.app import create_app
+from agentsd.server.http import MAX_BODY_BYTES
 from agentsd.service.daemon import Daemon
 from agentsd.service.platform import GRACE, Platform
 
@@ -44,7 +45,8 @@ async def serve(
     config = uvicorn.Config(
         create_app(daemon),
         lifespan="off",
-        ws="none",
+        ws="websockets-sansio",
+        ws_max_size=MAX_BODY_BYTES,
         log_config=None,
         access_log=False,
         server_header=False,

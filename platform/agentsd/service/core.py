@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, TypeVar
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import Conflict, NotFound, unknown
+from agentsd.contracts.errors import Conflict, NotFound, Overloaded, unknown
 from agentsd.engines.deployments import Deployment, Deployments, Site
 from agentsd.engines.embedded.engine import EmbeddedEngine
 from agentsd.models.gateway import Gateway
@@ -13,19 +15,21 @@ from agentsd.reconciler.project import Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
-from agentsd.tools.builtin import fs
-from agentsd.tools.builtin.http import Http
-from agentsd.tools.builtin.memory import memory_tools
+from agentsd.supplies import Spender, Supplies
+from agentsd.tools.library import builtin_tools
 from agentsd.tools.toolbox import ToolSources
+
+_T = TypeVar("_T")
 
 
 class Core:
     def __init__(self, project: Project, *, server: bool) -> None:
         self.project = project
+        self.root = project.root
         self.secrets = Secrets(project.root / ".env")
-        self.sources = ToolSources()
+        self.sources = ToolSources(self)
         self.gateway = Gateway(self.secrets, on_health=lambda change: self.record(events.MODEL_HEALTH, change))
-        self._http = Http()
+        self._shared: dict[Callable[[Supplies], Any], Any] = {}
         self._server = server
 
     @cached_property
@@ -38,14 +42,12 @@ class Core:
 
     @cached_property
     def deployments(self) -> Deployments:
-        builtins = (*fs.TOOLS, *self._http.tools, *memory_tools(self.store))
-        return Deployments(
-            self.store, Site(self.project.root, self.project.states, self.secrets, builtins, self.sources)
-        )
+        site = Site(self.root, self.project.states, self.secrets, builtin_tools(self), self.sources)
+        return Deployments(self.store, site)
 
     @cached_property
     def engine(self) -> EmbeddedEngine:
-        return EmbeddedEngine(self.store, self.deployments, self.gateway, self.secrets)
+        return EmbeddedEngine(self, self.deployments)
 
     async def live(self) -> Deployment | None:
         """The applied revision. Looking for one makes no state."""
@@ -71,10 +73,24 @@ class Core:
             raise NotFound(unknown("agent", agent, live.revision.agents))
         return live.identity(agent)
 
-    def record(self, event_type: str, data: object) -> None:
-        """Add an event that belongs to no run."""
-        self.store.append((time.time(), None, None, None, event_type, None, self.secrets.encode(data), None))
+    def record(self, event_type: str, data: object, payload: object = None, *, agent: str | None = None) -> None:
+        text = None if payload is None else self.secrets.encode(payload)
+        self.store.append((time.time(), None, None, agent, event_type, None, self.secrets.encode(data), text))
         self.store.flush()
+
+    def shared(self, make: Callable[[Supplies], _T]) -> _T:
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        made: _T = self._shared[make]
+        return made
+
+    def background(self, identity: str) -> Spender:
+        return self.engine.background(identity)
+
+    def check_backlog(self) -> None:
+        """Refuse new work while too many runs are queued or working."""
+        if len(self.engine.active) >= (most := self.project.settings.limits.backlog):
+            raise Overloaded(f"{most:,} runs are queued or working, which is `limits.backlog`; try again shortly")
 
     async def finish_offshoots(self) -> None:
         """Wait for the runs that this process's runs started: those in the background, and `on_failure`."""
@@ -86,8 +102,11 @@ class Core:
             if "engine" in self.__dict__:
                 await self.engine.drain(grace)
                 self.engine.close()
+            await self.sources.aclose()
+            while self._shared:
+                if aclose := getattr(self._shared.popitem()[1], "aclose", None):
+                    await aclose()
             await self.gateway.aclose()
-            await self._http.aclose()
         finally:
             if "store" in self.__dict__:
                 await self.store.close()

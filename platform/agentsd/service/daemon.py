@@ -11,8 +11,11 @@ from agentsd.contracts.errors import AgentsdError, StoreError
 from agentsd.contracts.runs import Hook
 from agentsd.engines.deployments import Deployment
 from agentsd.reconciler.watch import Watcher
+from agentsd.service.alerts import keep_alerting
+from agentsd.service.notifications import keep_listening
 from agentsd.service.platform import Platform
 from agentsd.service.retention import keep_tidy
+from agentsd.service.telemetry import keep_exporting
 from agentsd.service.who import whoami
 from agentsd.triggers.firing import Firing
 from agentsd.triggers.scheduler import Scheduler
@@ -45,6 +48,12 @@ class Daemon:
             self._core.engine.serve,
             self._scheduler.run,
             self._start_agents,
+            self.platform.health.watch,
+            self.platform.items.keep_indexed,
+            self.platform.distillation.keep_up,
+            partial(keep_alerting, self._core),
+            partial(keep_exporting, self._core),
+            partial(keep_listening, self._core),
             partial(keep_tidy, self._core),
         ]
         if watch:
@@ -96,7 +105,7 @@ async def _keep_up(duty: Callable[[], Awaitable[None]]) -> None:
     """A duty that fails, as when the disk is full, is taken up again."""
     while True:
         try:
-            await duty()
+            return await duty()
         except Exception as error:
             _log.error("%s; trying again", error, exc_info=not isinstance(error, AgentsdError))
             await asyncio.sleep(1)

@@ -21,7 +21,7 @@ from agentsd.models.providers import endpoint
 from agentsd.service.applied import stopped_agents
 from agentsd.service.core import Core
 from agentsd.store.runs import ListRuns
-from agentsd.tools.toolbox import BUILTIN_SPECS
+from agentsd.tools.library import BUILTIN_SPECS
 
 _LOW_SPACE, _NO_SPACE = 1 << 30, 64 << 20
 _RUNS_EXAMINED = 10_000

@@ -40,7 +40,7 @@ def message_of(event: Event) -> str:
         case events.MODEL_FAILED:
             return f"a model call failed: {data['error']}"
         case events.MODEL_HEALTH:
-            return f"model {data['model']} is {data['state']}: {data['reason']}"
+            return f"model {data['name']} is {data['state']}: {data['reason']}"
         case events.WAIT_STARTED:
             return waiting_for(data)
         case events.TRIGGER_FIRED | events.TRIGGER_SKIPPED | events.TRIGGER_FAILED:

@@ -19,9 +19,20 @@ from agentsd.store.revisions import RevisionRecord
 if TYPE_CHECKING:
     from agentsd.reconciler.plan import Plan
     from agentsd.service.applied import Applied
+    from agentsd.service.artifacts import Artifacts
+    from agentsd.service.distillation import Distillation
+    from agentsd.service.health import Health
+    from agentsd.service.items import Items
+    from agentsd.service.knowledge import KnowledgeBases
     from agentsd.service.logs import Logs
     from agentsd.service.reports import Reports
     from agentsd.service.revisions import Revisions
+    from agentsd.service.secrets import SecretStore
+    from agentsd.service.threads import Threads
+    from agentsd.service.tokens import Tokens
+    from agentsd.service.tools import Tools
+    from agentsd.service.transfer import Transfer
+    from agentsd.service.triggers import Triggers
     from agentsd.service.upkeep import Upkeep
 
 GRACE = 20.0
@@ -82,6 +93,72 @@ class Platform:
         from agentsd.service.upkeep import Upkeep
 
         return Upkeep(self.core)
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from agentsd.service.tokens import Tokens
+
+        return Tokens(self.core)
+
+    @cached_property
+    def threads(self) -> "Threads":
+        from agentsd.service.threads import Threads
+
+        return Threads(self.core)
+
+    @cached_property
+    def triggers(self) -> "Triggers":
+        from agentsd.service.triggers import Triggers
+
+        return Triggers(self.core)
+
+    @cached_property
+    def tools(self) -> "Tools":
+        from agentsd.service.tools import Tools
+
+        return Tools(self.core)
+
+    @cached_property
+    def secrets(self) -> "SecretStore":
+        from agentsd.service.secrets import SecretStore
+
+        return SecretStore(self.core)
+
+    @cached_property
+    def artifacts(self) -> "Artifacts":
+        from agentsd.service.artifacts import Artifacts
+
+        return Artifacts(self.core)
+
+    @cached_property
+    def items(self) -> "Items":
+        from agentsd.service.items import Items
+
+        return Items(self.core)
+
+    @cached_property
+    def knowledge(self) -> "KnowledgeBases":
+        from agentsd.service.knowledge import KnowledgeBases
+
+        return KnowledgeBases(self.core)
+
+    @cached_property
+    def transfer(self) -> "Transfer":
+        from agentsd.service.transfer import Transfer
+
+        return Transfer(self.core)
+
+    @cached_property
+    def distillation(self) -> "Distillation":
+        from agentsd.service.distillation import Distillation
+
+        return Distillation(self.core)
+
+    @cached_property
+    def health(self) -> "Health":
+        from agentsd.service.health import Health
+
+        return Health(self.core)
 
     async def plan(self, *, against: str | None = None) -> "Plan":
         """What applying the files would change or, with a git ref, how they differ from that commit."""

@@ -22,7 +22,7 @@ from agentsd.engines.intake import check_request
 from agentsd.service.attachments import MAX_ATTACHED_BYTES, read_attachment
 from agentsd.service.core import Core
 from agentsd.service.feed import follow
-from agentsd.service.who import whoami
+from agentsd.service.who import current_trace, whoami
 from agentsd.store.projections import STATUS_AFTER
 from agentsd.store.runs import Cancel, GetRun, ListRuns
 from agentsd.store.timeline import RunEvents, Timeline
@@ -63,7 +63,7 @@ class Runs:
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"the inputs are not JSON values: {error}") from None
         check_depth(task.inputs)
-        return await self._queue(deployment, origin, task, detached)
+        return await self.queue(deployment, origin, task, detached)
 
     async def rerun(self, run_id: str, *, stream: bool = False) -> Run:
         """Start a run afresh with the same task, on the revision that is applied now. Every call is made anew."""
@@ -76,14 +76,17 @@ class Runs:
             agent=run.agent,
             revision=deployment.number,
             skill=run.skill,
+            tool=run.tool,
             thread=run.thread,
             user=run.user,
             stream=stream,
         )
-        return await self._queue(deployment, origin, msgspec.json.decode(rows[0][8] or "", type=Task))
+        return await self.queue(deployment, origin, msgspec.json.decode(rows[0][8] or "", type=Task))
 
-    async def _queue(self, deployment: Deployment, origin: Origin, task: Task, detached: bool = False) -> Run:
-        core = self._core
+    async def queue(self, deployment: Deployment, origin: Origin, task: Task, detached: bool = False) -> Run:
+        """The way in for every run that someone asks for."""
+        core, origin = self._core, replace(origin, by=whoami(), trace=current_trace())
+        core.check_backlog()
         check_request(deployment, origin, task)
         if deployment.identity(origin.agent) in core.deployments.stopped:
             raise Conflict(f"the agent '{origin.agent}' is stopped; `platform start {origin.agent}` starts it")

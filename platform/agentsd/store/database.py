@@ -16,7 +16,8 @@ from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.migrations import migrate
-from agentsd.store.projections import PROJECTIONS, Projection
+from agentsd.store.projection import Projection
+from agentsd.store.projections import PROJECTIONS
 from agentsd.store.requests import sql_list
 
 CONFIG: dict[str, Any] = {

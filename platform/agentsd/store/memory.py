@@ -11,7 +11,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict
 from agentsd.contracts.events import instant
 from agentsd.contracts.values import Json, JsonObject, decode
-from agentsd.store.projections import MEMORY, TURNS
+from agentsd.store.memory_projections import MEMORY, TURNS
 from agentsd.store.requests import Command, Query, where
 
 if TYPE_CHECKING:

@@ -1,9 +1,9 @@
-"""Tables that are derived from the journal. They follow it lazily, so that the hot path only appends."""
-
-from typing import NamedTuple
+"""The tables of runs, waits, limits and the cache, and the list of all that are derived from the journal."""
 
 from agentsd.contracts import events
 from agentsd.contracts.runs import Status
+from agentsd.store import item_projections, memory_projections
+from agentsd.store.projection import Projection
 
 STATUS_AFTER: dict[str, Status] = {
     events.RUN_QUEUED: "queued",
@@ -16,16 +16,6 @@ STATUS_AFTER: dict[str, Status] = {
     events.RUN_FAILED: "failed",
     events.RUN_CANCELLED: "cancelled",
 }
-
-
-class Projection(NamedTuple):
-    name: str
-    statements: tuple[tuple[tuple[str, ...], str], ...]
-    """Each runs if events of its types have come, and reads those events as `fresh`."""
-
-    @property
-    def types(self) -> frozenset[str]:
-        return frozenset(event_type for types, _ in self.statements for event_type in types)
 
 
 _STATUS = "CASE type " + " ".join(f"WHEN '{kind}' THEN '{status}'" for kind, status in STATUS_AFTER.items()) + " END"
@@ -82,35 +72,6 @@ WAITS = Projection(
     ),
 )
 
-MEMORY = Projection(
-    "memory",
-    (
-        (
-            (events.MEMORY_SET, events.MEMORY_DELETED),
-            f"""
-            MERGE INTO memory USING (
-                SELECT agent, data ->> 'key' AS key, payload AS value, time, type FROM fresh
-                QUALIFY row_number() OVER (PARTITION BY agent, key ORDER BY seq DESC) = 1
-            ) AS new ON memory.agent = new.agent AND memory.key = new.key
-            WHEN MATCHED AND new.type = '{events.MEMORY_DELETED}' THEN DELETE
-            WHEN MATCHED THEN UPDATE SET value = new.value, time = new.time
-            WHEN NOT MATCHED AND new.type = '{events.MEMORY_SET}'
-                THEN INSERT VALUES (new.agent, new.key, new.value, new.time)
-            """,
-        ),
-    ),
-)
-
-TURNS = Projection(
-    "turns",
-    (
-        (
-            (events.THREAD_SAID,),
-            "INSERT INTO turns SELECT seq, agent, data ->> 'thread', data ->> 'user', run, payload FROM fresh",
-        ),
-    ),
-)
-
 USES = Projection(
     "uses",
     (
@@ -137,4 +98,4 @@ CACHE = Projection(
     ),
 )
 
-PROJECTIONS = (RUNS, WAITS, MEMORY, TURNS, USES, CACHE)
+PROJECTIONS = (RUNS, WAITS, USES, CACHE, *memory_projections.PROJECTIONS, *item_projections.PROJECTIONS)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from msgspec import Struct
 
 from agentsd.contracts.events import Entry
-from agentsd.store.projections import Projection
+from agentsd.store.projection import Projection
 
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentsd.store.projections import MEMORY, PROJECTIONS, RUNS
+from agentsd.store.memory_projections import MEMORY
+from agentsd.store.projections import PROJECTIONS, RUNS
 from agentsd.store.requests import Query
 from agentsd.store.views import VIEWS
 

@@ -3,13 +3,15 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject
-from agentsd.manifests.toolset import Toolset
+from agentsd.manifests.grant import Sandbox
 from agentsd.policy.addresses import host_of
+from agentsd.supplies import Spender
 from agentsd.tools.gate import Clearance, Gate
 from agentsd.tools.territory import Territory
 
@@ -21,6 +23,7 @@ class Caller(NamedTuple):
     """The run on whose behalf tools are called."""
 
     run_id: str
+    root: str
     agent: str
     identity: str
     user: str | None
@@ -28,23 +31,47 @@ class Caller(NamedTuple):
     workspace: str | None
     territory: Territory
     secrets: SecretSource
-    toolsets: Mapping[str, Toolset]
+    revision: Revision
     own_folder: str | None
     """Under `workspace_per_run`, the run whose folder it works in."""
     on_log: Callable[[str, JsonObject, str], None]
 
 
+class Calling(Protocol):
+    """The run, as the engine has it."""
+
+    caller: Caller
+
+    def trace(self, key: str) -> Mapping[str, str]: ...
+
+    def spender(self, key: str) -> Spender: ...
+
+
 class Context:
     """The one implementation of `CallContext`."""
 
-    __slots__ = ("_caller", "_lines", "_position", "arguments", "clearance", "gate", "recorded")
+    __slots__ = (
+        "_caller",
+        "_key",
+        "_lines",
+        "_position",
+        "_run",
+        "_spender",
+        "arguments",
+        "clearance",
+        "gate",
+        "recorded",
+    )
 
     arguments: JsonObject
     clearance: Clearance
     """Both are set once the gate has let the call through."""
 
-    def __init__(self, caller: Caller, gate: Gate, position: str) -> None:
-        self._caller = caller
+    def __init__(self, run: Calling, gate: Gate, position: str, key: str) -> None:
+        self._run = run
+        self._caller = run.caller
+        self._key = key
+        self._spender: Spender | None = None
         self.gate = gate
         self._position = position
         self._lines = 0
@@ -79,9 +106,34 @@ class Context:
         shared = self._caller.territory.workspace(self.identity, self._caller.workspace)
         return shared / "runs" / self._caller.own_folder if self._caller.own_folder else shared
 
+    @property
+    def root(self) -> str:
+        return self._caller.root
+
+    @property
+    def revision(self) -> Revision:
+        return self._caller.revision
+
+    @property
+    def trace(self) -> Mapping[str, str]:
+        return self._run.trace(self._key)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.clearance.sandbox
+
+    @property
+    def spender(self) -> Spender:
+        self._spender = self._spender or self._run.spender(self._key)
+        return self._spender
+
+    @property
+    def territory(self) -> Territory:
+        return self._caller.territory
+
     def secret(self, name: str) -> str:
-        toolset = self._caller.toolsets.get(self.gate.spec.name.partition(".")[0])
-        if not toolset or name not in toolset.secrets:
+        toolset = self._caller.revision.toolsets.get(self.gate.spec.name.partition(".")[0])
+        if not toolset or name not in toolset.secret_names():
             raise Failure(f"to read the secret {name}, list it under the Toolset's `secrets`", Fault.INVALID)
         if value := self._caller.secrets.get(name):
             return value

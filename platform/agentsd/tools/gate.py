@@ -7,8 +7,8 @@ from agentsd.contracts.durations import rate
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject, as_text, encode
-from agentsd.manifests.grant import Rule
-from agentsd.policy.grants import Granted, Policy, ToolRules, named_hosts
+from agentsd.manifests.grant import Rule, Sandbox
+from agentsd.policy.grants import Granted, Policy, ToolRules, looseness, named_hosts
 from agentsd.store.uses import Allowance
 
 _MAX_CLEARANCES = 1024
@@ -31,6 +31,7 @@ class Clearance(NamedTuple):
     allowances: tuple[Allowance, ...]
     hosts: frozenset[str]
     """The hosts that may be private addresses."""
+    sandbox: Sandbox
     record: str
     """The data of the call's event, as JSON: the tool, its effect and the rules that let it through."""
 
@@ -86,6 +87,7 @@ class Gate:
                 Allowance(self._counter(rule), *rate(rule.limit)) for rule in rules.values() if rule.limit
             ),
             hosts=frozenset(set.intersection(*map(named_hosts, allowed))),
+            sandbox=min((max((it.rule.sandbox for it in allows), key=looseness) for allows in allowed), key=looseness),
             record=encode({"tool": self.spec.name, "effect": self.spec.effect, "rules": list(rules)}),
         )
 

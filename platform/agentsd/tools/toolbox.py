@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from importlib import import_module
 from typing import TypeAlias
 
 from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.tools import Tool
 from agentsd.contracts.values import digest
-from agentsd.tools.builtin import fs, http, memory
-
-BUILTIN_SPECS = (*(tool.spec for tool in fs.TOOLS), *http.SPECS, *memory.SPECS)
+from agentsd.manifests.toolset import Toolset
+from agentsd.supplies import Supplies
+from agentsd.tools.sources.opened import Opened
+from agentsd.tools.tool import Tool
 
 Announce: TypeAlias = Callable[[], Awaitable[None]]
 
@@ -18,26 +19,32 @@ Announce: TypeAlias = Callable[[], Awaitable[None]]
 class ToolSources:
     """Loads toolsets. Revisions that hold the same code share one copy of it, and so its connections and caches."""
 
-    def __init__(self) -> None:
-        self._loaded: dict[str, dict[str, Tool]] = {}
+    def __init__(self, supplies: Supplies) -> None:
+        self._supplies = supplies
+        self._opened: dict[str, Opened] = {}
         self._loading = asyncio.Lock()
 
     async def load(self, name: str, toolset: Resource, before: Announce | None = None) -> dict[str, Tool]:
         """This runs the project's code, once `before` is done."""
-        key = digest([name, toolset.spec["python"], toolset.sources])
-        if key not in self._loaded:
+        key = digest([name, toolset.source_digest])
+        if key not in self._opened:
             async with self._loading:
-                if key not in self._loaded:
+                if key not in self._opened:
                     if before:
                         await before()
-                    self._loaded[key] = await asyncio.to_thread(_load_python, name, toolset)
-        return self._loaded[key]
+                    manifest = Toolset.model_validate(toolset.spec)
+                    source = await asyncio.to_thread(import_module, f"agentsd.tools.sources.{manifest.source_name}")
+                    self._opened[key] = await source.open_source(manifest, toolset, self._supplies)
+        return self._opened[key].tools
 
+    def unavailable(self, name: str, toolset: Resource) -> str | None:
+        """Why its tools cannot be called now, as far as is known without contacting it."""
+        return None
 
-def _load_python(name: str, toolset: Resource) -> dict[str, Tool]:
-    from agentsd.tools.python.loader import load
-
-    return load(name, toolset.spec["python"], toolset.sources)
+    async def aclose(self) -> None:
+        for opened in self._opened.values():
+            if opened.aclose:
+                await opened.aclose()
 
 
 class Toolbox:

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
-from agentsd.tools.builtin.http import Http
+from agentsd.tools.builtin.http import tools as http_tools
 from agentsd.tools.builtin.http_client import MAX_REDIRECTS, MAX_RESPONSE
 from tests.tools.calling import Context, call
 
@@ -53,11 +53,10 @@ def context():
 
 
 @pytest.fixture
-async def http(context):
-    client = Http()
-    tools = {tool.spec.name: tool for tool in client.tools}
-    yield lambda verb, url, **arguments: call(tools[f"http.{verb}"], context, url=url, **arguments)
-    await client.aclose()
+async def http(context, project):
+    async with project.open() as platform:
+        tools = {tool.spec.name: tool for tool in http_tools(platform.core)}
+        yield lambda verb, url, **arguments: call(tools[f"http.{verb}"], context, url=url, **arguments)
 
 
 async def failure_of(calling):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
-from agentsd.contracts.runs import ENDED, Hook, Origin, Run, Task
+from agentsd.contracts.runs import ENDED, Hook, Origin, Run, Task, new_run_id
 from agentsd.engines.deployments import Deployment, Deployments
 from agentsd.engines.embedded.alarms import Alarms
 from agentsd.engines.embedded.branches import leave_forks
@@ -21,11 +21,13 @@ from agentsd.engines.embedded.history import histories
 from agentsd.engines.embedded.lanes import Lanes
 from agentsd.engines.embedded.pools import Pools
 from agentsd.engines.embedded.run import Services
-from agentsd.models.gateway import Gateway
+from agentsd.engines.embedded.spender import SideCalls, Traffic
+from agentsd.engines.embedded.spending import Spending
+from agentsd.manifests.agent import Budget
+from agentsd.policy.budget import Meter
 from agentsd.store.runs import Claim
-from agentsd.store.secrets import Secrets
-from agentsd.store.store import Store
 from agentsd.store.timeline import RunEvents
+from agentsd.supplies import Supplies
 
 _log = logging.getLogger("agentsd.engine")
 
@@ -38,9 +40,19 @@ _LONGEST_NAP = 5.0
 
 
 class EmbeddedEngine:
-    def __init__(self, store: Store, deployments: Deployments, gateway: Gateway, secrets: Secrets) -> None:
-        self._services = Services(store, deployments, gateway, secrets, Pools(store), Alarms(), asyncio.Lock())
-        self._store = store
+    def __init__(self, supplies: Supplies, deployments: Deployments) -> None:
+        store = self._store = supplies.store
+        self._services = Services(
+            supplies,
+            store,
+            deployments,
+            supplies.gateway,
+            supplies.secrets,
+            Pools(store),
+            Alarms(),
+            Traffic(),
+            asyncio.Lock(),
+        )
         self._executions: dict[str, Execution] = {}
         self._early: dict[str, list[Row]] = {}
         self._lanes = Lanes(store.folder.path / "turns.lock")
@@ -69,6 +81,17 @@ class EmbeddedEngine:
         else:
             self._store.flush()
         return history.id
+
+    def background(self, identity: str) -> SideCalls:
+        """Spends an agent's daily budget outside any run."""
+        services, name = self._services, new_run_id()
+
+        def record(event_type: str, key: str | None, data: str) -> None:
+            self._store.append((time.time(), None, None, identity, event_type, key, data, None))
+
+        meter, owner = Meter(identity, Budget(), None), self._store.folder.owner
+        spending = Spending(name, meter, (identity,), (), None, services.pools, owner, record)
+        return SideCalls(services.supplies, services.deployments, spending, record, name, {}, services.traffic.quiet)
 
     def run_hook(self, deployment: Deployment, agent: str, hook: Hook, failed: Run | None = None) -> str | None:
         """Queue the skill that an agent has for an occasion, if it has one, with the inputs that it declares."""

@@ -181,6 +181,8 @@ class Execution:
             user=inherited.user,
             parent=parent.history.id,
             hook=inherited.hook,
+            trace=inherited.trace,
+            read_only=inherited.read_only,
             tools=call.tools,
             stream=inherited.stream and not call.background,
         )

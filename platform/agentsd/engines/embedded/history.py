@@ -84,7 +84,7 @@ class History:
         elif event_type == events.TOOL_HELD:
             self._settle(key, Held(decode(payload), decode(data)["expires"]))
         elif event_type == events.MODEL_FINISHED:
-            reply = msgspec.convert(decode(data) | {"message": decode(payload)}, ModelReply)
+            reply = msgspec.convert(decode(data) | {"message": decode(payload) or {}}, ModelReply)
             self.outcomes[key] = reply
             self._replied(key, reply.usage)
         elif event_type == events.CHILD_STARTED:

@@ -20,13 +20,14 @@ class ModelCalls:
     def __init__(self, run: ActiveRun) -> None:
         self._run = run
         self._earlier: list[list[JsonObject]] | None = None
+        self._briefings: dict[str, str] = {}
 
     async def make(self, key: str, call: ModelCall) -> ModelReply | Failed:
         run, services = self._run, self._run.services
         try:
             capability: Capability = "vision" if call.has_images else "chat"
             models = services.gateway.choose(call.model, run.deployment.revision.models, capability)
-            request = await self._request(call)
+            request = await self._request(key, call)
             quote = await services.gateway.quote(models, request)
             run.check_time(call.deadline)
             current = services.deployments.known or await services.deployments.current()
@@ -53,21 +54,38 @@ class ModelCalls:
         services.store.flush()
         return replace(reply, message=decode(message))
 
-    async def _request(self, call: ModelCall) -> ModelRequest:
+    async def _request(self, key: str, call: ModelCall) -> ModelRequest:
         history = self._run.history
         if call.on_thread and self._earlier is None:
             assert history.origin.thread is not None
             self._earlier = await self._run.services.store.ask(
                 ReadThread(history.identity, history.origin.thread, history.origin.user, history.id)
             )
-        system = [{"role": "system", "content": call.system}] if call.system.strip() else []
+        instructions = f"{call.system}\n\n{brief}".lstrip() if (brief := await self._briefing(call)) else call.system
+        system = [{"role": "system", "content": instructions}] if instructions.strip() else []
         return ModelRequest(
             messages=[*system, *call.messages],
             earlier=self._earlier if call.on_thread and self._earlier else [],
             tools=call.tools,
             schema=call.schema,
             params=call.params,
+            headers=self._run.trace(key),
         )
+
+    async def _briefing(self, call: ModelCall) -> str:
+        """It stays the same through a conversation, so that the provider's prompt cache holds."""
+        run, origin = self._run, self._run.history.origin
+        agent = run.deployment.revision.agents[origin.agent]
+        if agent.memory is None:
+            return ""
+        if call.opening not in self._briefings:
+            from agentsd.memory.briefing import briefing
+
+            asking = briefing(
+                run.services.supplies, agent, run.history.identity, origin.user, origin.thread, call.opening
+            )
+            self._briefings[call.opening] = await run.in_time(call.deadline, asking)
+        return self._briefings[call.opening]
 
     async def _complete(
         self, key: str, models: Sequence[Model], request: ModelRequest, call: ModelCall, reservation: Reservation
@@ -80,17 +98,18 @@ class ModelCalls:
 
         if run.flow.closed:
             await run.flow.halt()
-        at_least = {"input_tokens": reservation.least["tokens"], "usd": reservation.least["usd"], "model_calls": 1}
         prompt = None if call.prompt is None else encode({"system": call.system, "prompt": call.prompt})
-        run.record(events.MODEL_STARTED, key, encode({"model": models[0].model, "at_least": at_least}), prompt)
+        facts = {"model": models[0].model, "at_least": reservation.at_least}
+        run.record(events.MODEL_STARTED, key, encode(facts), prompt)
         if reservation.fit.tightest:
             request = replace(request, max_output=reservation.fit.output_tokens)
         feed = services.secrets.stream(emit) if run.history.origin.stream else None
         run.flow.calls += 1
         try:
             await services.store.committed()
-            completion = services.gateway.complete(models, request, feed)
-            reply = await services.alarms.within(run.time_left(call.deadline), completion)
+            with services.traffic.calling():
+                completion = services.gateway.complete(models, request, feed)
+                reply = await services.alarms.within(run.time_left(call.deadline), completion)
         except OutOfTime:
             raise Failure(*run.out_of_time(call.deadline)) from None
         finally:

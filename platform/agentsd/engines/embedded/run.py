@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from agentsd.contracts import events
+from agentsd.contracts import events, tracing
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import JsonObject, encode, well_formed
@@ -19,6 +19,7 @@ from agentsd.engines.embedded.flow import Flow
 from agentsd.engines.embedded.history import History
 from agentsd.engines.embedded.pools import Pools
 from agentsd.engines.embedded.seats import Seat, thread_lane
+from agentsd.engines.embedded.spender import SideCalls, Traffic
 from agentsd.engines.embedded.spending import Spending
 from agentsd.manifests.agent import Budget
 from agentsd.models.gateway import Gateway
@@ -26,6 +27,7 @@ from agentsd.policy.budget import Meter, exhausted
 from agentsd.runtime.effects import Deadline, Failed
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
+from agentsd.supplies import Supplies
 from agentsd.tools.context import Caller
 
 _T = TypeVar("_T")
@@ -34,12 +36,14 @@ _T = TypeVar("_T")
 class Services(NamedTuple):
     """What all the runs of a process share."""
 
+    supplies: Supplies
     store: Store
     deployments: Deployments
     gateway: Gateway
     secrets: Secrets
     pools: Pools
     alarms: Alarms
+    traffic: Traffic
     quarantine: asyncio.Lock
     """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
 
@@ -112,6 +116,7 @@ class ActiveRun:
         self.spending.shared = (events.BUDGET_SHARED, "") in history.noted
         self.caller = Caller(
             history.id,
+            self.root,
             origin.agent,
             history.identity,
             origin.user,
@@ -119,7 +124,7 @@ class ActiveRun:
             agent.workspace,
             deployment.territory,
             services.secrets,
-            deployment.revision.toolsets,
+            deployment.revision,
             self.root if agent.workspace_per_run else None,
             pen.log,
         )
@@ -131,6 +136,13 @@ class ActiveRun:
     @property
     def worked(self) -> float:
         return self.branches.worked() - self._began
+
+    def trace(self, key: str) -> dict[str, str]:
+        return tracing.outgoing(self.history.origin.trace, self.root, self.history.id, key)
+
+    def spender(self, key: str) -> SideCalls:
+        services = self.services
+        return SideCalls(services.supplies, services.deployments, self.spending, self.record, key, self.trace(key))
 
     def record_failure(self, event_type: str, key: str, message: str, fault: Fault, **facts: object) -> Failed:
         failed = Failed(self.services.secrets.mask(well_formed(message)), fault)

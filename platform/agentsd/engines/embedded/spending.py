@@ -26,6 +26,11 @@ class Reservation(NamedTuple):
     """What is charged at once, and stays charged if the process dies during the call."""
     began: float
 
+    @property
+    def at_least(self) -> dict[str, float]:
+        """The usage of a model call that gives no reply."""
+        return {"input_tokens": self.least["tokens"], "usd": self.least["usd"], "model_calls": 1}
+
 
 class Spending:
     def __init__(

@@ -8,7 +8,6 @@ from agentsd.compiler.catalog import is_intrinsic
 from agentsd.contracts import events
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import AgentsdError, Failure, Fault
-from agentsd.contracts.tools import Tool
 from agentsd.contracts.values import Json, decode, encode
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.embedded.alarms import OutOfTime
@@ -16,6 +15,7 @@ from agentsd.engines.embedded.run import ActiveRun
 from agentsd.runtime.effects import Failed, Held, ToolCall
 from agentsd.store.uses import Use
 from agentsd.tools.context import Context
+from agentsd.tools.tool import Tool
 
 _log = logging.getLogger("agentsd.tools")
 
@@ -36,7 +36,7 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
         current = services.deployments.known or await services.deployments.current()
         if run.flow.closed:
             await run.flow.halt()
-        context = _admit(run, call, tool, current)
+        context = _admit(run, key, call, tool, current)
         if (expires := context.clearance.approval_expires) and not call.approved:
             run.record(
                 events.TOOL_HELD, key, encode({"tool": call.tool, "expires": expires}), encode(context.arguments)
@@ -75,7 +75,7 @@ async def _queue_and_make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, 
         try:
             if not crashes:
                 await _use_allowances(run, call, context)
-            context = _admit(run, call, tool, await services.deployments.current())
+            context = _admit(run, key, call, tool, await services.deployments.current())
             if context.clearance.approval_expires and not call.approved:
                 raise Failure(f"{call.tool} is denied: while it was queued, it came to need approval", Fault.DENIED)
             run.check_time(call.deadline)
@@ -115,7 +115,7 @@ async def _load(run: ActiveRun, key: str, call: ToolCall) -> Tool:
     return await run.deployment.toolbox.load(call.tool, announce)
 
 
-def _admit(run: ActiveRun, call: ToolCall, tool: Tool | None, current: Deployment) -> Context:
+def _admit(run: ActiveRun, key: str, call: ToolCall, tool: Tool | None, current: Deployment) -> Context:
     deployment = run.deployment
     gate = deployment.gate(run.lineage, call.tool, current)
     if not gate.possible:
@@ -126,7 +126,7 @@ def _admit(run: ActiveRun, call: ToolCall, tool: Tool | None, current: Deploymen
     schema = deployment.catalog.schema(call.tool)
     if problem := schema.problem(call.arguments):
         raise Failure(f"wrong arguments for {call.tool}: {problem}", Fault.INVALID)
-    context = Context(run.caller, gate, call.position)
+    context = Context(run, gate, call.position, key)
     arguments = schema.with_defaults(call.arguments)
     if tool and tool.resolve:
         arguments = tool.resolve(arguments, context)

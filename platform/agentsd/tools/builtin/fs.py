@@ -5,11 +5,13 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from agentsd.contracts.errors import ToolError
-from agentsd.contracts.tools import CallContext, Effect, Tool, ToolSpec
+from agentsd.contracts.schemas import field, object_schema
+from agentsd.contracts.tools import Effect, ToolSpec
 from agentsd.contracts.values import Json, JsonObject
+from agentsd.supplies import Supplies
 from agentsd.tools.builtin import fs_files, fs_grep, fs_listing
 from agentsd.tools.builtin.fs_paths import Workspace
-from agentsd.tools.builtin.shapes import field, record
+from agentsd.tools.tool import CallContext, Tool
 
 _Action = Callable[[Workspace, JsonObject], Awaitable[Json]]
 
@@ -45,8 +47,8 @@ _FILE = _path("The file, relative to the workspace.")
 _FOLDER = _path("The folder, relative to the workspace.", default=".")
 _ANY = _path("The file or folder, relative to the workspace.")
 _WHERE = field("string", "The path, relative to the workspace.")
-_WRITTEN = record({"path": _WHERE, "size": field("integer", "The file's new size in bytes.")})
-_ENTRY = record(
+_WRITTEN = object_schema({"path": _WHERE, "size": field("integer", "The file's new size in bytes.")})
+_ENTRY = object_schema(
     {
         "path": _WHERE,
         "type": field("string", "What the entry is.", enum=["file", "directory", "link", "other"]),
@@ -55,7 +57,7 @@ _ENTRY = record(
     }
 )
 _ENTRIES = field("array", "The entries, sorted by path.", items=_ENTRY)
-_MATCH = record(
+_MATCH = object_schema(
     {
         "path": _WHERE,
         "line": field("integer", "The line's number, from 1."),
@@ -69,7 +71,7 @@ TOOLS: tuple[Tool, ...] = (
         "read",
         _in_thread(fs_files.read),
         "Read a UTF-8 text file in the workspace. For part of a long file, give `offset` and `limit`.",
-        takes=record(
+        takes=object_schema(
             {
                 "path": _FILE,
                 "offset": field("integer", "How many lines to skip.", minimum=0),
@@ -84,7 +86,7 @@ TOOLS: tuple[Tool, ...] = (
         "idempotent",
         _in_thread(fs_files.write),
         "Create a text file in the workspace, or replace all of its content. Missing folders are created.",
-        takes=record({"path": _FILE, "content": field("string", "The whole text of the file.")}),
+        takes=object_schema({"path": _FILE, "content": field("string", "The whole text of the file.")}),
         gives=_WRITTEN,
     ),
     _tool(
@@ -92,7 +94,7 @@ TOOLS: tuple[Tool, ...] = (
         "write",
         _in_thread(fs_files.edit),
         "Replace one passage of a text file. Fails, changing nothing, unless `old` occurs exactly once.",
-        takes=record(
+        takes=object_schema(
             {
                 "path": _FILE,
                 "old": field("string", "The exact text to replace, white space included.", minLength=1),
@@ -106,7 +108,7 @@ TOOLS: tuple[Tool, ...] = (
         "read",
         _in_thread(fs_listing.entries),
         "List the files and folders directly inside a folder of the workspace.",
-        takes=record({"path": _FOLDER}),
+        takes=object_schema({"path": _FOLDER}),
         gives=_ENTRIES,
     ),
     _tool(
@@ -114,7 +116,7 @@ TOOLS: tuple[Tool, ...] = (
         "read",
         _in_thread(fs_listing.entries),
         "Find files and folders in the workspace by a pattern of names, such as **/*.md.",
-        takes=record(
+        takes=object_schema(
             {
                 "pattern": _pattern("Relative to `path`. *, ? and [abc] match within a name; ** crosses folders."),
                 "path": _FOLDER,
@@ -127,7 +129,7 @@ TOOLS: tuple[Tool, ...] = (
         "read",
         _grep,
         "Find the lines that match a regular expression, in a text file or in all those under a folder.",
-        takes=record(
+        takes=object_schema(
             {
                 "pattern": _pattern("A Python regular expression, matched against each line."),
                 "path": {**_ANY, "default": "."},
@@ -137,7 +139,7 @@ TOOLS: tuple[Tool, ...] = (
                 "limit": field("integer", "The most matches to give.", minimum=1, maximum=1000, default=100),
             }
         ),
-        gives=record(
+        gives=object_schema(
             {
                 "matches": field("array", "The matching lines, by path and line.", items=_MATCH),
                 "more": field("boolean", "Whether more lines match. Raise `offset` to see them."),
@@ -150,7 +152,7 @@ TOOLS: tuple[Tool, ...] = (
         "read",
         _in_thread(fs_files.exists),
         "Tell whether a file or folder exists in the workspace.",
-        takes=record({"path": _ANY}),
+        takes=object_schema({"path": _ANY}),
         gives=field("boolean", "Whether anything is at the path."),
     ),
     _tool(
@@ -158,12 +160,17 @@ TOOLS: tuple[Tool, ...] = (
         "idempotent",
         _in_thread(fs_files.delete),
         "Delete a file, a link or a folder from the workspace. It is no error if nothing is there.",
-        takes=record(
+        takes=object_schema(
             {
                 "path": _ANY,
                 "recursive": field("boolean", "Whether to delete a folder that is not empty.", default=False),
             }
         ),
-        gives=record({"path": _WHERE, "deleted": field("boolean", "False if nothing was there.")}),
+        gives=object_schema({"path": _WHERE, "deleted": field("boolean", "False if nothing was there.")}),
     ),
 )
+SPECS = tuple(tool.spec for tool in TOOLS)
+
+
+def tools(supplies: Supplies) -> tuple[Tool, ...]:
+    return TOOLS

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.tools import CallContext
+from agentsd.tools.tool import CallContext
 
 
 class Workspace:

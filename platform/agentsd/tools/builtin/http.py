@@ -4,15 +4,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.tools import CallContext, Effect, Tool, ToolSpec
+from agentsd.contracts.schemas import field, object_schema
+from agentsd.contracts.tools import Effect, ToolSpec
 from agentsd.contracts.values import JsonObject, as_text, encode
-from agentsd.tools.builtin.shapes import field, record
+from agentsd.supplies import Supplies
+from agentsd.tools.tool import CallContext, Tool
 
 if TYPE_CHECKING:
     from agentsd.tools.builtin.http_client import Client
 
 _SCALAR = ("string", "number", "boolean")
-_INPUT = record(
+_INPUT = object_schema(
     {
         "url": field("string", "The full http or https URL.", format="uri"),
         "query": field(
@@ -27,7 +29,7 @@ _INPUT = record(
     },
     optional=("query", "headers", "json", "body"),
 )
-_OUTPUT = record(
+_OUTPUT = object_schema(
     {
         "status": field("integer", "The status code."),
         "headers": field("object", "Response headers, by lowercase name.", additionalProperties={"type": "string"}),
@@ -52,31 +54,27 @@ SPECS = (
 )
 
 
-class Http:
-    """The http.* tools, over one pool of connections that opens at the first call."""
+def tools(supplies: Supplies) -> tuple[Tool, ...]:
+    return tuple(Tool(spec, partial(_call, supplies, spec.name.removeprefix("http.").upper())) for spec in SPECS)
 
-    def __init__(self) -> None:
-        self._client: Client | None = None
-        self.tools = tuple(Tool(spec, partial(self._call, spec.name.removeprefix("http.").upper())) for spec in SPECS)
 
-    async def aclose(self) -> None:
-        client, self._client = self._client, None
-        if client:
-            await client.aclose()
+def client(supplies: Supplies) -> "Client":
+    """For `supplies.shared`: the process's one pool of connections."""
+    from agentsd.tools.builtin.http_client import Client
 
-    async def _call(self, method: str, arguments: JsonObject, context: CallContext) -> JsonObject:
-        from agentsd.tools.builtin.http_client import Client
-        from agentsd.tools.builtin.http_request import Request
+    return Client()
 
-        body, content_type = _content(arguments)
-        headers = {"content-type": content_type} if content_type else {}
-        if method != "GET":
-            headers["idempotency-key"] = context.idempotency_key
-        headers |= {name.lower(): as_text(value) for name, value in arguments.get("headers", {}).items()}
-        request = Request.build(method, arguments["url"], arguments.get("query", {}), headers, body)
 
-        self._client = self._client or Client()
-        return await self._client.send(request, context.check_url, check=arguments["check"])
+async def _call(supplies: Supplies, method: str, arguments: JsonObject, context: CallContext) -> JsonObject:
+    from agentsd.tools.builtin.http_request import Request
+
+    body, content_type = _content(arguments)
+    headers = {**context.trace, **({"content-type": content_type} if content_type else {})}
+    if method != "GET":
+        headers["idempotency-key"] = context.idempotency_key
+    headers |= {name.lower(): as_text(value) for name, value in arguments.get("headers", {}).items()}
+    request = Request.build(method, arguments["url"], arguments.get("query", {}), headers, body)
+    return await supplies.shared(client).send(request, context.check_url, check=arguments["check"])
 
 
 def _content(arguments: JsonObject) -> tuple[bytes | None, str | None]:

@@ -1,10 +1,11 @@
 """The `memory.*` tools: values that an agent keeps between runs."""
 
-from agentsd.contracts.tools import CallContext, Tool, ToolSpec
+from agentsd.contracts.schemas import field, object_schema
+from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.memory.values import MAX_KEY_LENGTH, Values, delete_value, set_value
-from agentsd.store.store import Store
-from agentsd.tools.builtin.shapes import field, record
+from agentsd.supplies import Supplies
+from agentsd.tools.tool import CallContext, Tool
 
 _KEY = field("string", "The key.", minLength=1, maxLength=MAX_KEY_LENGTH)
 _PAGE = {
@@ -17,33 +18,37 @@ GET = ToolSpec(
     name="memory.get",
     description="Get a value that was saved with memory.set, in this run or an earlier one.",
     effect="read",
-    input=record({"key": _KEY, "default": {"description": "What to give if the key is not set.", "default": None}}),
+    input=object_schema(
+        {"key": _KEY, "default": {"description": "What to give if the key is not set.", "default": None}}
+    ),
 )
 SET = ToolSpec(
     name="memory.set",
     description="Save a value under a key, for this run and later ones. It replaces the key's old value.",
     effect="idempotent",
-    input=record({"key": _KEY, "value": {"description": "Any JSON value."}}),
+    input=object_schema({"key": _KEY, "value": {"description": "Any JSON value."}}),
     output={"type": "null"},
 )
 DELETE = ToolSpec(
     name="memory.delete",
     description="Forget the value under a key.",
     effect="idempotent",
-    input=record({"key": _KEY}),
+    input=object_schema({"key": _KEY}),
     output={"type": "null"},
 )
 KEYS = ToolSpec(
     name="memory.keys",
     description="List the keys of the saved values, in order.",
     effect="read",
-    input=record(_PAGE),
+    input=object_schema(_PAGE),
     output={"type": "array", "items": {"type": "string"}},
 )
 SPECS = (GET, SET, DELETE, KEYS)
 
 
-def memory_tools(store: Store) -> tuple[Tool, ...]:
+def tools(supplies: Supplies) -> tuple[Tool, ...]:
+    store = supplies.store
+
     async def get(arguments: JsonObject, context: CallContext) -> Json:
         item = await Values(store, context.identity).get(arguments["key"])
         return item.value if item else arguments["default"]

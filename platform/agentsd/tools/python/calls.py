@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown
-from agentsd.contracts.tools import CallContext
 from agentsd.contracts.values import JsonObject, encode
 from agentsd.tools.python.modules import Package
 from agentsd.tools.python.outcomes import may_have_been_sent
 from agentsd.tools.python.signatures import Signature
 from agentsd.tools.python.surroundings import current_call, kill
 from agentsd.tools.python.threads import Threads
+from agentsd.tools.tool import CallContext
 
 _MAX_PROBLEMS = 5
 

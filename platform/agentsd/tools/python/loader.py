@@ -8,13 +8,14 @@ from typing import Any
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.schemas import Schema
-from agentsd.contracts.tools import Tool, ToolOptions, ToolSpec
+from agentsd.contracts.tools import ToolOptions, ToolSpec
 from agentsd.contracts.values import plain
 from agentsd.tools.python import surroundings
 from agentsd.tools.python.calls import caller
 from agentsd.tools.python.modules import Package
 from agentsd.tools.python.signatures import Signature
 from agentsd.tools.python.threads import Threads
+from agentsd.tools.tool import Tool
 
 _NAME = re.compile(r"[A-Za-z0-9_]+")
 

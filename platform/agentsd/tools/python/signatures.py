@@ -12,8 +12,9 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, core_schema
 
-from agentsd.contracts.tools import CallContext, ToolContext
+from agentsd.contracts.tools import ToolContext
 from agentsd.contracts.values import Json, JsonObject, as_text
+from agentsd.tools.tool import CallContext
 
 _CONTEXT_HINTS = (ToolContext, ToolContext | None, CallContext)
 

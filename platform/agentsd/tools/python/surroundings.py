@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any
 
-from agentsd.contracts.tools import CallContext
+from agentsd.tools.tool import CallContext
 
 current_call: ContextVar[tuple[CallContext, list[Any]] | None] = ContextVar("current_call", default=None)
 """The call being served, and the processes that it has started."""

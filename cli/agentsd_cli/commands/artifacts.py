@@ -1,0 +1,5 @@
+"""Commands for artifacts."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for connect."""
+
+import typer
+
+app = typer.Typer()

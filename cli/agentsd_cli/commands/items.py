@@ -1,0 +1,6 @@
+"""Commands for items."""
+
+import typer
+
+app = typer.Typer()
+"""Its commands join those of `platform memory`."""

@@ -1,0 +1,5 @@
+"""Commands for secrets."""
+
+import typer
+
+app = typer.Typer()

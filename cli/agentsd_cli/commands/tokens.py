@@ -1,0 +1,5 @@
+"""Commands for tokens."""
+
+import typer
+
+app = typer.Typer()

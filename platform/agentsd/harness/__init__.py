@@ -1,0 +1,1 @@
+"""Runs tools on this machine for a server elsewhere."""

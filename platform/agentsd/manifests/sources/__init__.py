@@ -1,0 +1,1 @@
+"""Where a Toolset's tools can come from."""

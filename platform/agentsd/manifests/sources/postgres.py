@@ -1,0 +1,7 @@
+"""A Toolset's `postgres`."""
+
+from agentsd.manifests.sources.source import Source
+
+
+class PostgresSource(Source):
+    """The `postgres` source."""

@@ -1,0 +1,72 @@
+"""A tool that can be called, and the context that the platform's own tools are called in."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from agentsd.compiler.revision import Revision
+from agentsd.contracts.tools import ToolContext, ToolSpec
+from agentsd.contracts.values import Json, JsonObject
+from agentsd.manifests.grant import Sandbox
+from agentsd.supplies import Spender
+from agentsd.tools.territory import Territory
+
+
+class CallContext(ToolContext, Protocol):
+    """The context as built-in tools see it."""
+
+    @property
+    def identity(self) -> str:
+        """The name under which the agent's data is kept, which a rename does not change."""
+
+    @property
+    def root(self) -> str:
+        """The run at the top of the calls between agents."""
+
+    @property
+    def revision(self) -> Revision:
+        """The one that the run is on."""
+
+    @property
+    def trace(self) -> Mapping[str, str]:
+        """The tracing headers to send with each request that the call makes."""
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """How closely the grants confine the programs that this call starts."""
+
+    @property
+    def spender(self) -> Spender:
+        """Calls models within the run's budgets."""
+
+    @property
+    def territory(self) -> Territory: ...
+
+    def unreachable(self, path: Path) -> bool:
+        """Whether a resolved path is the platform's own state, which no tool may read or list."""
+
+    def read_only(self, path: Path) -> bool:
+        """Whether a resolved path holds manifests, prompts or tool code, which no tool may change."""
+
+    def permits_path(self, path: str) -> bool:
+        """Whether the grants would allow this same call on another workspace-relative path."""
+
+    def check_url(self, url: str) -> bool:
+        """Raise unless the grants allow this same call on `url`. True if a rule names its host exactly."""
+
+    def log(self, level: str, text: str) -> str:
+        """Add a line to the timeline, from any thread. Returns it with secrets hidden."""
+
+    def record(self, event_type: str, data: JsonObject, payload: Json = None) -> None:
+        """Add an event that commits together with the call's result, or not at all."""
+
+
+class Tool(Struct, frozen=True):
+    """A tool that can be called. Its arguments have been checked against the spec, with defaults filled in."""
+
+    spec: ToolSpec
+    call: Callable[[JsonObject, CallContext], Awaitable[object]]
+    resolve: Callable[[JsonObject, CallContext], JsonObject] | None = None
+    """Rewrites arguments to what they really denote, such as a path without links. Grants match the result."""
