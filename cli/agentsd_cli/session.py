@@ -54,8 +54,11 @@ class Session:
         found = (folder for folder in (here, *here.parents) if any((folder / mark).exists() for mark in marks))
         return next(found, here)
 
-    def call(self, work: Callable[[Platform], Awaitable[_T]], *, server: bool = False) -> _T:
-        """Open the project and do the work. Ctrl-C or SIGTERM cancels it; a second one ends the process at once."""
+    def call(self, work: Callable[[Platform], Awaitable[_T]], *, server: bool = False, local: bool = False) -> _T:
+        """Open the project and do the work. Ctrl-C or SIGTERM cancels it; a second one ends the process at once.
+
+        `local` is for work that needs this machine's state, and so cannot be asked of a server.
+        """
         import asyncio
         import logging
         import os
