@@ -7,6 +7,8 @@
         assert model.requests[1]["messages"][-1]["role"] == "tool"
 
 Each reply counts 10 input tokens and 5 output tokens, unless it is given `usage=`.
+
+/v1/embeddings needs no script: it answers with `vector(text)`, or with what `fail_embedding` has queued.
 """
 
 import contextlib
@@ -16,6 +18,7 @@ import re
 import select
 import socket
 import threading
+import zlib
 from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -52,12 +55,26 @@ def error(status, message, **options):
     return Reply(status=status, body=json.dumps({"error": {"message": message}}), **options)
 
 
+def vector(text, size=64):
+    """A unit vector of the text's words, so texts that share words are near each other."""
+    counts = [0.0] * size
+    for word in re.findall(r"\w+", text.lower()) or [""]:
+        counts[zlib.crc32(word.encode()) % size] += 1
+    length = sum(count * count for count in counts) ** 0.5
+    return [count / length for count in counts]
+
+
 class ScriptedModel:
     def __init__(self):
         self.requests = []
         """The body of every request, refused ones too."""
         self.headers = []
         """The headers of every request, with lowercase names."""
+        self.embeddings = []
+        """The body of every request for embeddings, with its `headers`. These are not among `requests`."""
+        self.vector = vector
+        """Gives a text's embedding. A test may put its own function here."""
+        self._embedding_faults = deque()
         self.hung_up = threading.Event()
         """Set once a client closes its connection during a `delay` or a `linger`."""
         self._queue = deque()
@@ -86,6 +103,21 @@ class ScriptedModel:
 
     def fail(self, status, message, **options):
         self.queue(error(status, message, **options))
+
+    def fail_embedding(self, status, message, times=1, **options):
+        """The gateway gives up at once on status 400, and after three attempts on 500."""
+        self._embedding_faults.extend([error(status, message, **options)] * times)
+
+    def embed(self, body, headers):
+        with self._lock:
+            self.embeddings.append(body | {"headers": headers})
+            if self._embedding_faults:
+                return self._embedding_faults.popleft()
+        if not all(body["input"]):
+            return error(400, "an input is empty")
+        data = [{"object": "embedding", "index": i, "embedding": self.vector(it)} for i, it in enumerate(body["input"])]
+        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), 10 * len(data))
+        return Reply(body=json.dumps({"object": "list", "model": body["model"], "data": data, "usage": usage}))
 
     def respond(self, function):
         """Answer with `function(body)` whenever the queue is empty. Each connection calls it on its own thread."""
@@ -225,7 +257,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server.model
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = model.reply_to(request, {name.lower(): value for name, value in self.headers.items()})
+        answer = model.embed if self.path.endswith("/embeddings") else model.reply_to
+        reply = answer(request, {name.lower(): value for name, value in self.headers.items()})
         self._wait(reply.delay)
 
         body = _completion(request, reply, model.message(reply)) if reply.body is None else reply.body

@@ -3,24 +3,30 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import chain
+from typing import TYPE_CHECKING, TypeVar
 
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote
+from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote, Usage
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import JsonObject, well_formed
 from agentsd.manifests.model import Model
-from agentsd.models import prices
+from agentsd.models import embeddings, prices
 from agentsd.models.breaker import Breaker
 from agentsd.models.choosing import choose
+from agentsd.models.estimate import text_tokens
 from agentsd.models.fitting import fit
 from agentsd.models.lane import Answer, Call, Lane
 from agentsd.models.prompt_cache import wants_cache
 from agentsd.models.routes import Resting, Route, Unfit
 from agentsd.models.signed import marked
 
+if TYPE_CHECKING:
+    from agentsd.models.local import LocalModels
+
+_T = TypeVar("_T")
 _LONGEST_ERROR = 2000
 _log = logging.getLogger("agentsd.models")
 
@@ -38,6 +44,13 @@ class Gateway:
         self._loading = asyncio.Lock()
         self._loading_prices = asyncio.Lock()
         self._unpriced: set[str] = set()
+
+    @cached_property
+    def local(self) -> "LocalModels":
+        """The models that run in this process."""
+        from agentsd.models.local import LocalModels
+
+        return LocalModels()
 
     def choose(
         self, name: str | None, declared: Mapping[str, Model], capability: Capability = "chat"
@@ -61,15 +74,52 @@ class Gateway:
         self, models: Sequence[Model], request: ModelRequest, on_text: Callable[[str], None] | None = None
     ) -> ModelReply:
         """Call the first model that can answer. With `on_text` the reply is streamed, piece by piece."""
-        call = Call(request, on_text)
+        call = Call(on_text)
+
+        async def chat(model: Model, lane: Lane, route: Route) -> ModelReply:
+            return self._reply(await lane.chat(route, model, request, call), lane, request)
+
+        return await self._first(models, call, chat)
+
+    async def quote_embedding(self, model: Model, texts: Sequence[str]) -> Quote:
+        if model.model.startswith(embeddings.LOCAL):
+            return Quote(0, 0, 0.0, 0.0)
+        tokens = sum(map(text_tokens, texts))
+        rate, _ = prices.highest_rates(model, (await self._lane(model)).listing, 0, caching=False)
+        return Quote(tokens, 0, tokens * rate, 0.0)
+
+    async def embed(
+        self, model: Model, texts: Sequence[str], *, query: bool = False, headers: Mapping[str, str] | None = None
+    ) -> tuple[list[list[float]], Usage]:
+        """A vector for each text. No fallback is tried, since the vectors of two models cannot be compared."""
+        if model.model.startswith(embeddings.LOCAL):
+            rows = await self.local.embed(model.model.removeprefix(embeddings.LOCAL), texts, query=query)
+            return rows.tolist(), Usage(model_calls=1)
+        call = Call()
+
+        async def embed(model: Model, lane: Lane, route: Route) -> tuple[list[list[float]], Usage]:
+            async def attempt(body: JsonObject) -> tuple[list[list[float]], prices.Tokens]:
+                return embeddings.read(await route.perform(model, "embedding", body, headers or {}), len(body["input"]))
+
+            vectors, tokens = [], 0
+            for body in embeddings.bodies(model, texts, query=query):
+                batch, counted = await lane.perform(model, call, partial(attempt, body))
+                vectors += batch
+                tokens += counted.prompt_tokens or sum(map(text_tokens, body["input"]))
+            return vectors, self._noted(model, prices.usage(model, lane.listing, prices.Tokens(tokens)))
+
+        return await self._first([model], call, embed) if texts else ([], Usage())
+
+    async def _first(
+        self, models: Sequence[Model], call: Call, make: Callable[[Model, Lane, Route], Awaitable[_T]]
+    ) -> _T:
         failures: dict[int, Failure] = {}
         waiting = deque(enumerate(models))
         while waiting:
             index, model = waiting.popleft()
             call.last_resort = not waiting or index in failures
             try:
-                lane = await self._lane(model)
-                return self._reply(await lane.call(await self._route(model), model, call), lane, request)
+                return await make(model, await self._lane(model), await self._route(model))
             except Failure as failure:
                 failures[index] = failure
                 if call.spoken or (failure.fault == Fault.INVALID and not isinstance(failure, Unfit)):
@@ -90,9 +140,7 @@ class Gateway:
             while self._routes:
                 await self._routes.popitem()[1].aclose()
 
-    def _reply(self, answer: Answer, lane: Lane, request: ModelRequest) -> ModelReply:
-        model, assembly = answer.model, answer.assembly
-        usage = prices.usage(model, lane.listing, assembly.tokens)
+    def _noted(self, model: Model, usage: Usage) -> Usage:
         if usage.unpriced_calls and model.model not in self._unpriced:
             self._unpriced.add(model.model)
             _log.warning(
@@ -100,6 +148,11 @@ class Gateway:
                 f"the model {model.model} " + ("has no known price" if usage.tokens else "reports no token counts"),
                 "set `price` on its Model, as `price: {input: 0, output: 0}` if it is free",
             )
+        return usage
+
+    def _reply(self, answer: Answer, lane: Lane, request: ModelRequest) -> ModelReply:
+        model, assembly = answer.model, answer.assembly
+        usage = self._noted(model, prices.usage(model, lane.listing, assembly.tokens))
         return ModelReply(
             message=marked(assembly.message(chain(*request.earlier, request.messages)), model.model),
             finish_reason=well_formed(assembly.finish_reason()),
@@ -120,6 +173,8 @@ class Gateway:
 
     async def _route(self, model: Model) -> Route:
         """The libraries take seconds to import, so that happens at first use, off the event loop."""
+        if model.model.startswith(embeddings.LOCAL):
+            raise Unfit("a local/ model only makes embeddings")
         direct = model.model.startswith("openai/") and not model.model.startswith("openai/responses/")
         make = _openai_route if direct else _litellm_route
         if make not in self._routes:

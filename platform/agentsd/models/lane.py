@@ -3,9 +3,10 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable
-from contextlib import aclosing
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from agentsd.contracts.errors import Fault
 from agentsd.contracts.models import ModelRequest
@@ -20,6 +21,7 @@ from agentsd.models.reply import Assembly
 from agentsd.models.request import chat_body
 from agentsd.models.routes import Overflow, Resting, Route, Transient
 
+_T = TypeVar("_T")
 _BACKOFFS = (0.25, 0.75)
 _LONGEST_WAIT = 60.0
 _LONGEST_WAIT_WITH_FALLBACK = 2.0
@@ -32,8 +34,7 @@ _LESSON_LIFETIME = 3600.0
 class Call:
     """One request, on its way through a model and its fallbacks."""
 
-    def __init__(self, request: ModelRequest, on_text: Callable[[str], None] | None) -> None:
-        self.request = request
+    def __init__(self, on_text: Callable[[str], None] | None = None) -> None:
         self.on_text = on_text
         self.spoken = False
         """Once text has been passed on, any other attempt would repeat it."""
@@ -71,7 +72,18 @@ class Lane:
         known = limits(model, self.listing, request, lesson.window)
         return known._replace(room=min(lesson.room, known.room or lesson.room))
 
-    async def call(self, route: Route, model: Model, call: Call) -> Answer:
+    async def chat(self, route: Route, model: Model, request: ModelRequest, call: Call) -> Answer:
+        async with self._turn(model, call) as deadline:
+            return await self._fit_and_send(route, await self._named(model), request, call, deadline)
+
+    async def perform(self, model: Model, call: Call, attempt: Callable[[], Awaitable[_T]]) -> _T:
+        """A call that is not a chat."""
+        async with self._turn(model, call) as deadline:
+            return await self._send(model, call, deadline, attempt)
+
+    @asynccontextmanager
+    async def _turn(self, model: Model, call: Call) -> AsyncIterator[float]:
+        """Queue for the model, and give the time by which it must have answered."""
         if not call.last_resort:
             self._breaker.check()
         if (queue := (model.name, model.concurrency)) not in self._slots:
@@ -79,8 +91,7 @@ class Lane:
         async with self._slots[queue], self._breaker.guard(last_resort=call.last_resort):
             try:
                 async with asyncio.timeout(model.timeout):
-                    deadline = time.monotonic() + model.timeout
-                    return await self._fit_and_send(route, await self._named(model), call, deadline)
+                    yield time.monotonic() + model.timeout
             except TimeoutError:
                 raise Transient(f"no complete answer within {model.timeout:g}s", fault=Fault.TIMEOUT) from None
 
@@ -90,15 +101,18 @@ class Lane:
         self._ollama_name = self._ollama_name or await ollama.installed_name(model.base_url)
         return model.model_copy(update={"model": f"openai/{self._ollama_name}"})
 
-    async def _fit_and_send(self, route: Route, model: Model, call: Call, deadline: float) -> Answer:
+    async def _fit_and_send(
+        self, route: Route, model: Model, request: ModelRequest, call: Call, deadline: float
+    ) -> Answer:
         """Send what should fit, and less each time that the provider says it does not."""
-        request, refits, lesson = call.request, 0, None
+        refits, lesson = 0, None
         known = self.limits(model, request)
         fitted = fit(request, known.room)
         while True:
             body = chat_body(model, self.listing, request, fitted.messages, known.cap, stream=bool(call.on_text))
+            attempt = partial(_attempt, route, model, body, request, call)
             try:
-                assembly, seconds = await self._send(route, model, body, call, deadline)
+                assembly, seconds = await self._send(model, call, deadline, attempt)
             except Overflow as overflow:
                 refused, cap = fitted, known.cap
                 known = limits(model, self.listing, request, overflow.window)
@@ -111,9 +125,7 @@ class Lane:
                 self._lesson = lesson or self._lesson
                 return Answer(model, assembly, seconds, fitted.dropped)
 
-    async def _send(
-        self, route: Route, model: Model, body: JsonObject, call: Call, deadline: float
-    ) -> tuple[Assembly, float]:
+    async def _send(self, model: Model, call: Call, deadline: float, attempt: Callable[[], Awaitable[_T]]) -> _T:
         """Attempt the call until it succeeds, or until another attempt would repeat text or come too late."""
         backoffs = iter(_BACKOFFS)
         failure = Transient("an earlier call was turned away", outage=False)
@@ -128,7 +140,7 @@ class Lane:
                     raise Resting(asked, outage=failure.outage)
                 await asyncio.sleep(wait)
             try:
-                return await _attempt(route, model, body, call)
+                return await attempt()
             except Transient as error:
                 failure, now = error, time.monotonic()
                 hold = now + min(error.retry_after, _LONGEST_HOLD)
@@ -139,9 +151,11 @@ class Lane:
                 ready = now + backoff * random.uniform(0.5, 1)
 
 
-async def _attempt(route: Route, model: Model, body: JsonObject, call: Call) -> tuple[Assembly, float]:
+async def _attempt(
+    route: Route, model: Model, body: JsonObject, request: ModelRequest, call: Call
+) -> tuple[Assembly, float]:
     assembly, started = Assembly(), time.monotonic()
-    async with aclosing(route.send(model, body)) as chunks:
+    async with aclosing(route.send(model, body, request.headers)) as chunks:
         async for chunk in chunks:
             if (text := assembly.add(chunk)) and call.on_text:
                 call.spoken = True

@@ -3,18 +3,19 @@
 import logging
 import os
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from functools import partial
 from typing import Any
 
 import httpx
 
+from agentsd.contracts import tracing
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject, plain
 from agentsd.manifests.model import Model
 from agentsd.models.providers import Endpoint, endpoint
-from agentsd.models.routes import Transient, classified, status_failure
+from agentsd.models.routes import Task, Transient, classified, status_failure
 
 # litellm reads these as it is imported. Without the first two it fetches a price list and loads a .env of its own
 # choice. The third makes OpenAI-compatible providers use the HTTP client that they are given.
@@ -56,10 +57,10 @@ class LitellmRoute:
         litellm.suppress_debug_info = True
         logging.getLogger("LiteLLM").disabled = True
 
-    async def send(self, model: Model, body: JsonObject) -> AsyncGenerator[Json, None]:
+    async def send(self, model: Model, body: JsonObject, trace: Mapping[str, str]) -> AsyncGenerator[Json, None]:
         try:
             # litellm edits the messages that it is given, so it gets a copy.
-            answer = await litellm.acompletion(**plain(body) | self._routing(model))
+            answer = await litellm.acompletion(**plain(body) | self._routing(model, trace))
             if not body.get("stream"):
                 yield answer.model_dump(warnings=False)
                 return
@@ -76,11 +77,19 @@ class LitellmRoute:
         except Exception as error:
             raise _failure(error) from None
 
+    async def perform(self, model: Model, task: Task, body: JsonObject, trace: Mapping[str, str]) -> Json:
+        try:
+            return (await litellm.aembedding(**body | self._routing(model, trace))).model_dump(warnings=False)
+        except Failure:
+            raise
+        except Exception as error:
+            raise _failure(error) from None
+
     async def aclose(self) -> None:
         while self._clients:
             await self._clients.popitem()[1].client.aclose()
 
-    def _routing(self, model: Model) -> dict[str, Any]:
+    def _routing(self, model: Model, trace: Mapping[str, str]) -> dict[str, Any]:
         provider = _provider(model.model)
         if model.base_url and provider not in _KEYED_PROVIDERS:
             raise Failure(
@@ -99,6 +108,8 @@ class LitellmRoute:
             "max_retries": 0,
             "num_retries": 0,
         }
+        if trace:
+            routing["extra_headers"] = dict(trace)
         if provider == "azure":
             routing["api_version"] = self._secrets.setting("AZURE_API_VERSION") or litellm.AZURE_DEFAULT_API_VERSION
             routing["client"] = _azure_client(routing, handler)
@@ -118,9 +129,9 @@ class LitellmRoute:
 
 
 async def _keep_only(key: str | None, request: httpx.Request) -> None:
-    """Leave this key and what the protocol needs. Any other header may be a credential from os.environ."""
+    """Leave this key, and what the protocol and tracing need. Any other header may be a credential from os.environ."""
     for name, value in list(request.headers.items()):
-        if not _PROTOCOL_HEADER.fullmatch(name) and not (key and value.endswith(key)):
+        if not (_PROTOCOL_HEADER.fullmatch(name) or name in tracing.HEADERS or (key and value.endswith(key))):
             del request.headers[name]
 
 

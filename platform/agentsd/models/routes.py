@@ -4,11 +4,14 @@ import re
 import time
 from collections.abc import AsyncGenerator, Mapping
 from email.utils import parsedate_to_datetime
-from typing import Protocol
+from typing import Literal, Protocol, TypeAlias
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.model import Model
+
+Task: TypeAlias = Literal["embedding", "speech", "transcription", "image"]
+"""What a model does other than chat."""
 
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|input) length"
@@ -22,11 +25,14 @@ _BAD_KEY = re.compile(r"API key (not valid|expired)|incorrect API key", re.IGNOR
 
 
 class Route(Protocol):
-    def send(self, model: Model, body: JsonObject) -> AsyncGenerator[Json, None]:
+    def send(self, model: Model, body: JsonObject, trace: Mapping[str, str]) -> AsyncGenerator[Json, None]:
         """Make one attempt, and yield the completion, or each chunk of it if `body` asks for a stream.
 
         Every failure is a `Failure`. Closing the generator closes the connection.
         """
+
+    async def perform(self, model: Model, task: Task, body: JsonObject, trace: Mapping[str, str]) -> Json:
+        """Make one attempt. The body and the answer have the shapes of OpenAI's API, and speech is bytes."""
 
     async def aclose(self) -> None: ...
 

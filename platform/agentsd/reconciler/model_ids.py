@@ -14,6 +14,8 @@ class ModelIds:
 
     def provider_meant(self, provider: str) -> str | None:
         """The listed provider that this one looks like a misspelling of."""
+        if provider == "local":
+            return None
         if any(usual.startswith(f"{provider}/") for _, usual in DEFAULT_MODELS) or provider in self._listed.providers:
             return None
         return next(iter(get_close_matches(provider.lower(), sorted(self._listed.providers), 1, 0.75)), None)

@@ -1,0 +1,34 @@
+import pytest
+
+from agentsd.contracts.errors import Failure
+from agentsd.manifests.model import Model
+from tests.support.scripted_model import vector
+
+TRACE = {"traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"}
+
+
+async def test_texts_are_embedded_in_batches_in_order_and_priced(gateway, server, secrets, model_id):
+    secrets["MY_KEY"] = "sk-marker"
+    model = Model.undeclared(model_id, base_url=server.url, secret="MY_KEY", price={"input": 2, "output": 0})
+    texts = ["", *(f"text {number}" for number in range(199))]
+    server.fail_embedding(503, "busy")
+
+    vectors, usage = await gateway.embed(model, texts, headers=TRACE)
+
+    assert vectors == [vector(text) for text in texts]
+    assert [len(body["input"]) for body in server.embeddings] == [96, 96, 96, 8]
+    assert server.embeddings[0]["headers"].items() >= (TRACE | {"authorization": "Bearer sk-marker"}).items()
+    assert (usage.input_tokens, usage.usd, usage.model_calls) == (2000, pytest.approx(0.004), 1)
+    quote = await gateway.quote_embedding(model, texts)
+    assert quote.input_usd == pytest.approx(quote.input_tokens * 2e-6) != 0
+
+    server.fail_embedding(401, "sk-marker is wrong")
+    with pytest.raises(Failure, match=r"\*\*\* is wrong"):
+        await gateway.embed(model, ["a"])
+
+
+async def test_tracing_headers_go_with_a_chat(ask, server, model_id, on_text):
+    server.say("Hi")
+    await ask(model_id, on_text, request={"headers": TRACE})
+    assert server.headers[0].items() >= TRACE.items()
+    assert "traceparent" not in str(server.requests)
