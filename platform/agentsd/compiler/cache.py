@@ -16,7 +16,10 @@ from agentsd.manifests.documents import SourceFile
 from agentsd.templates import Analysis, analyze
 
 _SPARE_TEMPLATES = 50
-_PARTS = ("contracts", "manifests", "templates", "policy", "compiler", "compiler/checks", "tools/builtin")
+_PARTS = (
+    *("contracts", "manifests", "manifests/sources", "templates", "policy"),
+    *("compiler", "compiler/checks", "tools/builtin"),
+)
 
 
 class _Entries(Struct):

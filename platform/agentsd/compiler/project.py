@@ -4,27 +4,28 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from agentsd.compiler.bundled import compile_bundled, extended, named_in
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.checks.context import CheckContext, Installed
 from agentsd.compiler.checks.project import check_project
 from agentsd.compiler.checks.suggestions import Suggester
-from agentsd.compiler.expansion import Expansion, read_source
+from agentsd.compiler.expansion import Expansion
 from agentsd.compiler.incremental import Summary, affected, summarize
 from agentsd.compiler.knowledge import with_documents
 from agentsd.compiler.revision import Resource, Revision, resource_key
+from agentsd.compiler.toolsets import Toolsets
 from agentsd.contracts.errors import NotFound, unknown
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError, in_order
 from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.fields import Manifest
-from agentsd.manifests.files import LOCK_FILE, SETTINGS_FILE, ProjectFiles
+from agentsd.manifests.files import SETTINGS_FILE, ProjectFiles
 from agentsd.manifests.kinds import kind_of, validate
 from agentsd.manifests.knowledge import Knowledge
 from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
-from agentsd.manifests.python_sources import gather
 from agentsd.manifests.salvage import salvage
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Defaults, Environment, Settings
 from agentsd.manifests.toolset import Toolset
@@ -66,7 +67,7 @@ class Compilation:
     def __init__(self, files: ProjectFiles, environment: str, cache: ParseCache, lock: Lock | None = None) -> None:
         self._files = files
         self._cache = cache
-        self._lock = lock or read_lock(files)
+        lock = lock or read_lock(files)
         settings = read_settings(files, cache)
         self._vars = settings.vars | choose_environment(settings, environment).vars
         self._defaults = settings.defaults.model_copy(
@@ -78,27 +79,32 @@ class Compilation:
         self._resources: dict[str, Resource] = {}
         self._settings = digest([self._vars, self._defaults])
         self._summaries: dict[str, Summary] = {}
-        self._stale: list[str] = []
+        self._toolsets = Toolsets(files, lock, self._diagnostics)
+        self._bundled: dict[str, Resource] = {}
         self._salvaged: dict[str, Manifest] = {}
         self._unreadable: set[str] | None = set()
         self._suggest = Suggester()
         for document in self._read():
             self._add(document)
+        self._add_bundled()
         self.revision = Revision(dict(sorted(self._resources.items())), self._manifests)
         """All that could be read. It is not to be trusted until `check` has passed."""
 
     def check(self, installed: Installed) -> Compiled:
+        known = self.revision
+        if self._bundled.keys() - self._resources.keys():
+            known = Revision(self.revision.resources | self._bundled, self._manifests)
         context = CheckContext(
-            Catalog(self.revision, installed.tools),
+            Catalog(known, installed.tools),
             installed,
             self._vars,
             self._cache.analyze,
-            declared=self._documents.keys(),
+            declared=self._documents.keys() | self._bundled.keys(),
             unreadable=self._unreadable,
-            stale_toolsets=set(self._stale),
+            stale_toolsets=set(self._toolsets.stale),
             suggest=self._suggest,
         )
-        for key, problem in check_project(self._to_check() | self._salvaged, context):
+        for key, problem in check_project(self._to_check(known) | self._salvaged, context):
             self._report(self._documents[key], [problem])
         if not self._resources and not self._diagnostics:
             message = f"no manifests in {self._files.root.name}/agents.d or skills.d"
@@ -109,11 +115,11 @@ class Compilation:
         if not self._diagnostics:
             self._cache.add_passed(self._settings, self._summaries)
         self._cache.keep()
-        return Compiled(self.revision, in_order(self._diagnostics), self._stale, self._files.includes)
+        return Compiled(self.revision, in_order(self._diagnostics), self._toolsets.stale, self._files.includes)
 
-    def _to_check(self) -> dict[str, Manifest]:
+    def _to_check(self, known: Revision) -> dict[str, Manifest]:
         passed = {} if self._diagnostics else self._cache.passed(self._settings)
-        keys = affected(passed, self._summaries, self.revision)
+        keys = affected(passed, self._summaries, known) - self._bundled.keys()
         return {key: self.revision.manifest(key) for key in self._resources if key in keys}
 
     def _report(self, document: Document, problems: Iterable[Problem]) -> None:
@@ -150,7 +156,8 @@ class Compilation:
             self._resources[key], self._summaries[key] = known
             return None
         expansion = Expansion(document, self._vars, self._files, self._cache.analyze, self._suggest)
-        manifest = validate(kind, expansion.data)
+        data = extended(expansion.data, self._cache) if kind is Toolset else expansion.data
+        manifest = [data] if isinstance(data, Problem) else validate(kind, data)
         self._report(document, expansion.problems)
         if isinstance(manifest, list):
             reported = {problem.place for problem in expansion.problems}
@@ -173,57 +180,26 @@ class Compilation:
     def _keep(self, key: str, document: Document, manifest: Manifest, variables: JsonObject) -> None:
         if isinstance(manifest, Agent):
             manifest = manifest.model_copy(update=_filled(manifest, self._defaults))
+        if isinstance(manifest, Toolset):
+            self._resources[key] = self._toolsets.compile(document, manifest)
+            return
         spec = manifest.model_dump(exclude_defaults=True)
         self._manifests[key] = manifest
-        if isinstance(manifest, Toolset):
-            self._resources[key] = self._toolset(document, manifest, spec)
-        elif isinstance(manifest, Knowledge):
+        if isinstance(manifest, Knowledge):
             self._resources[key], problems = with_documents(manifest, spec, self._files)
             self._report(document, problems)
         else:
             self._resources[key] = Resource(spec, variables)
 
-    def _toolset(self, document: Document, toolset: Toolset, spec: JsonObject) -> Resource:
-        if toolset.source and not toolset.locked:
-            return Resource(spec, tools={tool.name: tool for tool in toolset.source.specs(toolset.name)})
-        sources = self._sources(document, toolset) if toolset.python else {}
-        locked = self._lock.toolsets.get(toolset.name)
-        resource = Resource(
-            spec | {"python": next(iter(sources))} if sources else spec,
-            sources=sources,
-            tools={tool.name: tool for tool in locked.tools} if locked else {},
-        )
-        if locked is None or locked.digest != resource.source_digest:
-            self._stale.append(toolset.name)
-            if sources or toolset.source:
-                what = "code" if sources else "source"
-                message = f"{LOCK_FILE} does not describe this {what}, so calls to its tools are not checked"
-                hint = "run `platform tools lock`, and commit the file; `platform apply` does so too"
-                self._report(document, [Problem((toolset.source_name,), message, hint, "warning")])
-        return resource
-
-    def _sources(self, document: Document, toolset: Toolset) -> dict[str, str]:
-        """The toolset's files, its entry first."""
-        entry = read_source(self._files, ("python",), toolset.python)
-        if isinstance(entry, Problem):
-            self._report(document, [entry])
-            return {}
-        try:
-            found = gather(entry.path, lambda path: self._files.read(path) if self._files.is_own(path) else None)
-            return {entry.path: entry.text} | found
-        except ProjectError as error:
-            self._diagnostics += error.diagnostics
-        except SyntaxError as error:
-            self._diagnostics.append(
-                Diagnostic(
-                    file=error.filename or entry.path,
-                    line=error.lineno or 1,
-                    column=max(error.offset or 1, 1),
-                    source=(error.text or "").rstrip(),
-                    message=f"not valid Python: {error.msg}",
-                )
-            )
-        return {}
+    def _add_bundled(self) -> None:
+        salvaged = (manifest.model_dump(exclude_defaults=True) for manifest in self._salvaged.values())
+        named = named_in([*(resource.spec for resource in self._resources.values()), *salvaged])
+        for name in sorted(named.used | named.denied):
+            key = resource_key("Toolset", name)
+            if key not in self._documents and self._unreadable is not None and name not in self._unreadable:
+                self._bundled[key], self._summaries[key] = compile_bundled(name, self._cache)
+                if name in named.used:
+                    self._resources[key] = self._bundled[key]
 
 
 def _filled(own: Agent | Defaults, defaults: Defaults) -> dict[str, Budget]:

@@ -22,7 +22,9 @@ class Toolset(Manifest):
     """Tools from one source. Each is called `TOOLSET.NAME`."""
 
     kind: Literal["Toolset"] = Field(description="The kind of manifest.")
-    extends: Name | None = Field(None, description="A bundled Toolset to start from. Keys given here replace its own.")
+    extends: Name | None = Field(
+        None, description="A bundled Toolset to start from. Mappings are merged with its own, and null removes a key."
+    )
     python: ProjectPath | None = Field(
         None,
         description="A Python file whose `@tool` functions are the tools. It is part of the revision, with the "

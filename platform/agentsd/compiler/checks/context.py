@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
+from agentsd import bundled
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.checks.templates import Scope
@@ -120,6 +122,15 @@ class CheckContext:
         if self.unsure_of(pattern):
             return
         if globs and is_glob(pattern):
-            yield Problem(place, f"'{pattern}' matches no tool", self.suggest(pattern, self.catalog), "warning")
+            yield Problem(place, f"'{pattern}' matches no tool", self._tool_meant(pattern), "warning")
         else:
-            yield Problem(place, f"unknown tool '{pattern}'", self.suggest(pattern, self.catalog))
+            yield Problem(place, f"unknown tool '{pattern}'", self._tool_meant(pattern))
+
+    def _tool_meant(self, pattern: str) -> str | None:
+        """A bundled Toolset whose name is misspelt has not joined the revision, so the catalog cannot suggest it."""
+        family, dot, member = pattern.partition(".")
+        present = self.catalog.reserved | self.revision.toolsets.keys()
+        close = get_close_matches(family.lower(), present | bundled.names(), n=1) if dot else []
+        if close and close[0] not in present:
+            return f"did you mean '{close[0]}.{member}'?"
+        return self.suggest(pattern, self.catalog)
