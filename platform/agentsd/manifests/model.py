@@ -1,12 +1,15 @@
 """The Model kind: a provider's model, and how to reach it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
 from agentsd.contracts.models import Capability
+from agentsd.contracts.values import JsonObject
 from agentsd.manifests.fields import Duration, Manifest, Params, SecretName, Section
+
+Purpose: TypeAlias = Literal[Capability, "transcription"]
 
 
 class Price(Section):
@@ -20,7 +23,10 @@ class Model(Manifest):
     """A named model. The one named `default` serves every agent that names none."""
 
     kind: Literal["Model"] = Field(description="The kind of manifest.")
-    model: str = Field(min_length=1, description="A litellm model id, such as `openai/gpt-4o-mini`.")
+    model: str = Field(
+        min_length=1,
+        description="A litellm model id, such as `openai/gpt-4o-mini`, or `local/NAME` for embeddings in this process.",
+    )
     base_url: str | None = Field(None, description="Where to send calls, in place of the provider's own address.")
     secret: SecretName | None = Field(
         None,
@@ -30,7 +36,13 @@ class Model(Manifest):
     params: Params = Field({}, description="Parameters of each call, such as `temperature`.")
     timeout: Duration = Field(600.0, gt=0, description="How long one call may take.")
     price: Price | None = Field(None, description="The model's price, where litellm's price list lacks it.")
-    default_for: list[Capability] = Field([], description="The capabilities that it serves when no model is named.")
+    unit_price: float | None = Field(
+        None,
+        ge=0,
+        description="For a model that is not priced by the token: US dollars per image, per minute transcribed, or "
+        "per million characters spoken.",
+    )
+    default_for: list[Purpose] = Field([], description="The capabilities that it serves when no model is named.")
     fallbacks: list[Annotated[str, Field(min_length=1)]] = Field(
         [], description="Models' names or litellm ids, tried in order when this model cannot answer."
     )
@@ -44,6 +56,14 @@ class Model(Manifest):
     def undeclared(cls, model_id: str, **fields: object) -> "Model":
         """A model that no manifest declares."""
         return cls.model_validate({"kind": "Model", "name": "undeclared", "model": model_id} | fields)
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    def parameters(self, usual: JsonObject, given: JsonObject) -> JsonObject:
+        """Its `params`, over the usual ones and under those of a call. A null one is left out."""
+        return {name: value for name, value in (usual | self.params | given).items() if value is not None}
 
     @field_validator("base_url")
     @classmethod

@@ -36,9 +36,8 @@ class _Answer(Struct):
 
 def bodies(model: Model, texts: Sequence[str], *, query: bool) -> Iterator[JsonObject]:
     """The requests that together embed the texts, in their order."""
-    params = {name: value for name, value in model.params.items() if value is not None}
-    if kinds := _INPUT_TYPES.get(model.model.partition("/")[0]):
-        params.setdefault(kinds[0], kinds[2] if query else kinds[1])
+    kinds = _INPUT_TYPES.get(model.provider)
+    params = model.parameters({kinds[0]: kinds[2] if query else kinds[1]} if kinds else {}, {})
     batch: list[str] = []
     tokens = 0
     for text in texts:

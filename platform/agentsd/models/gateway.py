@@ -9,16 +9,17 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote, Usage
+from agentsd.contracts.models import ModelReply, ModelRequest, Quote, Usage
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import JsonObject, well_formed
-from agentsd.manifests.model import Model
+from agentsd.manifests.model import Model, Purpose
 from agentsd.models import embeddings, prices
 from agentsd.models.breaker import Breaker
 from agentsd.models.choosing import choose
 from agentsd.models.estimate import text_tokens
 from agentsd.models.fitting import fit
 from agentsd.models.lane import Answer, Call, Lane
+from agentsd.models.media import Job
 from agentsd.models.prompt_cache import wants_cache
 from agentsd.models.routes import Resting, Route, Unfit
 from agentsd.models.signed import marked
@@ -53,7 +54,7 @@ class Gateway:
         return LocalModels()
 
     def choose(
-        self, name: str | None, declared: Mapping[str, Model], capability: Capability = "chat"
+        self, name: str | None, declared: Mapping[str, Model], capability: Purpose = "chat"
     ) -> tuple[Model, ...]:
         """The Model that `name` stands for, then its fallbacks. None stands for the capability's default."""
         return choose(name, declared, capability, self._secrets)
@@ -110,6 +111,34 @@ class Gateway:
 
         return await self._first([model], call, embed) if texts else ([], Usage())
 
+    async def quote_job(self, models: Sequence[Model], job: Job[object]) -> Quote:
+        """A job cannot be cut short to fit a budget, so all of it is quoted as input."""
+        tokens, usd = 0, 0.0
+        for model in models:
+            listing, work = (await self._lane(model)).listing, job.expected()
+            for counted in (False, True):
+                usage = prices.media_usage(model, listing, job.task, work._replace(counted=counted))
+                usd = max(usd, usage.usd)
+            tokens = max(tokens, prices.media_usage(model, listing, job.task, work).tokens)
+        return Quote(tokens, 0, usd, 0.0)
+
+    async def produce(self, models: Sequence[Model], job: Job[_T], headers: Mapping[str, str]) -> tuple[_T, Usage]:
+        """Speech, a transcript or an image, from the first model that can make it."""
+        call = Call()
+
+        async def produce(model: Model, lane: Lane, route: Route) -> tuple[_T, Usage]:
+            body = job.body(model)
+            answer = await lane.perform(model, call, partial(route.perform, model, job.task, body, headers))
+            made, work = await asyncio.to_thread(job.read, answer, body)
+            return made, self._noted(model, prices.media_usage(model, lane.listing, job.task, work), by_token=False)
+
+        return await self._first(models, call, produce)
+
+    async def aclose(self) -> None:
+        async with self._loading:
+            while self._routes:
+                await self._routes.popitem()[1].aclose()
+
     async def _first(
         self, models: Sequence[Model], call: Call, make: Callable[[Model, Lane, Route], Awaitable[_T]]
     ) -> _T:
@@ -135,17 +164,13 @@ class Gateway:
         faults = (failure.fault for failure in failures.values() if failure.fault != Fault.INVALID)
         raise Failure("; ".join(messages), next(faults, Fault.INVALID))
 
-    async def aclose(self) -> None:
-        async with self._loading:
-            while self._routes:
-                await self._routes.popitem()[1].aclose()
-
-    def _noted(self, model: Model, usage: Usage) -> Usage:
+    def _noted(self, model: Model, usage: Usage, *, by_token: bool = True) -> Usage:
         if usage.unpriced_calls and model.model not in self._unpriced:
             self._unpriced.add(model.model)
             _log.warning(
                 "%s, so its calls count against no budget in dollars; %s",
-                f"the model {model.model} " + ("has no known price" if usage.tokens else "reports no token counts"),
+                f"the model {model.model} "
+                + ("has no known price" if usage.tokens or not by_token else "reports no token counts"),
                 "set `price` on its Model, as `price: {input: 0, output: 0}` if it is free",
             )
         return usage

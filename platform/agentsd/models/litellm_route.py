@@ -1,8 +1,11 @@
 """The route to every provider that needs translation, through litellm."""
 
+import base64
+import io
 import logging
 import os
 import re
+import wave
 from collections.abc import AsyncGenerator, Mapping
 from functools import partial
 from typing import Any
@@ -14,8 +17,9 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject, plain
 from agentsd.manifests.model import Model
+from agentsd.models.openai_route import Client
 from agentsd.models.providers import Endpoint, endpoint
-from agentsd.models.routes import Task, Transient, classified, status_failure
+from agentsd.models.routes import Task, Transient, Unfit, classified, status_failure
 
 # litellm reads these as it is imported. Without the first two it fetches a price list and loads a .env of its own
 # choice. The third makes OpenAI-compatible providers use the HTTP client that they are given.
@@ -48,6 +52,14 @@ _KEYED_PROVIDERS = frozenset(
     | set(openai_compatible_providers) - {"chatgpt", "github_copilot"}
 )
 
+_FUNCTIONS: Mapping[Task, str] = {
+    "embedding": "aembedding",
+    "speech": "aspeech",
+    "transcription": "atranscription",
+    "image": "aimage_generation",
+}
+_EMBED_THROUGH_SDK = ("fireworks_ai", "litellm_proxy", "mistral", "nebius", "nvidia_nim", "together_ai", "wandb")
+
 
 class LitellmRoute:
     def __init__(self, secrets: SecretSource) -> None:
@@ -79,7 +91,13 @@ class LitellmRoute:
 
     async def perform(self, model: Model, task: Task, body: JsonObject, trace: Mapping[str, str]) -> Json:
         try:
-            return (await litellm.aembedding(**body | self._routing(model, trace))).model_dump(warnings=False)
+            routing, provider = self._routing(model, trace), _provider(model.model)
+            if (provider, task) == ("gemini", "speech"):
+                return await _gemini_speech(body, routing)
+            if _through_sdk(provider, task):
+                routing["client"] = _sdk_client(routing)
+            answer = await getattr(litellm, _FUNCTIONS[task])(**body | routing)
+            return answer.content if task == "speech" else answer.model_dump(warnings=False)
         except Failure:
             raise
         except Exception as error:
@@ -153,6 +171,40 @@ def _azure_client(routing: dict[str, Any], handler: AsyncHTTPHandler) -> Any:
         routing["api_key"], routing["api_base"], routing["api_version"], _is_async=True
     )
     return client.with_options(http_client=handler.client, max_retries=0)
+
+
+async def _gemini_speech(body: JsonObject, routing: dict[str, Any]) -> bytes:
+    """litellm's own function drops the address and the client, so the key could go where no manifest sent it."""
+    if body["response_format"] != "wav" or "speed" in body:
+        raise Unfit("Gemini speaks only as wav, and takes no speed")
+    answer = await litellm.acompletion(
+        messages=[{"role": "user", "content": body["input"]}],
+        modalities=["audio"],
+        audio={"voice": body["voice"], "format": "pcm16"},
+        **routing,
+    )
+    audio = getattr(answer.choices[0].message, "audio", None)
+    samples = base64.b64decode(audio.data) if audio else b""
+    if not samples or samples.startswith(b"RIFF"):
+        return samples
+    with wave.open(file := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 24_000, 0, "NONE", ""))
+        sound.writeframes(samples)
+    return file.getvalue()
+
+
+def _through_sdk(provider: str, task: Task) -> bool:
+    """Whether litellm makes this call with the openai SDK, and so takes a client only of that kind."""
+    return provider in (_EMBED_THROUGH_SDK if task == "embedding" else openai_compatible_providers)
+
+
+def _sdk_client(routing: dict[str, Any]) -> Client:
+    url = routing["api_base"] or get_llm_provider(routing["model"])[3]
+    if not url:
+        raise Failure("the provider has no usual address; set `base_url`", Fault.INVALID)
+    return Client(
+        api_key=routing["api_key"] or "none", base_url=url, http_client=routing["client"].client, max_retries=0
+    )
 
 
 def _failure(error: Exception) -> Failure:

@@ -24,7 +24,7 @@ _PATHS: Mapping[Task, str] = {
 }
 
 
-class _Client(openai.AsyncOpenAI):
+class Client(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         """The SDK's own would carry what it finds in os.environ to every address."""
@@ -36,7 +36,7 @@ class OpenAIRoute:
         self._secrets = secrets
         http = openai.DefaultAioHttpClient(follow_redirects=False, limits=httpx2.Limits(max_connections=0))
         # One client serves every address: each request brings its own URL and key.
-        self._client = _Client(
+        self._client = Client(
             api_key="unused",
             base_url=_OPENAI,
             http_client=http,

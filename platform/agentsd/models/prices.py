@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,29 +13,60 @@ from msgspec import Meta, Struct
 from agentsd.contracts.models import Usage
 from agentsd.contracts.values import JsonObject, decode
 from agentsd.manifests.model import Model
+from agentsd.models.routes import Task
 
-_Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**40)] | None
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**40)] | None
 _Rate: TypeAlias = Callable[[str, float], float]
 """Dollars per token, by the name of the rate and what to take if there is none."""
 _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+_MEDIA_MODES = ("audio_speech", "audio_transcription", "image_generation")
+
+
+class _Tariff(NamedTuple):
+    """The price list's names for a task's rates. The first of each that a model has counts."""
+
+    unit: tuple[str, ...]
+    input: tuple[str, ...]
+    output: tuple[str, ...]
+    units_priced: float
+    """How many units a Model's `unit_price` buys."""
+
+
+_INPUT, _OUTPUT = "input_cost_per_token", "output_cost_per_token"
+_TARIFFS = {
+    "speech": _Tariff(("input_cost_per_character",), (_INPUT,), ("output_cost_per_audio_token", _OUTPUT), 1e6),
+    "transcription": _Tariff(("input_cost_per_second",), ("input_cost_per_audio_token", _INPUT), (_OUTPUT,), 60),
+    "image": _Tariff(("output_cost_per_image", "input_cost_per_image"), (_INPUT,), ("output_cost_per_image_token",), 1),
+}
+
+
+class Work(NamedTuple):
+    """How much a call with sound or pictures does, in both the ways that such models are priced."""
+
+    units: float
+    """Characters spoken, seconds transcribed or images made."""
+    input_tokens: int
+    output_tokens: int
+    counted: bool = False
+    """Whether the tokens are the provider's count, and not a guess."""
 
 
 class _CacheWrites(Struct, frozen=True):
-    ephemeral_1h_input_tokens: _Count = None
+    ephemeral_1h_input_tokens: Count = None
 
 
 class _PromptDetails(Struct, frozen=True):
-    cached_tokens: _Count = None
-    cache_creation_tokens: _Count = None
-    cache_write_tokens: _Count = None
+    cached_tokens: Count = None
+    cache_creation_tokens: Count = None
+    cache_write_tokens: Count = None
     cache_creation_token_details: _CacheWrites | None = None
 
 
 class Tokens(Struct, frozen=True):
     """A completion's `usage`. The prompt's count includes what was read from a cache or written to one."""
 
-    prompt_tokens: _Count = None
-    completion_tokens: _Count = None
+    prompt_tokens: Count = None
+    completion_tokens: Count = None
     prompt_tokens_details: _PromptDetails | None = None
 
 
@@ -74,7 +105,8 @@ class PriceList:
         for key in (model_id, name, name.removeprefix("responses/").removeprefix("converse/")):
             entry: JsonObject = decode(self._entries[key]) if key in self._entries else {}
             ours = key == model_id or entry.get("litellm_provider", "").startswith(provider)
-            if ours and "input_cost_per_token" in entry and "output_cost_per_token" in entry:
+            by_token = _INPUT in entry and (_OUTPUT in entry or entry.get("mode") == "embedding")
+            if ours and (by_token or entry.get("mode") in _MEDIA_MODES):
                 return entry
         return None
 
@@ -104,6 +136,24 @@ def usage(model: Model, listing: Listing, tokens: Tokens) -> Usage:
         return Usage(read, written, model_calls=1, unpriced_calls=1, cached_tokens=cached)
     usd = _cost(_rates(model, listing, read), read, written, cached, details)
     return Usage(read, written, usd, model_calls=1, cached_tokens=cached)
+
+
+def media_usage(model: Model, listing: Listing, task: Task, work: Work) -> Usage:
+    """By the token if the provider counted them or the model has no other price, and otherwise by the unit."""
+    tariff = _TARIFFS[task]
+    per_unit, per_input, per_output = (
+        next((float(listing.rates[name]) for name in names if listing.rates.get(name)), None) for names in tariff[:3]
+    )
+    if model.unit_price is not None:
+        per_unit, per_output = model.unit_price / tariff.units_priced, None
+    elif model.price:
+        per_unit, per_input, per_output = None, model.price.input / 1e6, model.price.output / 1e6
+
+    if per_output is not None and (work.counted or per_unit is None):
+        usd = work.input_tokens * (per_input or 0) + work.output_tokens * per_output
+        return Usage(work.input_tokens, work.output_tokens, usd, model_calls=1)
+    tokens = (work.input_tokens, work.output_tokens) if work.counted else (0, 0)
+    return Usage(*tokens, work.units * (per_unit or 0), model_calls=1, unpriced_calls=int(per_unit is None))
 
 
 def highest_rates(model: Model, listing: Listing, read: int, *, caching: bool) -> tuple[float, float]:

@@ -4,9 +4,8 @@ import re
 from typing import NamedTuple
 
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.models import Capability
 from agentsd.contracts.secrets import SecretSource
-from agentsd.manifests.model import Model
+from agentsd.manifests.model import Model, Purpose
 from agentsd.models import ollama
 from agentsd.models.routes import Unfit
 
@@ -30,6 +29,10 @@ _OTHER_DEFAULTS = (
     ("speech", "GEMINI_API_KEY", "gemini/gemini-3.8-flash-lite-tts"),
     ("speech", "MISTRAL_API_KEY", "mistral/voxtral-mini-tts-latest"),
     ("speech", "GROQ_API_KEY", "groq/canopylabs/orpheus-v1-english"),
+    ("transcription", "OPENAI_API_KEY", "openai/gpt-transcribe"),
+    ("transcription", "GEMINI_API_KEY", "gemini/gemini-transcribe-1"),
+    ("transcription", "MISTRAL_API_KEY", "mistral/voxtral-mini-transcribe-latest"),
+    ("transcription", "GROQ_API_KEY", "groq/whisper-large-v3-turbo"),
     ("image", "OPENAI_API_KEY", "openai/gpt-image-2.6-flare"),
     ("image", "GEMINI_API_KEY", "gemini/gemini-3.1-flash-image"),
     ("image", "XAI_API_KEY", "xai/grok-imagine-image"),
@@ -42,13 +45,13 @@ class Endpoint(NamedTuple):
     key: str | None
 
 
-def default_ids(capability: Capability) -> dict[str, str]:
+def default_ids(capability: Purpose) -> dict[str, str]:
     """Each provider's model for the capability, by the name of the provider's key, in order of preference."""
     own = {key_name: model_id for served, key_name, model_id in _OTHER_DEFAULTS if served == capability}
     return dict(DEFAULT_MODELS) | own if capability in ("chat", "vision") else own
 
 
-def ambient_model(secrets: SecretSource, capability: Capability) -> Model:
+def ambient_model(secrets: SecretSource, capability: Purpose) -> Model:
     """The model of the first provider that is set up and has the capability."""
     defaults = default_ids(capability)
     for key_name, model_id in defaults.items():

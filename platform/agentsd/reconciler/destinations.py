@@ -10,6 +10,7 @@ from agentsd.reconciler.changes import Change
 from agentsd.reconciler.permissions import Permission, widened
 
 _AMBIENT = "the first provider whose key is set"
+_LOCAL = "local"
 
 
 class ModelsDiff:
@@ -20,6 +21,7 @@ class ModelsDiff:
         reported = set()
         for model in (self._after.models[it.name] for it in changes if it.kind == "Model" and it.action != "delete"):
             yield from self._price(model)
+            yield from self._unit_price(model)
             sent = model.secret, self._address(model)
             if model.secret and all((it.secret, self._address(it)) != sent for it in self._before.models.values()):
                 subject = f"Model {model.name}"
@@ -28,7 +30,7 @@ class ModelsDiff:
                 yield widened(None, subject, f"{model.secret} is sent to a new address", former, sent[1])
         known = {address for _, address in self._uses(self._before)}
         for subject, address in dict.fromkeys(self._uses(self._after)) if self._before.agents else ():
-            if address not in known and (subject, address) not in reported:
+            if address != _LOCAL and address not in known and (subject, address) not in reported:
                 yield widened(None, subject, "prompts are sent to a new address", self._former(subject), address)
 
     def _uses(self, revision: Revision) -> Iterator[tuple[str, str]]:
@@ -69,9 +71,18 @@ class ModelsDiff:
             reason = f"its price is {'lowered' if now else 'removed'}, so budgets may allow more calls"
             yield widened(None, f"Model {model.name}", reason, was.model_dump(), now and now.model_dump())
 
+    def _unit_price(self, model: Model) -> Iterator[Permission]:
+        """A new one may undercut the price list."""
+        old, now = self._before.models.get(model.name), model.unit_price
+        if old and (was := old.unit_price) != now and (was is None or now is None or now < was):
+            reason = "its unit price is changed, so budgets may allow more calls"
+            yield widened(None, f"Model {model.name}", reason, was, now)
+
     def _listed_price(self, model: Model) -> Price | None:
         if entry := self._prices.entry(model.model):
-            return Price(**{side: round(entry[f"{side}_cost_per_token"] * 1e6, 6) for side in ("input", "output")})
+            return Price(
+                **{side: round(entry.get(f"{side}_cost_per_token", 0) * 1e6, 6) for side in ("input", "output")}
+            )
         return None
 
     @cached_property

@@ -5,17 +5,19 @@ import logging
 import shutil
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.errors import AgentsdError, NotFound
 from agentsd.reconciler.project import Project
 from agentsd.service.core import Core
 from agentsd.service.reports import length_of
 from agentsd.store.requests import Command
 from agentsd.store.retention import ExpiredEvents, ExpiredRuns, RemoveEvents, RemoveRows, RemoveRuns
+from agentsd.store.runs import GetRun
 from agentsd.triggers.webhooks import REMEMBERED_FOR
 
 _log = logging.getLogger("agentsd.retention")
@@ -44,9 +46,11 @@ async def collect(core: Core, older_than: str | float | None = None) -> Removed:
     while roots := await core.store.ask(ExpiredRuns(before, _RUNS_AT_ONCE * _BATCHES_PER_SEARCH)):
         for start in range(0, len(roots), _RUNS_AT_ONCE):
             gone = await _gently(core, RemoveRuns(roots[start : start + _RUNS_AT_ONCE], before))
-            await asyncio.to_thread(_remove_workspaces, core.folder.path, gone.runs)
+            workspaces = (core.folder.path / "workspaces" / agent / "runs" / run for run, agent in gone.runs)
+            await asyncio.to_thread(_remove_folders, workspaces)
             removed.runs += len(gone.runs)
             removed.events += gone.events
+    await _remove_artifacts(core, before)
     search = ExpiredEvents(before, time.time() - REMEMBERED_FOR, _ROWS_AT_ONCE * _BATCHES_PER_SEARCH)
     while seqs := await core.store.ask(search):
         for start in range(0, len(seqs), _ROWS_AT_ONCE):
@@ -83,9 +87,26 @@ async def _exhaust(core: Core, command: RemoveRows) -> int:
     return total + count
 
 
-def _remove_workspaces(state: Path, runs: Iterable[tuple[str, str]]) -> None:
-    for run_id, identity in runs:
-        folder = state / "workspaces" / identity / "runs" / run_id
+async def _remove_artifacts(core: Core, before: float) -> None:
+    """The folders lead the search, so one that outlived its run in a crash goes too."""
+    for folder in await asyncio.to_thread(_unchanged, core.folder.artifacts, before):
+        try:
+            await core.store.ask(GetRun(folder.name))
+        except NotFound:
+            await asyncio.to_thread(_remove_folders, [folder])
+
+
+def _unchanged(parent: Path, since: float) -> list[Path]:
+    found = []
+    for folder in parent.glob("*"):
+        with suppress(FileNotFoundError):  # another process is collecting too
+            if folder.stat().st_mtime < since:
+                found.append(folder)
+    return found
+
+
+def _remove_folders(folders: Iterable[Path]) -> None:
+    for folder in folders:
         try:
             shutil.rmtree(folder)
         except (FileNotFoundError, NotADirectoryError):

@@ -70,6 +70,8 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.database = path / "state.duckdb"
+        self.artifacts = path / "artifacts"
+        """Holds a folder for each top run whose tools made files."""
         self.holder_lock = FileLock(path / "holder.lock")
         self.server_lock = FileLock(path / "server.lock")
         self._presence: FileLock | None = None

@@ -8,7 +8,9 @@ from agentsd.manifests.places import Problem
 
 
 def check_model(model: Model, context: CheckContext) -> Iterator[Problem]:
-    if not model.base_url:
+    if model.provider == "local":
+        yield from _check_local(model)
+    elif not model.base_url:
         yield from context.check_provider(("model",), model.model)
     for index, fallback in enumerate(model.fallbacks):
         place = ("fallbacks", index)
@@ -22,3 +24,11 @@ def check_model(model: Model, context: CheckContext) -> Iterator[Problem]:
         first = next((it.name for it in context.revision.models.values() if capability in it.default_for), model.name)
         if first != model.name:
             yield Problem(("default_for", index), f"the Model '{first}' is also the default for {capability}")
+
+
+def _check_local(model: Model) -> Iterator[Problem]:
+    hint = "for a server on this machine, write the id as openai/NAME and set `base_url`"
+    if model.base_url:
+        yield Problem(("base_url",), "a local/ model runs in this process, and has no address", hint)
+    if set(model.default_for) - {"embedding"} or (model.name == "default" and not model.default_for):
+        yield Problem(("model",), "a local/ model only makes embeddings", hint)
