@@ -2,22 +2,17 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
-from agentsd.store.items import Item, Kind, ListItems
+from agentsd.compiler.revision import Revision
+from agentsd.contracts.values import well_formed
+from agentsd.manifests.recall import RecallSettings
+from agentsd.memory.search import Found, Hit, Part, Search
+from agentsd.store.items import Kind
+from agentsd.store.search import Scope
 from agentsd.supplies import Spender, Supplies
 
+__all__ = ["REMEMBERED", "Found", "Hit", "Recall"]
 
-class Hit(Struct, frozen=True):
-    item: Item
-    score: float
-
-
-class Found(Struct, frozen=True):
-    hits: list[Hit]
-    """The best first."""
-    fallback: str | None = None
-    """Why words alone were searched, or some items only by their words."""
+REMEMBERED: tuple[Kind, ...] = ("note", "turn", "summary", "preference")
 
 
 class Recall:
@@ -25,6 +20,7 @@ class Recall:
 
     def __init__(self, supplies: Supplies) -> None:
         self._supplies = supplies
+        self._search = supplies.shared(Search)
 
     async def search(
         self,
@@ -38,10 +34,13 @@ class Recall:
     ) -> Found:
         """Search a user's items, and the agent's own notes. With no user, all of the agent's own items.
 
-        `agent` is an identity. Within a run, pass the run's `spender`.
+        A conversation that named no user was still somebody's, so its turns and what was distilled from them reach no
+        user's run. `agent` is an identity. Within a run, pass the run's `spender`.
         """
-        request = ListItems(agent, user, own=user is None, kinds=list(kinds) if kinds else None, newest_first=True)
-        words = set(query.lower().split())
-        page = await self._supplies.store.ask(request)
-        hits = [Hit(item, len(words & set(item.text.lower().split()))) for item in page.items]
-        return Found(sorted((hit for hit in hits if hit.score), key=lambda hit: -hit.score)[:limit])
+        live = await self._supplies.live()
+        revision, name = (live.revision, live.name(agent)) if live else (Revision({}), agent)
+        settings = revision.agents[name].recall if name in revision.agents else RecallSettings(embedding=False)
+        parts = [Part(Scope(agent, user and well_formed(user)), kinds or REMEMBERED)]
+        if user is not None and "note" in parts[0].kinds:
+            parts.append(Part(Scope(agent), ["note"]))
+        return await self._search(parts, query, limit, settings, revision.models, spender)

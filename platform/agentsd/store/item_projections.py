@@ -6,8 +6,17 @@ from agentsd.store.projection import Projection
 SERIALS_PER_EVENT = 65_536
 MAX_TEXT_LENGTH = 100_000
 
-_OLDER = f"items.agent = fresh.agent AND items.serial < fresh.seq * {SERIALS_PER_EVENT}"
 _ATTACHMENTS = r"(?s)^<attachment.*</attachment[-0-9a-f]*>\n\n"
+
+
+def _removal(types: tuple[str, ...], same: str) -> tuple[tuple[tuple[str, ...], str], ...]:
+    """Deletes the older items that an event replaces or forgets, and their vectors."""
+    gone = f"""
+        SELECT serial FROM items JOIN fresh
+        ON items.agent = fresh.agent AND items.serial < fresh.seq * {SERIALS_PER_EVENT} AND {same}
+    """
+    return tuple((types, f"DELETE FROM {table} WHERE serial IN ({gone})") for table in ("vectors", "items"))
+
 
 ITEMS = Projection(
     "items",
@@ -36,19 +45,12 @@ ITEMS = Projection(
             ORDER BY 1
             """,
         ),
-        (
+        *_removal(
             (events.MEMORY_REMEMBERED,),
-            f"""
-            DELETE FROM items USING fresh
-            WHERE {_OLDER} AND items.key = (payload ->> 'key') AND items.kind = (data ->> 'kind')
-                AND items.person IS NOT DISTINCT FROM (data ->> 'user')
-            """,
+            "items.key = (payload ->> 'key') AND items.kind = (data ->> 'kind') "
+            "AND items.person IS NOT DISTINCT FROM (data ->> 'user')",
         ),
-        (
-            (events.MEMORY_REMEMBERED, events.MEMORY_FORGOTTEN),
-            f"DELETE FROM items USING fresh WHERE {_OLDER} AND items.id = (data ->> 'id')",
-        ),
-        ((events.MEMORY_FORGOTTEN,), "DELETE FROM vectors WHERE serial NOT IN (SELECT serial FROM items)"),
+        *_removal((events.MEMORY_REMEMBERED, events.MEMORY_FORGOTTEN), "items.id = (data ->> 'id')"),
     ),
 )
 """An event of a thread holds at most one message of the user and one of the assistant, beside results of tools."""

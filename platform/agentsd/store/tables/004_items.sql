@@ -11,4 +11,15 @@ CREATE TABLE items (
     speaker VARCHAR, time DOUBLE, text VARCHAR, meta VARCHAR, sources VARCHAR
 );
 -- Derived from `items`, and made again if missing: little-endian 16-bit floats.
-CREATE TABLE vectors (serial BIGINT, agent VARCHAR, person VARCHAR, model VARCHAR, vector BLOB);
+CREATE TABLE vectors (serial BIGINT, agent VARCHAR, person VARCHAR, model VARCHAR, dimensions INTEGER, vector BLOB);
+
+-- A Knowledge's documents belong to no user. Their segments are the items of the agent 'Knowledge/NAME'.
+-- `metadata` is what was `given` through the API, if it came that way, with the manifest's and the front matter.
+CREATE TABLE documents (
+    knowledge VARCHAR, path VARCHAR, digest VARCHAR, version VARCHAR, given VARCHAR, metadata VARCHAR, error VARCHAR,
+    time DOUBLE
+);
+-- The bytes of documents. Those that a revision names have no `knowledge`, and are kept as long as revisions are.
+CREATE TABLE contents (digest VARCHAR, knowledge VARCHAR, content BLOB);
+-- The revision whose documents each Knowledge has in full.
+CREATE TABLE knowledge (name VARCHAR, revision INTEGER);

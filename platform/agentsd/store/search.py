@@ -1,0 +1,207 @@
+"""Requests that keep a search index level with the items, and their vectors."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from msgspec import Struct
+
+from agentsd.contracts import events
+from agentsd.contracts.values import encode
+from agentsd.store.item_projections import ITEMS
+from agentsd.store.items import ITEM_COLUMNS, Item, Kind
+from agentsd.store.requests import Command, Query
+
+if TYPE_CHECKING:
+    from agentsd.store.database import Database, Reader
+
+_SEARCHED = "concat_ws(': ', speaker, if(kind = 'segment', meta ->> 'about', NULL), text)"
+_MARK = "(hash(serial, time) >> 1)::BIGINT"
+"""A restored store may give an old serial to another item, which then has another time."""
+_AMONG = "serial BETWEEN ? AND ? AND serial IN (SELECT unnest(from_json(?, '[\"BIGINT\"]')))"
+_PAGE_ITEMS = 2000
+_PAGE_CHARACTERS = 2_000_000
+
+Entry: TypeAlias = tuple[int, int, Kind, str | None, str | None, float, str]
+"""An item as an index needs it: its serial, mark, kind, thread, speaker, time, and the text to search."""
+
+
+class Scope(Struct, frozen=True):
+    """Whose items: a user's with an agent or, with no user, the agent's own."""
+
+    agent: str
+    user: str | None = None
+
+    def condition(self) -> tuple[Any, ...]:
+        """SQL, and then its parameters."""
+        if self.user is None:
+            return "agent = ? AND person IS NULL", self.agent
+        return "agent = ? AND person = ?", self.agent, self.user
+
+
+def _among(serials: list[int]) -> tuple[int, int, str]:
+    return min(serials), max(serials), encode(serials)
+
+
+class News(Struct, frozen=True):
+    entries: list[Entry]
+    more: bool
+    checksum: int
+    """The marks of all the scope's items, XORed. An index with another sum holds items that are gone."""
+
+
+class ReadNews(Query[News], frozen=True):
+    needs = (ITEMS,)
+    scope: Scope
+    after: int
+
+    def run(self, db: Reader) -> News:
+        clause, *values = self.scope.condition()
+        [(last, checksum)] = db.rows(f"SELECT max(serial), bit_xor({_MARK}) FROM items WHERE {clause}", *values)
+        if (last or 0) <= self.after:
+            return News([], False, checksum or 0)
+        page = f"SELECT serial FROM items WHERE {clause} AND serial > ? ORDER BY serial LIMIT {_PAGE_ITEMS}"
+        [(end,)] = db.rows(f"SELECT coalesce(max(serial), 0) FROM ({page})", *values, self.after)
+        entries = db.rows(
+            f"""
+            SELECT serial, {_MARK}, kind, thread, speaker, time, {_SEARCHED} FROM items
+            WHERE {clause} AND serial > ? AND serial <= ?
+            QUALIFY sum(strlen(text)) OVER (ORDER BY serial) < {_PAGE_CHARACTERS} ORDER BY serial
+            """,
+            *(*values, self.after, min(end, last)),
+        )
+        return News(entries, not entries or entries[-1][0] < last, checksum)
+
+
+class ReadMarks(Query[str], frozen=True):
+    """The marks of the items up to a serial, with commas between them."""
+
+    needs = (ITEMS,)
+    scope: Scope
+    through: int
+
+    def run(self, db: Reader) -> str:
+        clause, *values = self.scope.condition()
+        marks = f"SELECT string_agg({_MARK}, ',') FROM items WHERE {clause} AND serial <= ?"
+        return db.rows(marks, *values, self.through)[0][0] or ""
+
+
+class ReadItems(Query[dict[int, Item]], frozen=True):
+    """By serial. Whatever an index believes, a result is an item that is there now, and of that agent."""
+
+    needs = (ITEMS,)
+    agent: str
+    user: str | None
+    serials: list[int]
+
+    def run(self, db: Reader) -> dict[int, Item]:
+        rows = db.rows(
+            f"""
+            SELECT serial, {ITEM_COLUMNS} FROM items
+            WHERE serial IN ({", ".join(f"{serial:d}" for serial in self.serials)})
+                AND agent = ? AND (person IS NULL OR person = ?)
+            """,
+            *(self.agent, self.user),
+        )
+        return {row[0]: Item.of(row[1:]) for row in rows}
+
+
+class Backlog(Struct, frozen=True):
+    count: int
+    texts: dict[int, str]
+    """The newest of them, by serial."""
+
+
+class ReadBacklog(Query[Backlog], frozen=True):
+    """The items that lack a vector of this model: those of a scope, or all of an agent's."""
+
+    needs = (ITEMS,)
+    owner: Scope | str
+    model: str
+    dimensions: int | None
+    limit: int
+    length: int
+
+    def run(self, db: Reader) -> Backlog:
+        clause, *values = self.owner.condition() if isinstance(self.owner, Scope) else ("agent = ?", self.owner)
+        [(count, newest)] = db.rows(
+            f"""
+            SELECT count(*), max(serial, {self.limit:d}) FROM items WHERE {clause} AND serial NOT IN (
+                SELECT serial FROM vectors WHERE {clause} AND model = ? AND dimensions = coalesce(?, dimensions)
+            )
+            """,
+            *(*values, *values, self.model, self.dimensions),
+        )
+        texts = f"SELECT serial, left({_SEARCHED}, {self.length:d}) FROM items WHERE {_AMONG}"
+        return Backlog(count, dict(db.rows(texts, *_among(newest))) if count else {})
+
+
+class Vectors(Struct, frozen=True):
+    serials: list[int]
+    packed: bytes
+
+
+class ReadVectors(Query[Vectors], frozen=True):
+    model: str
+    dimensions: int
+    serials: list[int]
+
+    def run(self, db: Reader) -> Vectors:
+        rows = db.rows(
+            f"SELECT serial, vector FROM vectors WHERE {_AMONG} AND model = ? AND dimensions = ?",
+            *(*_among(self.serials), self.model, self.dimensions),
+        )
+        return Vectors([serial for serial, _ in rows], b"".join([vector for _, vector in rows]))
+
+
+class KeepVectors(Command[None], frozen=True):
+    """The agent's vectors of any other model go. One whose item was deleted meanwhile is not kept."""
+
+    needs = (ITEMS,)
+    agent: str
+    model: str
+    vectors: dict[int, bytes]
+
+    def run(self, db: Database) -> None:
+        dimensions, among = len(next(iter(self.vectors.values()))) // 2, _among(list(self.vectors))
+        db.rows(
+            "DELETE FROM vectors WHERE agent = ? AND (model != ? OR dimensions != ?)",
+            self.agent,
+            self.model,
+            dimensions,
+        )
+        db.rows(f"DELETE FROM vectors WHERE {_AMONG}", *among)
+        db.rows(
+            """
+            INSERT INTO vectors SELECT serial, agent, person, ?, ?, from_base64(new[2])
+            FROM items JOIN (SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS new) ON serial = new[1]::BIGINT
+            WHERE serial BETWEEN ? AND ? AND agent = ? ORDER BY serial
+            """,
+            self.model,
+            dimensions,
+            encode([(serial, b64encode(vector).decode()) for serial, vector in self.vectors.items()]),
+            *(*among[:2], self.agent),
+        )
+
+
+class EmbeddedAgents(Query[list[str]], frozen=True):
+    def run(self, db: Reader) -> list[str]:
+        return [agent for (agent,) in db.rows("SELECT DISTINCT agent FROM vectors")]
+
+
+class ReadEmbeddingState(Query[str | None], frozen=True):
+    """Whether a model was `up` or `down` when any process last said."""
+
+    slow = True
+    name: str
+
+    def run(self, db: Reader) -> str | None:
+        [(state,)] = db.rows(
+            f"""
+            SELECT arg_max(data ->> 'state', seq) FILTER ((data ->> 'name') = ?) FROM events
+            WHERE type = '{events.EMBEDDING_HEALTH}'
+            """,
+            self.name,
+        )
+        return state and str(state)
