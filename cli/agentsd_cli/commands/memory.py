@@ -14,21 +14,29 @@ from agentsd_cli.terminal import ago, brief
 
 if TYPE_CHECKING:
     from agentsd.service.platform import Platform
+    from agentsd.store.values import MemoryItem
 
 app = typer.Typer()
-memory = typer.Typer(help="The values that an agent keeps between runs.", no_args_is_help=True)
+memory = typer.Typer(help="What an agent remembers between runs.", no_args_is_help=True)
 memory.add_typer(items.app)
 app.add_typer(memory, name="memory", rich_help_panel="Look")
 
 Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
 Key: TypeAlias = Annotated[str, typer.Argument(help="The key.")]
+User: TypeAlias = Annotated[str | None, typer.Option("--user", help="The values that it keeps for this user.")]
+Space: TypeAlias = Annotated[str | None, typer.Option("--space", help="The values of this shared space instead.")]
+
+_PAGE = 1000
 
 
 @memory.command(epilog="Example: platform memory get digest reported/docs")
-def get(context: typer.Context, agent: Agent, key: Key, json: JsonFlag = False) -> None:
+def get(
+    context: typer.Context, agent: Agent, key: Key, user: User = None, space: Space = None, json: JsonFlag = False
+) -> None:
     """Print a value."""
     session = session_of(context, json)
-    value, out = session.call(lambda platform: platform.memory.get(agent, key)), session.terminal.out
+    value = session.call(lambda platform: platform.memory.get(agent, key, user=user, space=space))
+    out = session.terminal.out
     out.data(value) if isinstance(value, str) and not json else out.json(value)
 
 
@@ -43,23 +51,28 @@ def set_value(
     key: Key,
     value: Annotated[str, typer.Argument(help="Read as JSON if it is JSON, and otherwise as text.")],
     text: Annotated[bool, typer.Option("--text", help="Keep the value as text, whatever it looks like.")] = False,
+    ttl: Annotated[str | None, typer.Option(metavar="DURATION", help="Let it expire after this long.")] = None,
+    user: User = None,
+    space: Space = None,
     json: JsonFlag = False,
 ) -> None:
     """Save a value."""
     from agentsd_cli.inputs import loose
 
     session, saved = session_of(context, json), value if text else loose(value)
-    session.call(lambda platform: platform.memory.set(agent, key, saved))
+    session.call(lambda platform: platform.memory.set(agent, key, saved, user=user, space=space, ttl=ttl))
     session.terminal.out.json({"key": key, "value": saved}) if json else session.terminal.out.line(
         f"{key} = {brief(encode(saved))}"
     )
 
 
 @memory.command(epilog="Example: platform memory delete digest reported/docs")
-def delete(context: typer.Context, agent: Agent, key: Key, json: JsonFlag = False) -> None:
+def delete(
+    context: typer.Context, agent: Agent, key: Key, user: User = None, space: Space = None, json: JsonFlag = False
+) -> None:
     """Forget a value."""
     session = session_of(context, json)
-    session.call(lambda platform: platform.memory.delete(agent, key))
+    session.call(lambda platform: platform.memory.delete(agent, key, user=user, space=space))
     session.terminal.out.json({"deleted": key}) if json else session.terminal.out.line(f"Deleted {key}.")
 
 
@@ -68,13 +81,34 @@ def list_values(
     context: typer.Context,
     agent: Agent,
     prefix: Annotated[str, typer.Argument(help="Only keys that start with this.")] = "",
+    search: Annotated[str, typer.Option(metavar="WORDS", help="Only those whose key or value holds each word.")] = "",
+    after: Annotated[str, typer.Option(metavar="KEY", help="Only keys that sort after this one.")] = "",
+    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="The most to show.")] = None,
+    user: User = None,
+    space: Space = None,
     json: JsonFlag = False,
 ) -> None:
     """List an agent's keys and values."""
     session = session_of(context, json)
-    items, out = session.call(lambda platform: platform.memory.list(agent, prefix)), session.terminal.out
-    rows = ((item.key, ago(item.updated_at), brief(encode(item.value), 80)) for item in items)
-    out.json(items) if json else out.table(("key", "updated", "value"), rows, "Nothing is remembered.")
+
+    async def pages(platform: Platform) -> list[MemoryItem]:
+        found: list[MemoryItem] = []
+        while room := min(_PAGE, limit - len(found)) if limit else _PAGE:
+            last = found[-1].key if found else after
+            page = await platform.memory.list(
+                agent, prefix, user=user, space=space, search=search, limit=room, after=last
+            )
+            if not page:
+                break
+            found += page
+        return found
+
+    found, out = session.call(pages), session.terminal.out
+    rows = (
+        (it.key, ago(it.updated_at), ago(it.expires_at) if it.expires_at else "never", brief(encode(it.value), 80))
+        for it in found
+    )
+    out.json(found) if json else out.table(("key", "updated", "expires", "value"), rows, "Nothing is remembered.")
 
 
 @app.command(rich_help_panel="Change", epilog="Example: platform prune old-agent")
@@ -84,7 +118,7 @@ def prune(
     yes: YesFlag = False,
     json: JsonFlag = False,
 ) -> None:
-    """Delete the values and conversations of agents that no longer exist."""
+    """Delete the values, conversations, items and graphs of agents that no longer exist."""
     session = session_of(context, json)
     terminal = session.terminal
 
@@ -92,9 +126,9 @@ def prune(
         orphans = [it for it in await platform.memory.orphans() if not agents or it.agent in agents]
         if strangers := set(agents or ()) - {it.agent for it in orphans}:
             raise NotFound(f"'{min(strangers)}' is not a deleted agent that has memory")
-        rows = ((it.agent, it.keys, it.threads) for it in orphans)
+        rows = ((it.agent, it.keys, it.threads, it.items, it.graph) for it in orphans)
         (terminal.err if json else terminal.out).table(
-            ("agent", "keys", "threads"), rows, "No memory is without an owner."
+            ("agent", "keys", "threads", "items", "graph"), rows, "No memory is without an owner."
         )
         if orphans and not yes and not (terminal.interactive and await terminal.confirm("Delete this for good?")):
             raise AgentsdError("nothing was deleted" + ("" if terminal.interactive else "; add --yes"))

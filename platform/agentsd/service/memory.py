@@ -1,42 +1,82 @@
 """Reading and changing what agents remember, as their operator."""
 
-import time
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from agentsd.contracts.errors import InvalidInput, NotFound
-from agentsd.contracts.values import Json, JsonObject, check_depth, encode, plain
-from agentsd.memory.values import Record, Values, delete_value, set_value
+from agentsd.contracts.values import Json, JsonObject, decode, plain
+from agentsd.engines.intake import MAX_LABEL_LENGTH
+from agentsd.memory import values
 from agentsd.service.core import Core
 from agentsd.service.who import whoami
-from agentsd.store.memory import CountMemory, Holding, MemoryItem, PruneMemory
+from agentsd.store.memory import CountMemory, Holding, PruneMemory
+from agentsd.store.value_cache import Scope
+from agentsd.store.values import GetValue, ListValues, MemoryItem
+
+MAX_PAGE = 10_000
 
 
 class Memory:
+    """With `user`, a method works on the values that the agent keeps for that user; with `space`, on a shared
+    space's; and with neither, on the agent's own."""
+
     def __init__(self, core: Core) -> None:
         self._core = core
 
-    async def get(self, agent: str, key: str) -> Json:
-        if item := await (await self._values(agent)).get(plain(key)):
-            return item.value
-        raise NotFound(f"the agent '{agent}' remembers nothing under '{key}'")
+    async def get(self, agent: str, key: str, *, user: str | None = None, space: str | None = None) -> Json:
+        """The value under a key."""
+        scope = await self._scope(agent, user, space)
+        if found := await self._core.store.ask(GetValue(scope, plain(key))):
+            return decode(found)
+        if scope.space:
+            raise NotFound(f"the space '{space}' has nothing under '{key}'")
+        whose = f" for the user '{user}'" if user else "; what it keeps for a user is found with --user"
+        raise NotFound(f"the agent '{agent}' remembers nothing under '{key}'{whose}")
 
-    async def list(self, agent: str, prefix: str = "") -> Sequence[MemoryItem]:
-        return await (await self._values(agent)).items(plain(prefix))
+    async def list(
+        self,
+        agent: str,
+        prefix: str = "",
+        *,
+        user: str | None = None,
+        space: str | None = None,
+        search: str = "",
+        limit: int = 1000,
+        after: str = "",
+    ) -> Sequence[MemoryItem]:
+        """Values in the order of their keys. `after` is the last key of the page before, and the last page is empty.
 
-    async def set(self, agent: str, key: str, value: object) -> None:
+        With `search`, only those whose key or value holds each of its words.
+        """
+        if not 0 < limit <= MAX_PAGE:
+            raise InvalidInput(f"a page has between 1 and {MAX_PAGE:,} values")
+        scope, words = await self._scope(agent, user, space), values.words_of(plain(search))
+        return await self._core.store.ask(ListValues(scope, plain(prefix), plain(after), limit, words))
+
+    async def set(
+        self,
+        agent: str,
+        key: str,
+        value: Json,
+        *,
+        user: str | None = None,
+        space: str | None = None,
+        ttl: str | float | None = None,
+    ) -> None:
+        """Save a value. With `ttl`, such as `7d`, it expires after that long."""
         try:
             value = plain(value)
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"the value is not a JSON value: {error}") from None
-        check_depth(value)
-        set_value(await self._recorder(agent), key, value)
+        values.set_value(await self._recorder(agent), await self._scope(agent, user, space), key, value, ttl)
         await self._core.store.acknowledged()
 
-    async def delete(self, agent: str, key: str) -> None:
-        await self.get(agent, key)
-        delete_value(await self._recorder(agent), key)
+    async def delete(self, agent: str, key: str, *, user: str | None = None, space: str | None = None) -> None:
+        """Forget the value under a key."""
+        await self.get(agent, key, user=user, space=space)
+        values.delete_value(await self._recorder(agent), await self._scope(agent, user, space), key)
         await self._core.store.acknowledged()
 
     async def orphans(self) -> Sequence[Holding]:
@@ -46,24 +86,33 @@ class Memory:
         return [holding for holding in holdings if holding.agent not in live.revision.agents]
 
     async def prune(self, agents: Sequence[str], *, by: str | None = None) -> None:
-        """Delete the values and conversations of agents that no longer exist."""
+        """Delete the values, conversations, items and graphs of agents that no longer exist."""
         live = await self._core.current()
         if living := [agent for agent in agents if agent in live.revision.agents]:
             raise InvalidInput(f"the agent '{living[0]}' still exists; only a deleted agent's memory can be pruned")
         identities = [await self._core.identity(agent) for agent in agents]
         await self._core.store.ask(PruneMemory(identities, live.number, by or whoami()))
 
-    async def _values(self, agent: str) -> Values:
+    async def _scope(self, agent: str, user: str | None, space: str | None) -> Scope:
         identity = await self._core.identity(agent)
-        return Values(self._core.store, identity)
+        if user is not None and space is not None:
+            raise InvalidInput("give a user or a space, not both: a space is the same for every user")
+        if space is not None and not re.fullmatch(values.SPACE_PATTERN, space):
+            raise InvalidInput("a space's name is up to 100 lowercase letters, digits, '-' and '_'")
+        if space not in (None, values.OWN_SPACE):
+            return Scope(space=space)
+        return Scope(identity, None if user is None else checked_user(user))
 
-    async def _recorder(self, agent: str) -> Record:
-        core, identity = self._core, await self._core.identity(agent)
+    async def _recorder(self, agent: str) -> values.Record:
+        identity = await self._core.identity(agent)
 
         def record(event_type: str, data: JsonObject, payload: Json) -> None:
-            facts = encode(data | {"by": whoami()})
-            core.store.append(
-                (time.time(), None, None, identity, event_type, None, facts, core.secrets.encode(payload))
-            )
+            self._core.record(event_type, data | {"by": whoami()}, payload, agent=identity)
 
         return record
+
+
+def checked_user(user: str) -> str:
+    if not (0 < len(user) <= MAX_LABEL_LENGTH and user.isprintable()):
+        raise InvalidInput(f"a user is a line of between 1 and {MAX_LABEL_LENGTH} characters")
+    return user

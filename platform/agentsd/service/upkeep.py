@@ -17,6 +17,7 @@ from agentsd.service.who import whoami
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.restore import Contents, ReplaceStore, prepare
 from agentsd.store.snapshots import SNAPSHOT, CopyStore
+from agentsd.store.values import RemoveExpired
 
 LEFT_OUT = ("workspaces", ".env", "the API token")
 
@@ -44,7 +45,11 @@ class Upkeep:
         return await examine(self._core)
 
     async def gc(self, older_than: str | float | None = None) -> Removed:
-        return await collect(self._core, older_than)
+        """Remove old runs and events, and whatever has expired."""
+        removed = await collect(self._core, older_than)
+        if await self._core.live():
+            await self._core.store.ask(RemoveExpired())
+        return removed
 
     async def backup(self, file: str | os.PathLike[str], *, force: bool = False) -> Backup:
         """Write the store as it is at one moment. The file gets its name only when it is whole."""

@@ -19,6 +19,7 @@ from agentsd.store.migrations import migrate
 from agentsd.store.projection import Projection
 from agentsd.store.projections import PROJECTIONS
 from agentsd.store.requests import sql_list
+from agentsd.store.value_cache import VALUE_EVENTS, ValueCache
 
 CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -94,6 +95,7 @@ class Database(Reader):
         self._unprojected = {projection.name: set(projection.types) for projection in PROJECTIONS}
         self._recent_types: set[str] = set()
         self._tidied_at: int = self.last_seq
+        self.values = ValueCache()
         self.appended: list[Row] = []
         """The rows that have not been announced yet."""
         self.outcome: Any = None
@@ -118,6 +120,9 @@ class Database(Reader):
             self.last_seq += len(stored)
             self._recent_types |= types
             self._insert(stored)
+        if not types.isdisjoint(VALUE_EVENTS):
+            self.values.note(entries)
+            self.values.trim()
 
     def _insert(self, rows: list[Row]) -> None:
         if sum([len(row[8]) for row in rows if row[8]]) <= _MAX_PREPARED_PAYLOAD:
@@ -154,6 +159,8 @@ class Database(Reader):
         try:
             yield
         except BaseException:
+            if self.last_seq != seq:
+                self.values.reset()
             self.last_seq, self.appended = seq, self.appended[:announced]
             with suppress(duckdb.Error):
                 self._appender.clear()

@@ -19,6 +19,7 @@ from agentsd.store.folder import StateFolder
 from agentsd.store.peers import Job, Listener
 from agentsd.store.readers import ReadingThread
 from agentsd.store.requests import Append, Command, Exclusive, Query
+from agentsd.store.values import KeyRequest
 from agentsd.store.wire import read_result
 
 _log = logging.getLogger("agentsd.store")
@@ -61,9 +62,11 @@ class Holder:
             taken = [self._writes.get()]
             while not self._writes.empty():
                 taken.append(self._writes.get())
-            for fresh_appends, group in groupby(filter(None, taken), _is_fresh_append):
-                if fresh_appends:
+            for kind, group in groupby(filter(None, taken), _shares_a_commit_with):
+                if kind is Append:
                     self._append(list(group))
+                elif kind is KeyRequest:
+                    self._decide(list(group))
                 else:
                     for job in group:
                         self._dispatch(job)
@@ -82,6 +85,32 @@ class Holder:
             if job.receipt and any(entry[4] != events.MODEL_DELTA for entry in job.request.entries):
                 entries.append(_receipt(job.receipt, None))
         self._attempt(jobs, lambda db: db.append(entries))
+
+    def _decide(self, jobs: list[Job]) -> None:
+        """Each sees what those before it wrote, so none is answered before the commit."""
+        outcomes: list[tuple[Any, Exception | None]] = []
+
+        def decide(db: Database) -> None:
+            db.values.wake(db)
+            entries: list[Entry] = []
+            for job in jobs:
+                assert isinstance(job.request, KeyRequest)
+                try:
+                    result, written = job.request.decide(db)
+                except AgentsdError as refused:
+                    outcomes.append((None, refused))
+                else:
+                    outcomes.append((result, None))
+                    db.values.note(written)
+                    entries += written
+            db.append(entries)
+            db.values.trim()
+
+        def reply(_: Any, error: Exception | None) -> None:
+            for index, job in enumerate(jobs):
+                job.reply(*((None, error) if error else outcomes[index]))
+
+        self._attempt([jobs[0]._replace(reply=reply)], decide)
 
     def _dispatch(self, job: Job) -> None:
         request = job.request
@@ -179,8 +208,10 @@ class Holder:
         return bool(found or error)
 
 
-def _is_fresh_append(job: Job) -> bool:
-    return isinstance(job.request, Append) and not (job.resent or job.request.again)
+def _shares_a_commit_with(job: Job) -> type | None:
+    if isinstance(job.request, Append):
+        return None if job.resent or job.request.again else Append
+    return KeyRequest if isinstance(job.request, KeyRequest) else None
 
 
 def _command(db: Database, command: Command[Any], receipt: str | None) -> Any:

@@ -1,52 +1,25 @@
-"""Requests about what agents remember: values by key, and conversations."""
+"""Requests about conversations, and about all that an agent remembers."""
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict
-from agentsd.contracts.events import instant
-from agentsd.contracts.values import Json, JsonObject, decode
-from agentsd.store.memory_projections import MEMORY, TURNS
-from agentsd.store.requests import Command, Query, where
+from agentsd.contracts.values import JsonObject, decode
+from agentsd.store.item_projections import ITEMS
+from agentsd.store.memory_projections import GRAPH, MEMORY, TURNS
+from agentsd.store.requests import Command, Query
 
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
 
+REMEMBERED = (MEMORY, TURNS, ITEMS, GRAPH)
+
 _MAX_TURNS = 1000
 _MAX_THREAD_CHARACTERS = 8_000_000
-
-
-class MemoryItem(Struct, frozen=True):
-    key: str
-    value: Json
-    updated_at: datetime
-
-
-class ReadMemory(Query[list[MemoryItem]], frozen=True):
-    """An agent's values in the order of their keys: the one with that key, or those with that prefix."""
-
-    needs = (MEMORY,)
-    agent: str
-    key: str | None = None
-    prefix: str | None = None
-    after: str | None = None
-    limit: int | None = None
-
-    def run(self, db: Reader) -> list[MemoryItem]:
-        clause, values = where(
-            ("agent = ?", self.agent),
-            ("key = ?", self.key),
-            ("starts_with(key, ?)", self.prefix),
-            ("key > ?", self.after),
-        )
-        order = "" if self.key is not None else "ORDER BY key" + (f" LIMIT {self.limit:d}" if self.limit else "")
-        rows = db.rows(f"SELECT key, value, time FROM memory {clause} {order}", *values)
-        return [MemoryItem(key, decode(value or "null"), instant(time)) for key, value, time in rows]
 
 
 class ReadThread(Query[list[list[JsonObject]]], frozen=True):
@@ -81,27 +54,39 @@ class Holding(Struct, frozen=True):
     agent: str
     keys: int
     threads: int
+    items: int = 0
+    graph: int = 0
+    """Its entities and relations."""
 
 
 class CountMemory(Query[list[Holding]], frozen=True):
-    needs = (MEMORY, TURNS)
+    needs = REMEMBERED
 
     def run(self, db: Reader) -> list[Holding]:
         rows = db.rows(
             """
-            SELECT agent, coalesce(keys, 0), coalesce(threads, 0)
-            FROM (SELECT agent, count(*) AS keys FROM memory GROUP BY agent)
+            SELECT agent, coalesce(keys, 0), coalesce(threads, 0), coalesce(texts, 0), coalesce(facts, 0)
+            FROM (SELECT agent, count(*) AS keys FROM memory WHERE space IS NULL GROUP BY agent)
             FULL JOIN (SELECT agent, count(DISTINCT thread) AS threads FROM turns GROUP BY agent) USING (agent)
+            FULL JOIN (SELECT agent, count(*) AS texts FROM items WHERE kind != 'segment' GROUP BY agent) USING (agent)
+            FULL JOIN (SELECT agent, count(*) AS facts FROM graph GROUP BY agent) USING (agent)
             ORDER BY agent
             """
         )
         return [Holding(*row) for row in rows]
 
 
+def clear(db: Database, agent: str) -> None:
+    """Delete all that an agent remembers. The projections in `REMEMBERED` must be level."""
+    for table in ("memory", "turns", "items", "vectors", "distilled", "graph"):
+        db.rows(f"DELETE FROM {table} WHERE agent = ?", agent)
+    db.values.reset()
+
+
 class PruneMemory(Command[None], frozen=True):
     """Delete all that these agents remember, unless a revision later than the one that lacks them was applied."""
 
-    needs = (MEMORY, TURNS)
+    needs = REMEMBERED
     agents: list[str]
     revision: int
     by: str
@@ -110,6 +95,5 @@ class PruneMemory(Command[None], frozen=True):
         if db.rows("SELECT 1 FROM revisions WHERE number > ?", self.revision):
             raise Conflict("a revision was applied meanwhile, so nothing was deleted; try again")
         for agent in self.agents:
-            db.rows("DELETE FROM memory WHERE agent = ?", agent)
-            db.rows("DELETE FROM turns WHERE agent = ?", agent)
+            clear(db, agent)
             db.record(events.MEMORY_PRUNED, {"by": self.by}, agent=agent)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentsd.store.memory_projections import MEMORY
+from agentsd.store.memory import REMEMBERED
 from agentsd.store.projections import PROJECTIONS, RUNS
 from agentsd.store.requests import Query
 from agentsd.store.views import VIEWS
@@ -37,7 +37,7 @@ class CopyStore(Query[None], frozen=True):
 class CopyViews(Query[None], frozen=True):
     """Copy the rows that these views are made of. The other views' tables are made empty."""
 
-    needs = (RUNS, MEMORY)
+    needs = (RUNS, *REMEMBERED)
     slow = True
     folder: str
     views: list[str]

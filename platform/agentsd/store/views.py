@@ -114,10 +114,35 @@ VIEWS = {
         _with_payloads(model_calls("snapshot.stored.model_calls"), "snapshot.stored.model_calls", "prompt", "reply"),
     ),
     "memory": View(
-        "SELECT * FROM memory",
+        "SELECT * FROM memory WHERE coalesce(expires_at > epoch(now()), true)",
         """
-        SELECT agent, key, coalesce(value, 'null')::JSON AS value, to_timestamp(time) AS updated_at
+        SELECT agent, person AS "user", space, key, coalesce(value, 'null')::JSON AS value,
+            to_timestamp(time) AS updated_at, to_timestamp(expires_at) AS expires_at
         FROM snapshot.stored.memory
+        """,
+    ),
+    "items": View(
+        "SELECT * FROM items WHERE kind != 'segment'",
+        """
+        SELECT id, agent, person AS "user", kind, key, thread, speaker, to_timestamp(time) AS time, text,
+            meta::JSON AS meta, sources::JSON AS sources
+        FROM snapshot.stored.items
+        """,
+    ),
+    "entities": View(
+        "SELECT * FROM graph WHERE relation IS NULL",
+        """
+        SELECT agent, person AS "user", source AS name, type, properties::JSON AS properties,
+            to_timestamp(time) AS updated_at
+        FROM snapshot.stored.entities
+        """,
+    ),
+    "relations": View(
+        "SELECT * FROM graph WHERE relation IS NOT NULL",
+        """
+        SELECT agent, person AS "user", source, relation, target, properties::JSON AS properties,
+            to_timestamp(time) AS updated_at
+        FROM snapshot.stored.relations
         """,
     ),
     "revisions": View(
