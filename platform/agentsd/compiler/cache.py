@@ -18,7 +18,7 @@ from agentsd.templates import Analysis, analyze
 _SPARE_TEMPLATES = 50
 _PARTS = (
     *("contracts", "manifests", "manifests/sources", "templates", "policy"),
-    *("compiler", "compiler/checks", "tools/builtin"),
+    *("compiler", "compiler/checks", "compiler/openapi", "tools/builtin"),
 )
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 
 from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.checks.templates import Scope, check_template
@@ -10,8 +11,9 @@ from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import Json, JsonObject, plain
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.documents import Document, SourceFile
-from agentsd.manifests.files import ProjectFiles
+from agentsd.manifests.files import MAX_FILE_BYTES, ProjectFiles
 from agentsd.manifests.places import Place, Problem, texts, value_at
+from agentsd.manifests.sources.http_tool import REQUEST_FIELDS
 from agentsd.templates import compile_value, is_template
 
 _RUN_TIME_FIELDS = {
@@ -20,6 +22,8 @@ _RUN_TIME_FIELDS = {
     "Trigger": {"when", "with", "message", "thread", "user"},
 }
 _RUN_TIME_STEP_FIELDS = {"llm", "agent_loop", "with", "value", "when", "each"}
+_RUN_TIME_TOOL_FIELDS = {*REQUEST_FIELDS, "refuse", "error", "result"}
+_RUN_TIME_PAGE_FIELDS = {("pages", "items"), ("pages", "next"), ("pages", "when")}
 
 
 class Expansion:
@@ -92,7 +96,7 @@ class Expansion:
         return text
 
 
-def read_source(files: ProjectFiles, place: Place, path: Json) -> SourceFile | Problem:
+def read_source(files: ProjectFiles, place: Place, path: Json, limit: int = MAX_FILE_BYTES) -> SourceFile | Problem:
     """A file that a manifest names. It goes into the revision and the plan, so it must be one of the project's own."""
     if not isinstance(path, str) or "\0" in path:
         return Problem(place, "expected a path")
@@ -100,12 +104,23 @@ def read_source(files: ProjectFiles, place: Place, path: Json) -> SourceFile | P
     try:
         if not files.is_own(path):
             return Problem(place, f"'{path}' is outside the project, or holds its secrets or state")
-        text = files.read(path)
+        text = _read_up_to(files, path, limit)
     except ProjectError as error:
         return Problem(place, f"{path}: {error.diagnostics[0].message}")
     if text is None:
         return Problem(place, f"there is no file '{path}'", "paths are relative to the project's root")
     return SourceFile(path, text)
+
+
+def _read_up_to(files: ProjectFiles, path: str, limit: int) -> str | None:
+    """`files` notes a file that is too large for it all the same, so a change to that file is seen too."""
+    try:
+        return files.read(path)
+    except ProjectError:
+        with suppress(OSError, UnicodeError):
+            if MAX_FILE_BYTES < (files.root / path).stat().st_size <= limit:
+                return (files.root / path).read_text("utf-8-sig")
+        raise
 
 
 def _prompt_files(data: JsonObject) -> Iterator[tuple[Place, JsonObject]]:
@@ -122,4 +137,8 @@ def _prompt_files(data: JsonObject) -> Iterator[tuple[Place, JsonObject]]:
 def _is_run_time(kind: str, place: Place) -> bool:
     if kind == "Skill" and place[0] == "steps" and len(place) > 2:
         return place[2] in _RUN_TIME_STEP_FIELDS or place[2:] == ("repeat", "until")
+    if kind == "Toolset" and place[0] in ("http", "openapi") and len(place) > 1:
+        if place[1] not in ("tools", "operations") or len(place) < 4:
+            return place[1] in ("error", "unknown")
+        return place[3] in _RUN_TIME_TOOL_FIELDS or place[3:] in _RUN_TIME_PAGE_FIELDS
     return place[0] in _RUN_TIME_FIELDS.get(kind, ())

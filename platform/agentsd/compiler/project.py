@@ -14,7 +14,7 @@ from agentsd.compiler.expansion import Expansion
 from agentsd.compiler.incremental import Summary, affected, summarize
 from agentsd.compiler.knowledge import with_documents
 from agentsd.compiler.revision import Resource, Revision, resource_key
-from agentsd.compiler.toolsets import Toolsets
+from agentsd.compiler.toolsets import Toolsets, as_written
 from agentsd.contracts.errors import NotFound, unknown
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent, Budget
@@ -79,7 +79,7 @@ class Compilation:
         self._resources: dict[str, Resource] = {}
         self._settings = digest([self._vars, self._defaults])
         self._summaries: dict[str, Summary] = {}
-        self._toolsets = Toolsets(files, lock, self._diagnostics)
+        self._toolsets = Toolsets(files, lock, cache, self._diagnostics)
         self._bundled: dict[str, Resource] = {}
         self._salvaged: dict[str, Manifest] = {}
         self._unreadable: set[str] | None = set()
@@ -105,7 +105,7 @@ class Compilation:
             suggest=self._suggest,
         )
         for key, problem in check_project(self._to_check(known) | self._salvaged, context):
-            self._report(self._documents[key], [problem])
+            self._report(self._documents[key], [as_written(self._documents[key], problem)])
         if not self._resources and not self._diagnostics:
             message = f"no manifests in {self._files.root.name}/agents.d or skills.d"
             hint = "`platform init` writes a first project, and `platform -C DIR` chooses another"
@@ -168,7 +168,8 @@ class Compilation:
             self._report(document, [Problem(("name",), message, "rename or remove one of them")])
         elif not expansion.problems:
             self._keep(key, document, manifest, expansion.vars)
-            self._summaries[key] = summarize(self._resources[key])
+            if key in self._resources:
+                self._summaries[key] = summarize(self._resources[key])
             if not document.included and not isinstance(manifest, (Toolset, Knowledge)):
                 self._cache.add_resource(cache_key, self._resources[key], self._summaries[key])
             return None
@@ -181,7 +182,8 @@ class Compilation:
         if isinstance(manifest, Agent):
             manifest = manifest.model_copy(update=_filled(manifest, self._defaults))
         if isinstance(manifest, Toolset):
-            self._resources[key] = self._toolsets.compile(document, manifest)
+            if resource := self._toolsets.compile(document, manifest, variables):
+                self._resources[key] = resource
             return
         spec = manifest.model_dump(exclude_defaults=True)
         self._manifests[key] = manifest

@@ -1,14 +1,21 @@
 """Compiles Toolsets: finds the tools of each, in its manifest or in `platform.lock`, and gathers its code."""
 
+from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.expansion import read_source
+from agentsd.compiler.incremental import summarize
 from agentsd.compiler.revision import Resource
+from agentsd.contracts.values import JsonObject, digest
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.documents import Document
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock
-from agentsd.manifests.places import Problem
+from agentsd.manifests.places import Problem, value_at
 from agentsd.manifests.python_sources import gather
+from agentsd.manifests.sources.http import HttpApi
+from agentsd.manifests.sources.openapi import OpenApiSource, tool_name
 from agentsd.manifests.toolset import Toolset
+
+_MAX_DOCUMENT_BYTES = 64 << 20
 
 
 def described(toolset: Toolset) -> Resource:
@@ -17,17 +24,54 @@ def described(toolset: Toolset) -> Resource:
     return Resource(toolset.model_dump(exclude_defaults=True), tools={spec.name: spec for spec in specs})
 
 
+def as_written(document: Document, problem: Problem) -> Problem:
+    """A problem of a Toolset's `http`, at the place in its `openapi` that this came from."""
+    written = value_at(document.data, ("openapi",))
+    if not written or problem.place[:1] not in (("http",), ("openapi",)):
+        return problem
+    place = problem.place[1:]
+    if len(place) > 1 and place[0] in ("tools", "operations"):
+        listed = value_at(written, ("operations",))
+        names = [tool_name(str(it)) for it in listed] if isinstance(listed, list) else []
+        place = ("operations", names.index(str(place[1]))) if place[1] in names else ("operations", *place[1:])
+    return problem._replace(place=("openapi", *place))
+
+
 class Toolsets:
     """The Toolsets of one pass over a project. What is wrong with them is added to `diagnostics`."""
 
-    def __init__(self, files: ProjectFiles, lock: Lock, diagnostics: list[Diagnostic]) -> None:
+    def __init__(self, files: ProjectFiles, lock: Lock, cache: ParseCache, diagnostics: list[Diagnostic]) -> None:
         self._files = files
         self._lock = lock
+        self._cache = cache
         self._diagnostics = diagnostics
         self.stale: list[str] = []
 
-    def compile(self, document: Document, toolset: Toolset) -> Resource:
-        return self._locked(document, toolset) if toolset.locked else described(toolset)
+    def compile(self, document: Document, toolset: Toolset, variables: JsonObject) -> Resource | None:
+        """`variables` are the vars that its templates read. They decide where calls go, so they join its source."""
+        if toolset.locked:
+            return self._locked(document, toolset)
+        if isinstance(api := toolset.source, HttpApi):
+            api = api.model_copy(update={"vars": variables | api.vars})
+            toolset = toolset.model_copy(update={toolset.source_name: api})
+        return self._lowered(document, toolset, toolset.openapi) if toolset.openapi else described(toolset)
+
+    def _lowered(self, document: Document, toolset: Toolset, source: OpenApiSource) -> Resource | None:
+        from agentsd.compiler.openapi.lowering import lower
+
+        file = read_source(self._files, ("openapi", "file"), source.file, _MAX_DOCUMENT_BYTES)
+        if isinstance(file, Problem):
+            self._diagnostics.append(document.diagnose(file))
+            return None
+        key = digest([toolset, file.digest])
+        if known := self._cache.resource(key):
+            return known[0]
+        if isinstance(http := lower(source, file.text), list):
+            self._diagnostics += (document.diagnose(as_written(document, problem)) for problem in http)
+            return None
+        resource = described(toolset.model_copy(update={"openapi": None, "http": http}))
+        self._cache.add_resource(key, resource, summarize(resource))
+        return resource
 
     def _locked(self, document: Document, toolset: Toolset) -> Resource:
         spec = toolset.model_dump(exclude_defaults=True)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.values import Json, JsonObject, digest
 from agentsd.manifests.places import Place, format_place
+from agentsd.manifests.sources.http_tool import HttpTool
 
 Action: TypeAlias = Literal["create", "update", "delete", "rename"]
 
@@ -66,7 +67,8 @@ def _view(resource: Resource | None) -> JsonObject:
     if resource is None:
         return {}
     view = {key: value for key, value in resource.spec.items() if key not in ("kind", "name")}
-    tools = {name: msgspec.to_builtins(spec) for name, spec in resource.tools.items()}
+    # The specs of `http` tools only repeat what their manifest says.
+    tools = {} if "http" in view else {name: msgspec.to_builtins(spec) for name, spec in resource.tools.items()}
     for spec in tools.values():
         del spec["name"]
     parts = {"vars": resource.vars, "code": resource.sources, "tools": tools}
@@ -92,6 +94,9 @@ def _one_sided(place: Place, value: Json, *, added: bool) -> Iterator[FieldChang
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _one_sided((*place, key), item, added=added)
         return
+    if place[:2] == ("http", "tools") and len(place) == 3:
+        tool = HttpTool.model_validate(value)
+        value = f"{tool.verb} {tool.path or '/'} ({tool.real_effect})"
     lines = None
     if isinstance(value, str) and "\n" in value.strip():
         lines = [("+" if added else "-") + line for line in value.removesuffix("\n").split("\n")]
@@ -100,6 +105,8 @@ def _one_sided(place: Place, value: Json, *, added: bool) -> Iterator[FieldChang
 
 
 def _is_opened(place: Place, value: Json) -> bool:
+    if place == ("http", "tools"):
+        return True
     if place[0] in ("steps", "tools"):
         return len(place) <= 2 or (place[2] == "with" and len(place) == 3)
     return len(place) == 1 and place[0] not in ("budget", "skills", "secrets", "webhook", "params")

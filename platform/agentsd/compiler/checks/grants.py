@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.contracts.errors import Failure
+from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import encode
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.grant import Rule
@@ -13,6 +14,7 @@ from agentsd.manifests.skill import LoopStep, Step, ToolStep
 from agentsd.policy.addresses import host_of
 from agentsd.policy.globs import is_glob
 from agentsd.policy.grants import HOST, Shape, ToolRules
+from agentsd.policy.spellings import ALIAS, formats_of, respelled, spelled
 from agentsd.templates import is_template
 
 
@@ -23,6 +25,7 @@ def check_rule(place: Place, rule: Rule, context: CheckContext) -> Iterator[Prob
     if not rule.where or any(map(context.unsure_of, patterns)):
         return
     specs = [context.catalog[tool] for pattern in patterns for tool in context.catalog.matching(pattern)]
+    yield from _check_spellings(place, rule, specs)
     if not specs or any(spec.input.get("additionalProperties") is not False for spec in specs):
         return
     takes_url = any(Shape(spec).urls for spec in specs)
@@ -41,6 +44,20 @@ def check_rule(place: Place, rule: Rule, context: CheckContext) -> Iterator[Prob
         if "/" in host or host.count(":") == 1 or not host.isascii():
             message = "`host` is a host name alone, in ASCII, with no scheme, port or path"
             yield Problem((*place, "where", HOST, index), message, "to match more of the address, use `url`")
+
+
+def _check_spellings(place: Place, rule: Rule, specs: list[ToolSpec]) -> Iterator[Problem]:
+    formats = {name: form for spec in specs for name, form in formats_of(spec.input).items()}
+    for argument in sorted(formats.keys() & rule.where.keys()):
+        if formats[argument] == ALIAS and rule.deny:
+            message = f"a call may give '{argument}' as an id or as a name, so this rule cannot stop every one"
+            yield Problem((*place, "where", argument), message, "allow those that may be used", "warning", at_key=True)
+        for index, glob in enumerate(rule.where[argument]):
+            if (usual := spelled(formats[argument], glob)) != glob:
+                message = (
+                    f"'{glob}' can never match: the service takes '{argument}' in any case, so rules see lowercase"
+                )
+                yield Problem((*place, "where", argument, index), message, f"write '{usual}'")
 
 
 def ungranted_steps(agent: Agent, context: CheckContext) -> Iterator[tuple[str, Problem]]:
@@ -94,7 +111,8 @@ def _denial(place: Place, agent: str, tool: str, step: Step, rules: ToolRules, c
     if any(is_template(text) for _, text in texts(step.arguments)):
         return None
     try:
-        if rules.decide(context.catalog.schema(tool).with_defaults(step.arguments)).allowed:
+        schema = context.catalog.schema(tool)
+        if rules.decide(respelled(formats_of(schema.source), schema.with_defaults(step.arguments))).allowed:
             return None
     except (Failure, ValueError):
         return None

@@ -18,6 +18,10 @@ _EXCERPT = 1000
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 
+class NoAnswer(ToolError):
+    """The connection could not be made, or was lost."""
+
+
 class Client:
     """A pool of connections. It keeps no cookies, and takes no proxy or credentials from the environment."""
 
@@ -39,22 +43,20 @@ class Client:
 
         `check_url` sees every URL before it is requested, as `CallContext.check_url` does.
         """
+        last, response = await self.fetch(request, check_url)
+        if check and response["status"] >= HTTPStatus.BAD_REQUEST:
+            raise refusal(request, last, response)
+        return response
+
+    async def fetch(self, request: Request, check_url: Callable[[str], bool]) -> tuple[Request, JsonObject]:
+        """The request that redirects led to, and its response, whatever the status."""
         passages: list[Passage] = []
         try:
-            last, response = await self._follow(request, check_url, passages)
+            return await self._follow(request, check_url, passages)
         except Failure as failure:
             if request.writes and passages and passages[0].connected:
                 raise OutcomeUnknown(f"{request} was sent and may have taken effect, but: {failure}") from None
             raise
-
-        status = response["status"]
-        if not check or status < HTTPStatus.BAD_REQUEST:
-            return response
-        problem = f"{last} answered {status}{_excerpt(response['body'])}"
-        # Neither a gateway that gave up nor the page that a write led to says that the write was refused.
-        if request.writes and (status == HTTPStatus.GATEWAY_TIMEOUT or not last.writes):
-            raise OutcomeUnknown(f"{request} was sent and may have taken effect, but: {problem}")
-        raise ToolError(problem)
 
     async def _follow(
         self, request: Request, check_url: Callable[[str], bool], passages: list[Passage]
@@ -83,10 +85,21 @@ class Client:
                 if response.status in _REDIRECTS and "location" in response.headers:
                     return request.redirected(response.status, response.headers["location"])
                 return {"status": response.status, "headers": _headers(response), "body": await _body(response)}
-        except (aiohttp.ClientError, OSError, ValueError, LookupError) as error:
+        except (aiohttp.ClientConnectionError, OSError) as error:
+            raise NoAnswer(f"{request} failed: {_reason(error)}") from None
+        except (aiohttp.ClientError, ValueError, LookupError) as error:
             raise ToolError(f"{request} failed: {_reason(error)}") from None
         finally:
             self._connector.passage.reset(token)
+
+
+def refusal(request: Request, last: Request, response: JsonObject) -> Failure:
+    """The failure that a response with a bad status stands for. `last` is the request that it answers."""
+    problem = f"{last} answered {response['status']}{_excerpt(response['body'])}"
+    # Neither a gateway that gave up nor the page that a write led to says that the write was refused.
+    if request.writes and (response["status"] == HTTPStatus.GATEWAY_TIMEOUT or not last.writes):
+        return OutcomeUnknown(f"{request} was sent and may have taken effect, but: {problem}")
+    return ToolError(problem)
 
 
 def _headers(response: aiohttp.ClientResponse) -> dict[str, str]:

@@ -26,6 +26,8 @@ class Request(Struct, frozen=True):
     query: list[tuple[str, str]]
     headers: Mapping[str, str]
     body: bytes | None
+    acts: bool | None = None
+    """Whether it may change something, where its method does not say."""
 
     @classmethod
     def build(
@@ -48,7 +50,7 @@ class Request(Struct, frozen=True):
 
     @property
     def writes(self) -> bool:
-        return self.method not in ("GET", "HEAD")
+        return self.method not in ("GET", "HEAD") if self.acts is None else self.acts
 
     def __str__(self) -> str:
         """The request for a message, without the parts of a URL that carry credentials."""
@@ -62,12 +64,17 @@ class Request(Struct, frozen=True):
             raise Failure(f"{self} was redirected to a URL that cannot be used: {error}") from None
 
         headers = dict(self.headers)
-        if (url.scheme, url.raw_host, url.port) != (self.url.scheme, self.url.raw_host, self.url.port):
+        if origin_of(url) != origin_of(self.url):
             headers = {name: value for name, value in headers.items() if name in _HARMLESS}
-        if status == 303 or (status in (301, 302) and self.method == "POST"):
+        # An API that has moved did not act on the request, and a GET in its place would pass for success.
+        if status == 303 or (self.method == "POST" and (status == 302 or (status == 301 and self.acts is None))):
             kept = {name: value for name, value in headers.items() if not name.startswith(("content-", "idempotency-"))}
             return Request("GET", url, [], kept, None)
-        return Request(self.method, url, [], headers, self.body)
+        return Request(self.method, url, [], headers, self.body, self.acts)
+
+
+def origin_of(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.raw_host, url.port
 
 
 def _parse(url: str) -> URL:

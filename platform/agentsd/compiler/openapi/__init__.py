@@ -1,0 +1,1 @@
+"""Turns the chosen operations of an OpenAPI document into `http` tools."""

@@ -1,0 +1,91 @@
+"""Every bundled `http` tool, against a loopback server that answers as the service's docs say."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from agentsd.contracts.errors import Failure
+from agentsd.manifests.yaml import parse
+from tests.support.web_api import TOKEN, http_tools, web_api
+
+BOT = {"User-Agent": "DiscordBot (agentsd, 1)"}
+HEADERS = {
+    "github": {"Authorization": f"Bearer {TOKEN}", "X-GitHub-Api-Version": "2026-03-10"},
+    "slack": {"Authorization": f"Bearer {TOKEN}"},
+    "discord": {"Authorization": f"Bot {TOKEN}", **BOT},
+    "discord_webhook": {"Authorization": None, **BOT},
+    "notion": {"Authorization": f"Bearer {TOKEN}", "Notion-Version": "2026-03-11"},
+    "linear": {"Authorization": TOKEN},
+}
+
+
+@pytest.mark.parametrize("service", HEADERS)
+async def test_each_tool_sends_what_its_service_documents(project, service):
+    exchanges = parse(service, (Path(__file__).parent / "exchanges" / f"{service}.yaml").read_text("utf-8"))[0].data
+    async with web_api() as api:
+        is_hook = service == "discord_webhook"
+        address = "{}" if is_hook else f"{{base_url: '{api.url}'}}"
+        secret = f"{api.url}/webhooks/1/marker-token-of-the-hook" if is_hook else TOKEN
+        manifest = f"{{kind: Toolset, name: {service}, extends: {service}, http: {address}}}"
+        async with http_tools(project, manifest, secret) as use:
+            assert {it["tool"] for it in exchanges if "result" in it} == use.specs.keys()
+            for name, spec in use.specs.items():
+                assert (spec.effect == "read") == name.startswith(("get", "list", "search", "read", "query")), name
+            for exchange in exchanges:
+                await _exchange(api, use, exchange, HEADERS[service])
+
+
+async def _exchange(api, use, exchange, headers):
+    api.seen.clear()
+    api.answers.clear()
+    api.answer(exchange.get("answer"), exchange.get("status", 200))
+    try:
+        assert await use(exchange["tool"], **exchange["with"]) == exchange["result"]
+    except Failure as failure:
+        assert re.search(exchange.get("fails", "^$"), f"{failure.fault}: {failure}"), exchange["tool"]
+    assert [it.line for it in api.seen] == ([exchange["request"]] if "request" in exchange else [])
+    for sent in api.seen:
+        body = sent.body["variables"] if sent.line == "POST /" else sent.body
+        assert (dict(sent.query), body) == (exchange.get("query", {}), exchange.get("body")), exchange["tool"]
+        wanted = headers | exchange.get("headers", {})
+        assert {name: sent.headers.get(name) for name in wanted} == wanted
+
+
+async def test_a_project_may_let_its_messages_ping_everyone(project):
+    async with web_api() as api:
+        source = {"base_url": api.url, "vars": {"ping_everyone": True}}
+        manifest = json.dumps({"kind": "Toolset", "name": "loud", "extends": "slack", "http": source})
+        async with http_tools(project, manifest) as use:
+            api.answer({"ok": True, "channel": "C1", "ts": "1"})
+            await use("send_message", channel="C1", text="<!here>")
+    assert api.seen[0].body["text"] == "<!here>"
+
+
+async def test_no_spelling_of_a_repository_gets_past_a_deny_and_no_state_holds_the_token(project, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    async with web_api() as api:
+        manifests = f"""
+            {{kind: Toolset, name: github, extends: github, http: {{base_url: '{api.url}'}}}}
+            ---
+            kind: Agent
+            name: a
+            skills: [label]
+            grants: [{{allow: github.add_labels}}, {{deny: "github.*", where: {{repo: acme/private}}}}]
+            ---
+            kind: Skill
+            name: label
+            inputs: {{repo: string}}
+            steps:
+              add: {{tool: github.add_labels, with: {{repo: "{{{{ inputs.repo }}}}", number: 7, labels: [bug]}}}}
+        """
+        async with project.applied(manifests) as platform:
+            api.answer([{"name": "bug"}]).answer({"message": f"Bad credentials {TOKEN}"}, 401)
+            repos = ("Acme/Open", "ACME/Private", "acme/open")
+            done, denied, refused = [await platform.run("a", skill="label", inputs={"repo": it}) for it in repos]
+    assert (done.output, len(api.seen)) == ({"labels": ["bug"]}, 2)
+    assert "is denied" in denied.error
+    assert "Bad credentials" in refused.error and TOKEN not in refused.error
+    state = [path for path in (project.root / ".platform").rglob("*") if path.is_file()]
+    assert state and not any(TOKEN.encode() in path.read_bytes() for path in state)
