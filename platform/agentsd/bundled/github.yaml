@@ -18,7 +18,7 @@ http:
         private: "{{ body.private }}"
         archived: "{{ body.archived }}"
         default_branch: "{{ body.default_branch }}"
-        language: "{{ body.language }}"
+        language: "{{ body.language | default(none) }}"
         topics: "{{ body.topics | default([]) }}"
         stars: "{{ body.stargazers_count }}"
         open_issues: "{{ body.open_issues_count }}"
