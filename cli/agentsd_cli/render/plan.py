@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from agentsd.contracts.values import Json, encode
 from agentsd.reconciler.changes import Change, FieldChange
+from agentsd.reconciler.documents import DocumentChange
 from agentsd.reconciler.impact import Impact
 from agentsd.reconciler.permissions import Permission
 from agentsd.reconciler.plan import Plan
@@ -23,6 +24,7 @@ _MARKS = {
 }
 _LINE_STYLES = {"+": "green", "-": "red"}
 _MAX_NAMED_TOOLS = 6
+_MAX_NAMED_DOCUMENTS = 100
 _MAX_COMMENT = 60_000  # GitHub refuses a comment of more than 65,536 characters
 
 
@@ -93,6 +95,8 @@ def _summary(plan: Plan) -> str:
 def _all_change_lines(plan: Plan) -> Iterator[Line]:
     for change in plan.changes:
         yield from _change_lines(change)
+        if change.kind == "Knowledge":
+            yield from _document_lines([it for it in plan.documents if it.knowledge == change.name])
         yield "", None
 
 
@@ -102,6 +106,16 @@ def _change_lines(change: Change) -> Iterator[Line]:
     yield f"{mark} {change.kind} {name}", style
     for field in change.fields if change.action != "delete" else ():
         yield from _field_lines(field)
+
+
+def _document_lines(documents: list[DocumentChange]) -> Iterator[Line]:
+    for action, done in (("add", "added"), ("change", "changed"), ("remove", "removed")):
+        if paths := [it.path for it in documents if it.action == action]:
+            mark, style = _MARKS[action]
+            yield f"    {mark} {counted(len(paths), 'document')} {done}:", style
+            yield from ((f"        {mark} {_one_line(path)}", style) for path in paths[:_MAX_NAMED_DOCUMENTS])
+            if len(paths) > _MAX_NAMED_DOCUMENTS:
+                yield f"        and {len(paths) - _MAX_NAMED_DOCUMENTS:,} more, which --json lists", "dim"
 
 
 def _field_lines(field: FieldChange) -> Iterator[Line]:

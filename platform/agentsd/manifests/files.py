@@ -1,9 +1,10 @@
 """Finds and reads a project's files, and knows whether they changed while it did."""
 
+import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,6 +18,8 @@ MAX_FILE_BYTES = 1 << 20
 
 _MAX_LOCK_BYTES = 64 << 20
 _GIT_LOCK_PATIENCE = 10.0
+_STORE_FILE = "state.duckdb"
+"""It marks a state folder, whatever an environment has named that."""
 
 _Status: TypeAlias = os.stat_result | None
 _Stamp: TypeAlias = tuple[int, int, int, int] | None
@@ -31,11 +34,13 @@ class ProjectFiles:
         self._stamps: dict[str, _Stamp] = {}
         self._manifests: list[str] | None = None
         self._folders: set[str] = set()
+        self._documents: set[str] = set()
+        self._searches: list[tuple[Callable[[], list[str]], list[str]]] = []
 
     @property
     def includes(self) -> list[str]:
         """Every other path that was read or looked for: settings, prompts and code."""
-        return sorted(self._stamps.keys() - set(self.manifests()))
+        return sorted(self._stamps.keys() - set(self.manifests()) - self._documents)
 
     def manifests(self) -> list[str]:
         """The files that hold manifests. One that links lead to by several ways is listed once."""
@@ -46,6 +51,7 @@ class ProjectFiles:
     def read(self, path: str) -> str | None:
         """The file's text, or None if there is no such file."""
         self._stamps[path] = None
+        self._documents.discard(path)
         limit = _MAX_LOCK_BYTES if path == LOCK_FILE else MAX_FILE_BYTES
         try:
             status = os.stat(self._prefix + path)  # noqa: PTH116 (pathlib would double the time of a large plan)
@@ -65,6 +71,31 @@ class ProjectFiles:
             found = at_offset(path, before, len(before), "the file is not UTF-8 text", "save it as UTF-8")
             raise ProjectError([found]) from None
 
+    def find(
+        self, folder: str, depth: int, wanted: Callable[[str], bool], excluded: Callable[[str], bool]
+    ) -> list[str]:
+        """The files in a folder, and down to a depth below it. None is hidden, state, or outside the project."""
+
+        def search() -> list[str]:
+            usable = (self.root / folder).is_dir() and self._is_document(folder)
+            return list(self._find(folder, depth, wanted, excluded, set())) if usable else []
+
+        self._searches.append((search, search()))
+        return self._searches[-1][1]
+
+    def digest(self, path: str, limit: int) -> str:
+        """The SHA-256 of a document's bytes."""
+        if path not in self._stamps:
+            self._documents.add(path)
+        self._stamps[path] = _stamp(status := self._status(path))
+        if status and status.st_size > limit:
+            raise _unreadable(path, f"the file is larger than {limit >> 20} MiB")
+        try:
+            with open(self._prefix + path, "rb", buffering=0) as file:  # noqa: PTH123
+                return hashlib.sha256(file.readall()).hexdigest()
+        except OSError as error:
+            raise _unreadable(path, f"the file cannot be read: {error.strerror}") from None
+
     def is_own(self, path: str) -> bool:
         """Whether a path, links resolved, is in the project and is none of its secrets or state."""
         target, root = _real(self.root / path), _real(self.root)
@@ -81,6 +112,8 @@ class ProjectFiles:
         """`suspects` are absolute paths to look at first, which may spare looking at the rest."""
         known = self._stamps.keys() & {path.removeprefix(self._prefix) for path in suspects}
         if any(_stamp(self._status(path)) != self._stamps[path] for path in known):
+            return False
+        if any(search() != found for search, found in self._searches):
             return False
         listed = {} if self._manifests is None else self._list()
         return list(listed) == (self._manifests or []) and all(
@@ -105,18 +138,49 @@ class ProjectFiles:
         _first_visit(self._status(""), visited)  # a link back to the root is not followed
         return dict(found for folder in FOLDERS for found in self._walk(folder, visited))
 
-    def _walk(self, folder: str, visited: set[tuple[int, int]]) -> Iterator[tuple[str, _Status]]:
+    def _entries(self, folder: str, visited: set[tuple[int, int]]) -> list[os.DirEntry[str]]:
         if not _first_visit(self._status(folder), visited):
-            return
+            return []
         try:
             with os.scandir(self._prefix + folder) as listing:
                 # Hidden names cover editors' lock files and the inner folders of a Kubernetes ConfigMap.
-                entries = sorted((entry.name, _is_folder(entry)) for entry in listing if entry.name[0] != ".")
+                entries = sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
         except FileNotFoundError:
-            return
+            return []
         except OSError as error:
             raise _unreadable(folder, f"the folder cannot be read: {error.strerror}") from None
         self._folders.add(folder)
+        return entries
+
+    def _is_document(self, path: str) -> bool:
+        """Whether a file or a folder, links resolved, is there and may be taken as documents."""
+        target, root = _real(self.root / path), _real(self.root)
+        holders = [folder for folder in (target, *target.parents) if folder.is_relative_to(root) and folder != root]
+        in_state = any(os.path.lexists(folder / _STORE_FILE) for folder in holders)
+        return self._status(path) is not None and self.is_own(path) and not in_state
+
+    def _find(
+        self,
+        folder: str,
+        depth: int,
+        wanted: Callable[[str], bool],
+        excluded: Callable[[str], bool],
+        visited: set[tuple[int, int]],
+    ) -> Iterator[str]:
+        entries = self._entries(folder, visited)
+        if folder and any(entry.name == _STORE_FILE for entry in entries):
+            return
+        for entry in entries:
+            path = f"{folder}/{entry.name}".removeprefix("/")
+            if excluded(path) or (entry.is_symlink() and not self._is_document(path)):
+                continue
+            if _is_folder(entry):
+                yield from self._find(path, depth - 1, wanted, excluded, visited) if depth else ()
+            elif wanted(path) and entry.is_file():
+                yield path
+
+    def _walk(self, folder: str, visited: set[tuple[int, int]]) -> Iterator[tuple[str, _Status]]:
+        entries = [(entry.name, _is_folder(entry)) for entry in self._entries(folder, visited)]
         if skill_file := next((name for name, is_folder in entries if is_skill_file(name) and not is_folder), None):
             yield f"{folder}/{skill_file}", self._status(f"{folder}/{skill_file}")
             if folder not in FOLDERS:

@@ -49,6 +49,8 @@ class Embeddings:
         self._outages: dict[str, _Outage] = {}
         self._recorded: dict[str, str] = {}
         self._turns: WeakValueDictionary[tuple[str, bool], asyncio.Lock] = WeakValueDictionary()
+        self.wanted: set[str] = set()
+        """The agents that have been searched in this process."""
         self._local = Model.undeclared(LOCAL + local.DEFAULT_EMBEDDING) if local.installed() else None
 
     def model(self, settings: RecallSettings, declared: Mapping[str, Model]) -> Model | None:

@@ -27,6 +27,7 @@ MAX_RESULTS = 1000
 _QUERY_LENGTH = 4000
 _CATCHING_UP, _CATCHING_UP_SERVED = 20.0, 2.0
 """The seconds that a search spends on embedding what is new. A server does the rest in the background."""
+_LAST_BATCH = 10.0
 _NO_MODEL = "there is no embedding model; install 'agentsd[local]', or name one under `recall.embedding`"
 
 
@@ -76,6 +77,7 @@ class Search:
             return Found([])
         vector, fallback = None, None if settings.embedding is False else _NO_MODEL
         if model := self._embeddings.model(settings, models):
+            self._embeddings.wanted.add(parts[0].scope.agent)
             vector, fallback = await self._embed(shelves, held, model, query, spender)
         views = [View(held[part.scope], part.kinds, part.documents) for part in parts if part.scope in held]
         wanted = max(limit, CANDIDATES) if settings.rerank else limit
@@ -120,10 +122,11 @@ class Search:
         self, scope: Scope, model: Model, dimensions: int, spender: Spender | None, until: float
     ) -> int:
         """Returns how many items still have no vector."""
-        with suppress(Failure):
-            while time.monotonic() < until:
-                if not await self._embeddings.advance(scope, model, spender, dimensions):
-                    return 0
+        with suppress(Failure, TimeoutError):
+            async with asyncio.timeout(until - time.monotonic() + _LAST_BATCH):
+                while time.monotonic() < until:
+                    if not await self._embeddings.advance(scope, model, spender, dimensions):
+                        return 0
         return await self._embeddings.backlog(scope, model, dimensions)
 
     async def _reranked(

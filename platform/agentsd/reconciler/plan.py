@@ -6,6 +6,7 @@ from typing import get_args
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.revision import Revision
@@ -13,6 +14,7 @@ from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.diagnostics import Diagnostic
 from agentsd.reconciler.changes import Action, Change, changes_between
+from agentsd.reconciler.documents import DocumentChange, documents_between
 from agentsd.reconciler.exposure import other_permissions
 from agentsd.reconciler.git import Source
 from agentsd.reconciler.impact import Impact, static_impact
@@ -46,6 +48,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     permissions_digest: str
     """Names this very permission diff, for `--accept`."""
     impact: Impact
+    documents: list[DocumentChange] = []
     warnings: list[Diagnostic] = []
     stale_toolsets: list[str] = []
     target: Target | None = None
@@ -89,7 +92,7 @@ def compare(
     unsure: Collection[str] = (),
 ) -> Plan:
     """The plan as far as it follows from two revisions. `renamed` gives old keys by new ones."""
-    changes = changes_between(before, after, renamed)
+    changes = list(map(_without_digests, changes_between(before, after, renamed)))
     catalog = Catalog(after, BUILTIN_SPECS)
     rights = RightsDiff(Catalog(before, BUILTIN_SPECS), catalog, changes, renamed, unsure)
     permissions = [*rights.entries(), *other_permissions(before, catalog, changes)]
@@ -103,4 +106,12 @@ def compare(
         permissions=permissions,
         permissions_digest=digest(permissions)[:32],
         impact=static_impact(before, catalog, changes),
+        documents=list(documents_between(before, after)),
     )
+
+
+def _without_digests(change: Change) -> Change:
+    """What a Knowledge has as its code is the digests of its documents, which the plan lists apart."""
+    if change.kind != "Knowledge":
+        return change
+    return replace(change, fields=[field for field in change.fields if field.path.partition(".")[0] != "code"])

@@ -1,11 +1,124 @@
-"""Items."""
+"""The texts that agents remember, as their operator sees them: notes, turns, summaries and preferences."""
 
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentsd.contracts.errors import InvalidInput, NotFound, unknown
+from agentsd.contracts.values import Json, JsonObject, plain
+from agentsd.memory.indexer import Indexer
+from agentsd.memory.items import forget, remember
+from agentsd.memory.recall import REMEMBERED, Found, Hit, Recall
 from agentsd.service.core import Core
+from agentsd.service.who import whoami
+from agentsd.store.items import ItemPage, Kind, ListItems, check_limit
+
+MAX_TURNS = 10_000
+
+
+class Turn(Struct, frozen=True, forbid_unknown_fields=True):
+    """A line of a conversation that took place elsewhere."""
+
+    text: str
+    speaker: str = "user"
+    """`user`, `assistant` or a name."""
+    at: datetime | None = None
+    key: str | None = None
+    """It replaces the user's turn with this key, so that sending it twice does no harm."""
 
 
 class Items:
     def __init__(self, core: Core) -> None:
         self._core = core
 
+    async def list(
+        self,
+        agent: str,
+        *,
+        user: str | None = None,
+        kind: Kind | None = None,
+        thread: str | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> ItemPage:
+        """What an agent remembers, newest first: of all its users, unless one is named."""
+        check_limit(limit)
+        request = ListItems(
+            await self._core.identity(agent),
+            plain(user),
+            kinds=_kinds(kind),
+            thread=plain(thread),
+            after=plain(after),
+            limit=limit,
+            newest_first=True,
+        )
+        page = await self._core.store.ask(request)
+        return ItemPage([replace(item, agent=agent) for item in page.items], page.next)
+
+    async def search(
+        self, agent: str, query: str, *, user: str | None = None, kind: Kind | None = None, limit: int = 10
+    ) -> Found:
+        """What `memory.recall` would find in a run of that user."""
+        identity, recall = await self._core.identity(agent), self._core.shared(Recall)
+        spender = self._core.background(identity)
+        found = await recall.search(identity, query, user=user, kinds=_kinds(kind), limit=limit, spender=spender)
+        return Found([Hit(replace(hit.item, agent=agent), hit.score) for hit in found.hits], found.fallback)
+
+    async def remember(
+        self,
+        agent: str,
+        text: str,
+        *,
+        key: str | None = None,
+        user: str | None = None,
+        thread: str | None = None,
+        speaker: str | None = None,
+        at: datetime | None = None,
+    ) -> str:
+        """Keep a note, as `memory.remember` does, and return its id. With no user, every run can recall it."""
+        async with self._writing(agent) as record:
+            return remember(record, text, user=user, key=key, thread=thread, speaker=speaker, at=at)
+
+    async def append(self, agent: str, thread: str, turns: Sequence[Turn], *, user: str | None = None) -> Sequence[str]:
+        """Add turns to a conversation that took place elsewhere, all or none, and return their ids."""
+        if len(turns) > MAX_TURNS:
+            raise InvalidInput(f"at most {MAX_TURNS:,} turns can be added at once")
+        async with self._writing(agent) as record:
+            return [
+                remember(
+                    record, it.text, user=user, kind="turn", key=it.key, thread=thread, speaker=it.speaker, at=it.at
+                )
+                for it in turns
+            ]
+
+    async def delete(self, agent: str, id: str) -> None:
+        """Forget an item, so that no search finds it."""
+        page = await self._core.store.ask(ListItems(await self._core.identity(agent), ids=[plain(id)]))
+        if not page.items:
+            raise NotFound(f"the agent '{agent}' has no item '{id}'")
+        async with self._writing(agent) as record:
+            forget(record, page.items[0])
+
     async def keep_indexed(self) -> None:
         """A server's duty."""
+        await self._core.shared(Indexer).run()
+
+    @asynccontextmanager
+    async def _writing(self, agent: str) -> AsyncIterator[Callable[[str, JsonObject, Json], None]]:
+        """What is recorded within it shares one commit, unless it raises."""
+        identity = await self._core.identity(agent)
+        recorded: list[tuple[str, JsonObject, Json]] = []
+        yield lambda event_type, data, payload: recorded.append((event_type, data, payload))
+        by = whoami()
+        for event_type, data, payload in recorded:
+            self._core.record(event_type, data | {"by": by}, payload, agent=identity)
+        await self._core.store.acknowledged()
+
+
+def _kinds(kind: Kind | None) -> list[Kind] | None:
+    if kind is not None and kind not in REMEMBERED:
+        raise InvalidInput(unknown("kind", kind, REMEMBERED))
+    return [kind] if kind else None

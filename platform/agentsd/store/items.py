@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 Kind: TypeAlias = Literal["note", "turn", "summary", "preference", "segment"]
 
 ITEM_COLUMNS = "id, agent, person, kind, key, thread, speaker, time, text, meta, sources"
+_MAX_PAGE = 10_000
+
+
+def check_limit(limit: int) -> None:
+    if not 1 <= limit <= _MAX_PAGE:
+        raise InvalidInput(f"the limit must be between 1 and {_MAX_PAGE:,}")
 
 
 class Item(Struct, frozen=True, kw_only=True):
