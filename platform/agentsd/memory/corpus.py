@@ -149,7 +149,8 @@ def _stale(knowledge: Knowledge, files: dict[str, str], stored: dict[str, Docume
 
 async def _read(knowledge: Knowledge, source: _Source, content: bytes | None) -> _Read:
     front_matter: JsonObject = {}
-    segments, error = [], None
+    segments: list[Segment] = []
+    error = None
     try:
         if content is None:
             raise InvalidInput("the store lacks its content")

@@ -134,7 +134,7 @@ class Embeddings:
 
     async def _report(self, name: str, state: str, reason: str) -> None:
         if name not in self._recorded:
-            self._recorded.setdefault(name, await self._supplies.store.ask(ReadEmbeddingState(name)) or "up")
+            self._recorded.setdefault(name, await self._supplies.store.ask(ReadEmbeddingState(name)))
         if self._recorded[name] != state:
             self._recorded[name] = state
             self._supplies.record(events.EMBEDDING_HEALTH, {"name": name, "state": state, "reason": reason})

@@ -41,7 +41,7 @@ class View(NamedTuple):
     documents: Sequence[str] | None = None
 
     def mask(self) -> Column:
-        seen = self.shelf["alive"] & np.array([kind in self.kinds for kind in KINDS]).take(self.shelf["kind"])
+        seen: Column = self.shelf["alive"] & np.array([kind in self.kinds for kind in KINDS]).take(self.shelf["kind"])
         return seen if self.documents is None else seen & self.shelf.in_documents(self.documents)
 
 

@@ -70,7 +70,7 @@ class Shelf:
     @property
     def footprint(self) -> int:
         """Roughly how many bytes it takes."""
-        return 4096 + self._size * (100 + 4 * self._vectors.shape[1]) + 4 * self._terms + 200 * len(self._postings)
+        return 4096 + self._size * (100 + 4 * len(self._vectors[0])) + 4 * self._terms + 200 * len(self._postings)
 
     def occurrences(self, term: str) -> tuple[Column, Column]:
         """The places of the items that hold a term, and how often each does."""

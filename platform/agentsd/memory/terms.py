@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from itertools import chain
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7af"
 """Thai, Lao, Burmese, Khmer, kana and Hangul, in which spaces do not mark off what a word means."""

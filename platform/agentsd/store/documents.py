@@ -149,7 +149,8 @@ class WriteDocuments(Command[bool], frozen=True):
         return True
 
     def _replace_segments(self, db: Database, paths: str, first: int) -> None:
-        owner, rows = owner_of(self.knowledge), []
+        owner = owner_of(self.knowledge)
+        rows: list[tuple[object, ...]] = []
         for document, segments in self.written:
             for it in segments:
                 meta = encode({"heading": it.heading, "about": it.about, "lines": it.lines})

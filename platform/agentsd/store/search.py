@@ -190,13 +190,13 @@ class EmbeddedAgents(Query[list[str]], frozen=True):
         return [agent for (agent,) in db.rows("SELECT DISTINCT agent FROM vectors")]
 
 
-class ReadEmbeddingState(Query[str | None], frozen=True):
+class ReadEmbeddingState(Query[str], frozen=True):
     """Whether a model was `up` or `down` when any process last said."""
 
     slow = True
     name: str
 
-    def run(self, db: Reader) -> str | None:
+    def run(self, db: Reader) -> str:
         [(state,)] = db.rows(
             f"""
             SELECT arg_max(data ->> 'state', seq) FILTER ((data ->> 'name') = ?) FROM events
@@ -204,4 +204,4 @@ class ReadEmbeddingState(Query[str | None], frozen=True):
             """,
             self.name,
         )
-        return state and str(state)
+        return str(state or "up")

@@ -65,7 +65,7 @@ SPECS = (REMEMBER, RECALL)
 
 def tools(supplies: Supplies) -> tuple[Tool, ...]:
     async def keep(arguments: JsonObject, context: CallContext) -> None:
-        labels = {name: arguments.get(name) or None for name in ("key", "thread", "speaker")}
+        labels: JsonObject = {name: arguments.get(name) or None for name in ("key", "thread", "speaker")}
         try:
             remember(context.record, arguments["text"], user=context.user, at=_instant(arguments.get("at")), **labels)
         except InvalidInput as problem:
