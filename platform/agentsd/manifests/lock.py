@@ -1,4 +1,4 @@
-"""`platform.lock`: the schemas of the project's own tools, so that checking a project never runs its code."""
+"""`platform.lock`: the schemas of Python, MCP and remote tools, so that checking a project runs and asks nothing."""
 
 import msgspec
 from msgspec import Struct

@@ -1,4 +1,4 @@
-"""A circuit breaker: keeps calls away from a model that is down, and finds out when it is back."""
+"""A circuit breaker: keeps calls away from a model or a Toolset that is down, and finds out when it is back."""
 
 import asyncio
 import time
@@ -15,17 +15,27 @@ PAUSE = 15.0
 class Breaker:
     """It counts whole calls, each of which has made its own several attempts."""
 
-    def __init__(self, report: Callable[[str, str], None]) -> None:
+    def __init__(self, report: Callable[[str, str], None], threshold: int = THRESHOLD) -> None:
         self._report = report
+        self._threshold = threshold
         self._failures = 0
         self._reason = ""
         self._probe_at = 0.0
         self._probe: asyncio.Event | None = None
 
+    @property
+    def resting(self) -> str | None:
+        """Why calls are turned away now, unless it is time for a probe."""
+        return self._refusal if self._open and (self._probe or time.monotonic() < self._probe_at) else None
+
     def check(self) -> None:
-        """Turn away a call that has another model to go to, unless it is time for a probe."""
-        if self._open and (self._probe or time.monotonic() < self._probe_at):
-            raise Resting(self._refusal, outage=False)
+        """Turn away a call that has another model to go to."""
+        if refusal := self.resting:
+            raise Resting(refusal, outage=False)
+
+    def rest(self, seconds: float = PAUSE) -> None:
+        """Say when the next probe may go, if the breaker is open."""
+        self._probe_at = time.monotonic() + seconds
 
     @asynccontextmanager
     async def guard(self, *, last_resort: bool) -> AsyncIterator[None]:
@@ -48,10 +58,10 @@ class Breaker:
             yield
         except Transient as failure:
             if failure.outage:
-                self._failed(failure.message)
+                self.failed(failure.message)
             raise
         else:
-            self._answered()
+            self.answered()
         finally:
             if probe:
                 probe.set()
@@ -60,20 +70,20 @@ class Breaker:
 
     @property
     def _open(self) -> bool:
-        return self._failures >= THRESHOLD
+        return self._failures >= self._threshold
 
     @property
     def _refusal(self) -> str:
         return f"not called, because its last {self._failures} calls failed: {self._reason}"
 
-    def _failed(self, reason: str) -> None:
+    def failed(self, reason: str) -> None:
         self._failures += 1
         self._reason = reason
-        self._probe_at = time.monotonic() + PAUSE
-        if self._failures == THRESHOLD:
+        self.rest()
+        if self._failures == self._threshold:
             self._report("down", reason)
 
-    def _answered(self) -> None:
+    def answered(self) -> None:
         was_open, self._failures = self._open, 0
         if self._probe:
             self._probe.set()

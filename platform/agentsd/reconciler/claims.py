@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from agentsd.compiler.project import Compiled
 from agentsd.compiler.revision import Revision, resource_key
 from agentsd.contracts.values import digest
+from agentsd.manifests.lock import Lock
 
 
 def new_code(before: Revision, after: Revision) -> set[str]:
@@ -34,6 +35,18 @@ def proven(live: Revision, planned: Revision) -> set[str]:
     """The toolsets whose code and tools are those of the live revision, so that the claim was checked before."""
     old, new = live.toolsets.resources, planned.toolsets.resources
     return {name for name in new.keys() - new_code(live, planned) if digest(old[name].tools) == digest(new[name].tools)}
+
+
+def pinned(revision: Revision, lock: Lock) -> set[str]:
+    """The servers and harnesses whose tools are the lock's. Each call checks that, so an apply need not reach them."""
+    return {
+        name
+        for name, toolset in revision.toolsets.resources.items()
+        if "python" not in toolset.spec
+        and (locked := lock.toolsets.get(name))
+        and locked.digest == toolset.source_digest
+        and digest({it.name: it for it in locked.tools}) == digest(toolset.tools)
+    }
 
 
 def authored(revision: Revision) -> str:

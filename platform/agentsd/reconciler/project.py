@@ -1,5 +1,6 @@
 """A project's folder: its settings, its files compiled, and its lock. Nothing here touches the store."""
 
+import asyncio
 import hashlib
 import os
 import tempfile
@@ -15,12 +16,13 @@ from platformdirs import user_cache_path
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.checks.context import Installed
 from agentsd.compiler.project import Compilation, Compiled, choose_environment, read_settings
-from agentsd.compiler.revision import Revision
+from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.errors import AgentsdError, Failure, NotFound
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
-from agentsd.manifests.lock import Lock, LockedToolset
+from agentsd.manifests.lock import Lock, LockedToolset, read_lock
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
+from agentsd.reconciler import claims
 from agentsd.reconciler.model_ids import ModelIds
 from agentsd.tools.library import BUILTIN_SPECS
 from agentsd.tools.toolbox import ToolSources
@@ -42,6 +44,7 @@ class Project:
         self._cache = ParseCache(user_cache_path("agentsd") / f"{name}.json")
         self._models = ModelIds()
         self._reading = threading.Lock()
+        self._learnt = Lock()
 
     @cached_property
     def settings(self) -> Settings:
@@ -72,29 +75,37 @@ class Project:
             except (NotFound, ProjectError):
                 return Revision({})
 
-    async def lock(self, revision: Revision, sources: ToolSources, proven: Collection[str] = ()) -> Lock:
-        """Run the toolsets' code to learn their tools. For those in `proven`, the revision's word is taken."""
+    async def lock(self, revision: Revision, sources: ToolSources, proven: Collection[str] | None = None) -> Lock:
+        """Run the toolsets' code, and ask their servers, to learn their tools.
+
+        With `proven`, the revision's word is taken for those, and for each server that the lock describes. A plan
+        that shows a server's last answer is applied with it too: a second answer might not be what was reviewed.
+        """
+        taken = set(proven or ())
+        if proven is not None:
+            taken |= claims.pinned(revision, read_lock(ProjectFiles(self.root))) | claims.pinned(revision, self._learnt)
         locked, problems = {}, []
-        for name, toolset in revision.toolsets.resources.items():
-            manifest = revision.toolsets[name]
-            if not manifest.locked or (manifest.python and not toolset.sources):
-                continue  # its manifest describes its tools, or the checks say what is wrong with it
+
+        async def learn(name: str, toolset: Resource) -> None:
             try:
-                specs = toolset.tools
-                if name not in proven:
-                    specs = {it: tool.spec for it, tool in (await sources.load(name, toolset)).items()}
-                locked[name] = LockedToolset(toolset.source_digest, [specs[it] for it in sorted(specs)])
+                known = name in taken and toolset.tools
+                specs = known.values() if known else await sources.discover(name, toolset)
             except Failure as failure:
-                file, line = (
-                    getattr(failure, "file", None) or toolset.spec["python"],
-                    getattr(failure, "line", None) or 1,
-                )
-                source = "".join(toolset.sources.get(file, "").split("\n")[line - 1 : line])
-                column = len(source) - len(source.lstrip()) + 1
-                problems.append(Diagnostic(file=file, line=line, column=column, source=source, message=failure.message))
+                problems.append(_diagnose(name, toolset, failure))
+            else:
+                if specs:  # a harness that has never connected stays out, so that the next apply asks again
+                    locked[name] = LockedToolset(toolset.source_digest, sorted(specs, key=lambda spec: spec.name))
+
+        async with asyncio.TaskGroup() as group:
+            for name, toolset in revision.toolsets.resources.items():
+                manifest = revision.toolsets[name]
+                # Otherwise its manifest describes its tools, or the checks say what is wrong with it.
+                if manifest.locked and (toolset.sources or not manifest.python):
+                    group.create_task(learn(name, toolset))
         if problems:
             raise ProjectError(problems)
-        return Lock(toolsets=locked)
+        self._learnt = Lock(toolsets=dict(sorted(locked.items())))
+        return self._learnt
 
     def save_lock(self, lock: Lock) -> bool:
         """Whether the file had to change."""
@@ -133,3 +144,14 @@ class Project:
                 if time.monotonic() > give_up:
                     raise AgentsdError("the project's files keep changing; try again when they are still")
                 time.sleep(0.02)
+
+
+def _diagnose(name: str, toolset: Resource, failure: Failure) -> Diagnostic:
+    if "python" not in toolset.spec:
+        return Diagnostic(
+            file=LOCK_FILE, message=f"the tools of the Toolset '{name}' are not known: {failure.message}"
+        )
+    file, line = getattr(failure, "file", None) or toolset.spec["python"], getattr(failure, "line", None) or 1
+    source = "".join(toolset.sources.get(file, "").split("\n")[line - 1 : line])
+    column = len(source) - len(source.lstrip()) + 1
+    return Diagnostic(file=file, line=line, column=column, source=source, message=failure.message)

@@ -5,6 +5,7 @@ import asyncio
 from agentsd.compiler.revision import Resource
 from agentsd.manifests.toolset import Toolset
 from agentsd.supplies import Supplies
+from agentsd.tools.python import surroundings
 from agentsd.tools.sources.opened import Opened
 
 
@@ -14,4 +15,5 @@ async def open_source(toolset: Toolset, resource: Resource, supplies: Supplies) 
 
         return Opened(loader.load(toolset.name, resource.spec["python"], resource.sources))
 
+    surroundings.install()  # here, since toolsets load on several threads at once
     return await asyncio.to_thread(load)

@@ -1,0 +1,83 @@
+"""What the calls of every Toolset pass: its time limit, its cap on concurrency and its circuit breaker."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+
+from msgspec.structs import replace
+
+from agentsd.contracts.durations import format_duration
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.tools import ToolSpec
+from agentsd.contracts.values import JsonObject
+from agentsd.manifests.toolset import Toolset
+from agentsd.models.breaker import Breaker
+from agentsd.tools.sources.opened import Opened, Unreachable
+from agentsd.tools.tool import CallContext, Tool
+
+DEFAULT_TIMEOUT = 120.0
+THRESHOLD = 5
+
+_TIMER_SLACK = 0.95
+"""The engine's clock starts a moment before the call does."""
+
+
+def time_limit(toolset: Toolset, spec: ToolSpec) -> float | None:
+    """Python code has none unless it is given one, since it need not be waiting for anything."""
+    return spec.timeout or toolset.timeout or (None if toolset.python else DEFAULT_TIMEOUT)
+
+
+class Guard:
+    def __init__(self, toolset: Toolset, opened: Opened, breaker: Breaker, slots: asyncio.Semaphore | None) -> None:
+        self._toolset = toolset
+        self._prepare = opened.prepare
+        self._breaker = breaker
+        self._slots = slots
+
+    def around(self, tool: Tool) -> Tool:
+        limit, breaker = time_limit(self._toolset, tool.spec), self._breaker
+
+        async def call(arguments: JsonObject, context: CallContext) -> object:
+            self._check()
+            breaker.rest()  # if the breaker is open, this call is the one probe
+            started = time.monotonic()
+            try:
+                result = await tool.call(arguments, context)
+            except Failure as failure:
+                if isinstance(failure, Unreachable) or failure.fault in (Fault.TIMEOUT, Fault.UNKNOWN):
+                    breaker.failed(failure.message)
+                else:
+                    breaker.answered()
+                raise
+            except asyncio.CancelledError:
+                # A run that is cancelled, or a step's shorter timeout, says nothing about the source.
+                if limit and time.monotonic() - started >= limit * _TIMER_SLACK:
+                    breaker.failed(f"{tool.spec.name} timed out after {format_duration(limit)}")
+                raise
+            breaker.answered()
+            return result
+
+        async def call_in_turn(arguments: JsonObject, context: CallContext) -> object:
+            async with self._turn():
+                return await call(arguments, context)
+
+        waits = self._slots or self._prepare
+        return replace(tool, spec=replace(tool.spec, timeout=limit), call=call_in_turn if waits else call)
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """All the waiting that comes before a call is sent."""
+        async with self._slots or nullcontext():
+            self._check()
+            try:
+                if self._prepare:
+                    await self._prepare()
+            except Unreachable as failure:
+                self._breaker.failed(failure.message)
+                raise
+            yield
+
+    def _check(self) -> None:
+        if refusal := self._breaker.resting:
+            raise Failure(f"the Toolset '{self._toolset.name}' was {refusal}")
