@@ -88,12 +88,12 @@ class Project:
 
         async def learn(name: str, toolset: Resource) -> None:
             try:
-                known = name in taken and toolset.tools
-                specs = known.values() if known else await sources.discover(name, toolset)
+                specs = toolset.tools.values() if name in taken else await sources.discover(name, toolset)
             except Failure as failure:
                 problems.append(_diagnose(name, toolset, failure))
             else:
-                if specs:  # a harness that has never connected stays out, so that the next apply asks again
+                # A harness that has never connected stays out, so that manifests may already name its tools.
+                if specs or "remote" not in toolset.spec:
                     locked[name] = LockedToolset(toolset.source_digest, sorted(specs, key=lambda spec: spec.name))
 
         async with asyncio.TaskGroup() as group:

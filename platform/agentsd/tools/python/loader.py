@@ -2,8 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
-from types import MethodType, ModuleType
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MethodType
 from typing import Any
 
 from agentsd.contracts.errors import Failure, Fault
@@ -31,20 +31,43 @@ class ToolsetError(Failure):
 
 def load(toolset: str, entry: str, sources: Mapping[str, str]) -> dict[str, Tool]:
     """Run the texts and give their `@tool` functions by full name. This blocks for as long as they do."""
-    surroundings.install()
-    package = Package(entry, sources)
-    try:
-        module = package.import_entry()
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        raise ToolsetError(package.describe(error), *package.place_of(error) or (entry, 1)) from error
-
-    threads = Threads()
     tools: dict[str, Tool] = {}
-    for function, options in _marked(module).items():
-        name = getattr(function, "__name__", "") if options.name is None else options.name
+    add_files(tools, toolset, [entry], sources)
+    if not tools:
+        raise ToolsetError(f"{entry} has no tools; mark a function with @tool (from agentsd import tool)", entry, 1)
+    return dict(sorted(tools.items()))
+
+
+def add_files(tools: dict[str, Tool], toolset: str, entries: Sequence[str], sources: Mapping[str, str]) -> None:
+    """The entries lie in one folder, and share the modules that they import."""
+    surroundings.install()
+    package = Package(entries, sources)
+    found: dict[Callable[..., Any], str] = {}
+    for entry in entries:
         try:
+            module = package.import_entry(entry)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            raise ToolsetError(package.describe(error), *package.place_of(error) or (entry, 1)) from error
+        found |= {value: entry for value in list(vars(module).values()) if _options(value)}
+    _add(tools, toolset, found, package)
+
+
+def add_functions(tools: dict[str, Tool], toolset: str, functions: Iterable[Callable[..., Any]]) -> None:
+    """For functions that are loaded already."""
+    surroundings.install()
+    _add(tools, toolset, dict.fromkeys(functions, ""), Package((), {}))
+
+
+def _add(tools: dict[str, Tool], toolset: str, found: Mapping[Callable[..., Any], str], package: Package) -> None:
+    threads = Threads()
+    for function, entry in found.items():
+        options = _options(function)
+        name = getattr(function, "__name__", "") if options is None or options.name is None else options.name
+        try:
+            if options is None:
+                raise TypeError("it is not marked with @tool")
             if f"{toolset}.{name}" in tools:
                 raise ValueError("another tool has the same name")
             signature = Signature(function)
@@ -55,19 +78,12 @@ def load(toolset: str, entry: str, sources: Mapping[str, str]) -> dict[str, Tool
             raise ToolsetError(f"'{name}' cannot be a tool: {reason}", *place) from error
         tools[spec.name] = Tool(spec, caller(function, signature, package, threads))
 
-    if not tools:
-        raise ToolsetError(f"{entry} has no tools; mark a function with @tool (from agentsd import tool)", entry, 1)
-    return dict(sorted(tools.items()))
 
-
-def _marked(module: ModuleType) -> dict[Callable[..., Any], ToolOptions]:
-    """The module's tools, imported ones included. The lookup is static, so that it wakes no lazy object."""
-    marked = {}
-    for value in list(vars(module).values()):
-        holder = value.__func__ if type(value) is MethodType else value
-        if isinstance(options := inspect.getattr_static(holder, "__agentsd_tool__", None), ToolOptions):
-            marked[value] = options
-    return marked
+def _options(value: object) -> ToolOptions | None:
+    """What `@tool` left on it. The lookup is static, so that it wakes no lazy object."""
+    holder = value.__func__ if type(value) is MethodType else value
+    options = inspect.getattr_static(holder, "__agentsd_tool__", None)
+    return options if isinstance(options, ToolOptions) else None
 
 
 def _spec(

@@ -14,12 +14,11 @@ from agentsd.contracts.values import digest
 
 
 class Package:
-    """The finder and loader of one version of a toolset. The package stands for the entry file's folder."""
+    """The finder and loader of one version of a toolset. The package stands for the folder of its entry files."""
 
-    def __init__(self, entry: str, sources: Mapping[str, str]) -> None:
-        self._name = f"_agentsd_toolset_{digest([entry, dict(sources)])[:20]}"
-        self._folder = PurePosixPath(entry).parent
-        self._entry = self._module_name(entry)
+    def __init__(self, entries: Sequence[str], sources: Mapping[str, str]) -> None:
+        self._name = f"_agentsd_toolset_{digest([entries, dict(sources)])[:20]}"
+        self._folder = PurePosixPath(entries[0] if entries else "").parent
         logging.getLogger(self._name).setLevel(logging.DEBUG)
         self._sources = dict(sources)
         self._paths = {self._module_name(path): path for path in sources}
@@ -32,11 +31,11 @@ class Package:
         parts = PurePosixPath(path).relative_to(self._folder).with_suffix("").parts
         return ".".join([self._name, *(part.replace(".", "-") for part in parts if part != "__init__")])
 
-    def import_entry(self) -> ModuleType:
-        """Run the entry file, once in a process. The finder stays, for imports that functions make later."""
+    def import_entry(self, entry: str) -> ModuleType:
+        """Run an entry file, once in a process. The finder stays, for imports that functions make later."""
         if not any(isinstance(finder, Package) and finder._name == self._name for finder in sys.meta_path):
             sys.meta_path.insert(0, self)
-        return importlib.import_module(self._entry)
+        return importlib.import_module(self._module_name(entry))
 
     def path_of(self, filename: str | None) -> str | None:
         """The project path behind a code object's file name, if the code is this package's."""

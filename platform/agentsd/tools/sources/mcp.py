@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
 
 import httpx2
 import mcp_types as types
@@ -59,10 +58,12 @@ class Server:
         return session
 
     async def call(self, pinned: ToolSpec, arguments: JsonObject, context: CallContext) -> object:
+        session = await self.session()
         try:
-            result = await self._send(pinned, arguments, context)
+            result = await self._send(session, pinned, arguments, context)
         except _Forgotten:
-            result = await self._send(pinned, arguments, context)
+            await session.idle.wait()
+            result = await self._send(await self.session(), pinned, arguments, context)
         return await result_of(pinned, result, context, self._supplies)
 
     async def discover(self) -> list[ToolSpec]:
@@ -91,13 +92,13 @@ class Server:
         """The session so far, unless it must be replaced. One with calls under way is left to finish them."""
         if (session := self._session) is None:
             return None
-        if not session.calls and (session.deaf.is_set() or session.secrets != self._secrets()):
+        if session.idle.is_set() and (session.deaf.is_set() or session.secrets != self._secrets()):
             session.end("it was restarted")
         if session.is_ready and not session.is_listed:
             try:
                 await asyncio.wait_for(session.list_tools(), self._source.startup_timeout)
             except (MCPError, Failure, ValueError, TimeoutError) as error:
-                if session.calls and not session.lost:
+                if not session.idle.is_set() and not session.lost:
                     raise Unreachable(f"{self._title} does not list its tools: {session.explain(error)}") from None
                 session.end(session.explain(error))
         if session.lost:
@@ -119,20 +120,17 @@ class Server:
         if self._emit:
             self._emit(notification)
 
-    async def _send(self, pinned: ToolSpec, arguments: JsonObject, context: CallContext) -> types.CallToolResult:
-        session, name = await self.session(), pinned.name.partition(".")[2]
+    async def _send(self, session: Session, pinned: ToolSpec, arguments: JsonObject, context: CallContext) -> types.CallToolResult:
+        name = pinned.name.partition(".")[2]
         tool = session.tools.get(name)
         current = tool and self._masked(spec_of(self._toolset.name, self._source, name, tool))
         if problem := drift(pinned, current, self._title):
             raise Failure(problem, Fault.INVALID)
         assert tool
-        session.calls += 1
         try:
-            return await session.client.call_tool(tool.name, arguments, meta=cast(Any, dict(context.trace) or None))
+            return await session.call(tool.name, arguments, dict(context.trace) or None)
         except (MCPError, RuntimeError, ValueError) as error:
             raise self._failure(session, error) from None
-        finally:
-            session.calls -= 1
 
     def _masked(self, spec: ToolSpec) -> ToolSpec:
         """A server may quote its key in a description or a default, and the lock is committed."""
@@ -144,7 +142,7 @@ class Server:
         if refused or isinstance(cause, (httpx2.ConnectError, httpx2.ConnectTimeout)):
             message = f"{self._title} did not take the call, so nothing was done: {reason}"
             if isinstance(cause, Status) and cause.code in (400, 404):
-                session.end(reason)
+                session.deaf.set()
                 return _Forgotten(message)
             return Failure(message) if refused else Unreachable(message)
         if isinstance(error, MCPError) and error.code not in _NO_ANSWER:

@@ -40,12 +40,14 @@ class Session:
         on_notification: Callable[[JsonObject], None],
     ) -> None:
         self.secrets = secrets
-        self.calls = 0
+        self.idle = asyncio.Event()
+        self.idle.set()
         self.tools: dict[str, types.Tool] = {}
         """By the names that they have here."""
         self.lost: str | None = None
         self.deaf = asyncio.Event()
-        """No more notifications will come."""
+        """No more notifications will come, so it is replaced once it is idle."""
+        self._calls = 0
         self._source = source
         self._mask = mask
         self._on_notification = on_notification
@@ -92,6 +94,16 @@ class Session:
         said = self._child.stderr.decode(errors="replace") if self._child and self.lost else ""
         last = self._mask(said).strip()[-_SHOWN_OF_STDERR:]
         return self._mask(reason) + (f"; its last output was: {last}" if last else "")
+
+    async def call(self, tool: str, arguments: JsonObject, meta: Any) -> types.CallToolResult:
+        self._calls += 1
+        self.idle.clear()
+        try:
+            return await self.client.call_tool(tool, arguments, meta=meta)
+        finally:
+            self._calls -= 1
+            if not self._calls:
+                self.idle.set()
 
     async def list_tools(self) -> None:
         """A cursor that comes round again ends the list."""
