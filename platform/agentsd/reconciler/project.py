@@ -148,9 +148,7 @@ class Project:
 
 def _diagnose(name: str, toolset: Resource, failure: Failure) -> Diagnostic:
     if "python" not in toolset.spec:
-        return Diagnostic(
-            file=LOCK_FILE, message=f"the tools of the Toolset '{name}' are not known: {failure.message}"
-        )
+        return Diagnostic(file=LOCK_FILE, message=f"the tools of the Toolset '{name}' are not known: {failure.message}")
     file, line = getattr(failure, "file", None) or toolset.spec["python"], getattr(failure, "line", None) or 1
     source = "".join(toolset.sources.get(file, "").split("\n")[line - 1 : line])
     column = len(source) - len(source.lstrip()) + 1

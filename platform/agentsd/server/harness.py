@@ -70,7 +70,9 @@ class _Connection:
     async def _receive(self) -> int | None:
         while (event := await self._socket.receive())["type"] == "websocket.receive":
             frame = event.get("text") or event.get("bytes") or ""
-            await self._harnesses.receive(self._link, await asyncio.to_thread(protocol.read, frame, protocol.FromHarness))
+            await self._harnesses.receive(
+                self._link, await asyncio.to_thread(protocol.read, frame, protocol.FromHarness)
+            )
         return event.get("code")
 
     async def _send(self) -> None:

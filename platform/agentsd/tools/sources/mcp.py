@@ -120,7 +120,9 @@ class Server:
         if self._emit:
             self._emit(notification)
 
-    async def _send(self, session: Session, pinned: ToolSpec, arguments: JsonObject, context: CallContext) -> types.CallToolResult:
+    async def _send(
+        self, session: Session, pinned: ToolSpec, arguments: JsonObject, context: CallContext
+    ) -> types.CallToolResult:
         name = pinned.name.partition(".")[2]
         tool = session.tools.get(name)
         current = tool and self._masked(spec_of(self._toolset.name, self._source, name, tool))

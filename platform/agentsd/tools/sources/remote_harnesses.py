@@ -33,6 +33,7 @@ class Link:
     def __init__(self, toolset: str, send: Callable[[str], None]) -> None:
         self.toolset = toolset
         self.send = send
+        self.opened_at = time.monotonic()
         self.harness: str | None = None
         """None until it has registered."""
         self.tools: dict[str, ToolSpec] = {}
@@ -162,6 +163,9 @@ class Harnesses:
     def _join(self, link: Link, received: set[str]) -> None:
         """A harness keeps each call until it is released, so one that it does not list never reached it."""
         links = self._links[link.toolset]
+        known = (*links, *(owed.link for owed in self._owed.values()))
+        if any(other.harness == link.harness and other.opened_at > link.opened_at for other in known):
+            return  # it has connected again since, so this list is out of date
         if not links:
             self._report(link.toolset, "up", "its harness connected")
         links[:] = [*(other for other in links if other.harness != link.harness), link]
