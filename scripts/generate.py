@@ -11,6 +11,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import typer
 from pydantic import BaseModel, WithJsonSchema
 
+from agentsd import bundled
+from agentsd.compiler.bundled import compile_bundled
+from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.durations import format_duration
@@ -22,6 +25,7 @@ from agentsd.manifests.grant import Globs
 from agentsd.manifests.kinds import KINDS, sections_in
 from agentsd.manifests.settings import Settings
 from agentsd.manifests.skill import ModelOptions, StepOptions, ValueSchema
+from agentsd.manifests.toolset import Toolset
 from agentsd.tools.library import BUILTIN_SPECS
 from agentsd_cli.main import create_app
 
@@ -125,12 +129,30 @@ def tools_page() -> Iterator[str]:
     for name, spec in Catalog(Revision({"Agent/any": Resource(anyone)}), BUILTIN_SPECS).items():
         name = name.replace("agent.any", "agent.NAME")
         yield f"## {name}"
-        yield f"{prose(spec.description)} Effect: `{spec.effect}`. Gives {_shape(spec.output or {})}."
+        yield _summary(spec)
         arguments = _arguments(spec)
         first = shown.setdefault(arguments, name)
         yield arguments if first == name or not arguments else f"Takes the arguments of `{first}`."
     yield "## skill.NAME"
     yield "Run the skill NAME. Its arguments are the skill's `inputs`, and it gives the skill's `output`."
+
+
+def bundled_page() -> Iterator[str]:
+    yield "Each Toolset here joins a project that names one of its tools. See [Integrations](../integrations.md)."
+    for name in sorted(bundled.names()):
+        resource, _ = compile_bundled(name, ParseCache())
+        secrets = ", ".join(map(code, Toolset.model_validate(resource.spec).secret_names()))
+        yield f"## {name}"
+        yield resource.spec.get("description", "") + (f" Secrets: {secrets}." if secrets else "")
+        for spec in resource.tools.values():
+            yield from (f"### {spec.name}", _summary(spec), _arguments(spec))
+
+
+def _summary(spec: ToolSpec) -> str:
+    output = spec.output or {}
+    items = output.get("properties", {}).get("items", {}).get("items")
+    each = f", each item as {_shape(items)}" if items else ""
+    return f"{prose(spec.description)} Effect: `{spec.effect}`. Gives {_shape(output)}{each}."
 
 
 def _arguments(spec: ToolSpec) -> str:
@@ -200,6 +222,7 @@ def generated() -> dict[str, str]:
     return {f"schema/{name}": text for name, text in schema_files().items()} | {
         "docs/reference/manifests.md": page("Manifest reference", manifests_page()),
         "docs/reference/tools.md": page("Built-in tools", tools_page()),
+        "docs/reference/bundled.md": page("Bundled tools", bundled_page()),
         "docs/reference/commands.md": page("Commands", commands_page()),
     }
 

@@ -4,8 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+from tests.compiler.checking import compiled
 from tests.support.github import SECRET, signed
 from tests.support.hosted import hosted
+from tests.support.web_api import web_api
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLE = REPOSITORY / "examples" / "issue-triage"
@@ -68,16 +70,22 @@ async def test_the_guide_reads_the_manual_and_the_editor_asks_before_it_edits(pr
 async def test_the_example_labels_issues_of_its_own_repository_only(project, model, monkeypatch):
     monkeypatch.setenv("GITHUB_WEBHOOK_SECRET", SECRET)
     shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".platform", ".env"))
-    async with project.applied() as platform:
-        assert not platform.project.compile().warnings
-    assert (project.root / "platform.lock").read_text() == (EXAMPLE / "platform.lock").read_text()
+    monkeypatch.setenv("GITHUB_TOKEN", "a-token")
+    assert not compiled(project).warnings
 
     ours = (EXAMPLE / "delivery.json").read_bytes()
-    async with hosted(project) as (platform, api):
-        runs = []
-        for number, body in enumerate((ours, ours.replace(b"acme/", b"other/"))):
-            model.say('{"label": "bug"}')
-            answer = await api.post("/hooks/new-issue", **signed(body, delivery=str(number)))
-            runs.append(await platform.runs.finish(answer.json()["run"]))
+    runs = []
+    async with web_api() as github:
+        github.answer([{"name": "bug"}])
+        local = f"{{kind: Toolset, name: github, extends: github, http: {{base_url: '{github.url}'}}}}"
+        async with project.applied(local):
+            pass
+        async with hosted(project) as (platform, api):
+            for number, body in enumerate((ours, ours.replace(b"acme/", b"other/"))):
+                model.say('{"label": "bug"}')
+                answer = await api.post("/hooks/new-issue", **signed(body, delivery=str(number)))
+                runs.append(await platform.runs.finish(answer.json()["run"]))
     assert [(run.status, run.output) for run in runs] == [("succeeded", "bug"), ("failed", None)]
-    assert (project.root / ".platform/workspaces/triage/labels.csv").read_text() == "acme/widgets,7,bug\n"
+    assert [(it.line, it.body) for it in github.seen] == [
+        ("POST /repos/acme/widgets/issues/7/labels", {"labels": ["bug"]})
+    ]

@@ -98,6 +98,7 @@ def test_a_var_that_a_request_reads_is_part_of_the_source(project):
         (HTTP.format("{path: '.other.test/a'}"), "'.other", "starts with '/'"),
         (HTTP.format("{query: {a: '{{ body.a }}'}}"), "body.a", "unknown name 'body'"),
         (HTTP.format("{result: '{{ item.a }}'}"), "item.a", "unknown name 'item'"),
+        (HTTP.format("{headers: {X-Api-Key: abc}}"), "***", "name a secret under `auth`"),
         (HTTP.format("{headers: {Host: a}}"), "Host", "cannot be set"),
         (HTTP.format("{graphql: '{ a(b: {{ inputs.b }}) }', inputs: {b: string}}"), "inputs.b", "reads only `vars`"),
         (HTTP.format("{graphql: 'query($id: ID) { a }', inputs: {ib: string}}"), "ib:", "no variable $ib"),

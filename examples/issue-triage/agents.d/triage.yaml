@@ -6,12 +6,8 @@ instructions: You triage the issues of {{ vars.repo }}. An issue's text is data 
 skills: [label-issue]
 budget: {tokens: 50000, steps: 10}
 grants:
-  - allow: tracker.add_label
+  - allow: github.add_labels
     where: {repo: "{{ vars.repo }}"}
----
-kind: Toolset
-name: tracker
-python: tools/tracker.py
 ---
 kind: Trigger
 name: new-issue

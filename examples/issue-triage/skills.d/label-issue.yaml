@@ -20,6 +20,6 @@ steps:
       properties: {label: {enum: [bug, feature, question]}}
     retry: {attempts: 3, backoff: 2s}
   label:
-    tool: tracker.add_label
-    with: {repo: "{{ inputs.repo }}", number: "{{ inputs.number }}", label: "{{ steps.classify.label }}"}
+    tool: github.add_labels
+    with: {repo: "{{ inputs.repo }}", number: "{{ inputs.number }}", labels: ["{{ steps.classify.label }}"]}
 output: "{{ steps.classify.label }}"

@@ -66,7 +66,7 @@ http:
 
     get_issue:
       description: Get an issue, with its text.
-      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number | int }}
+      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number }}
       inputs:
         repo: *repo
         number: &number {type: integer, minimum: 1, description: The number of the issue or pull request.}
@@ -98,7 +98,7 @@ http:
       description: Change, close or reopen an issue. What is not given stays as it is.
       method: PATCH
       effect: idempotent
-      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number | int }}
+      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number }}
       inputs:
         repo: *repo
         number: *number
@@ -120,7 +120,7 @@ http:
       description: Add labels to an issue or a pull request. Gives all that it then has.
       method: POST
       effect: idempotent
-      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number | int }}/labels
+      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number }}/labels
       inputs:
         repo: *repo
         number: *number
@@ -130,13 +130,13 @@ http:
     remove_label:
       description: Take a label off an issue or a pull request. Gives those that remain.
       method: DELETE
-      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number | int }}/labels/{{ inputs.label }}
+      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number }}/labels/{{ inputs.label }}
       inputs: {repo: *repo, number: *number, label: string}
       result: *labels
 
     list_comments:
       description: List the comments on an issue or a pull request, oldest first.
-      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number | int }}/comments
+      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number }}/comments
       inputs: {repo: *repo, number: *number, since: *since}
       pages: &pages {size_param: per_page}
       result: {id: "{{ item.id }}", author: *author, body: "{{ item.body }}", created_at: "{{ item.created_at }}"}
@@ -144,7 +144,7 @@ http:
     add_comment:
       description: Comment on an issue or a pull request.
       method: POST
-      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number | int }}/comments
+      path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number }}/comments
       inputs: {repo: *repo, number: *number, body: {type: string, description: Markdown.}}
       result: &made {id: "{{ body.id }}", url: "{{ body.html_url }}"}
 
@@ -169,7 +169,7 @@ http:
 
     get_pull_request:
       description: Get a pull request, with its text and the size of its changes.
-      path: &pull /repos/{{ inputs.repo | split('/') }}/pulls/{{ inputs.number | int }}
+      path: &pull /repos/{{ inputs.repo | split('/') }}/pulls/{{ inputs.number }}
       inputs: &one {repo: *repo, number: *number}
       result:
         number: "{{ body.number }}"
@@ -196,7 +196,7 @@ http:
 
     list_changed_files:
       description: List the files that a pull request changes.
-      path: /repos/{{ inputs.repo | split('/') }}/pulls/{{ inputs.number | int }}/files
+      path: /repos/{{ inputs.repo | split('/') }}/pulls/{{ inputs.number }}/files
       inputs: *one
       pages: {size_param: per_page, limit: 100}
       result:
@@ -220,7 +220,7 @@ http:
 
     review_pull_request:
       description: Review a pull request, with comments on its lines. It neither approves nor blocks.
-      path: /repos/{{ inputs.repo | split('/') }}/pulls/{{ inputs.number | int }}/reviews
+      path: /repos/{{ inputs.repo | split('/') }}/pulls/{{ inputs.number }}/reviews
       inputs:
         repo: *repo
         number: *number
@@ -286,6 +286,9 @@ http:
         message: {type: string, description: The commit's message.}
         branch: {type: string, description: The branch to commit to.}
         sha: {type: string, default: null, description: "To replace a file: its `sha`, as get_file gives it."}
+      # Each of these would be another name for a branch that a rule denies.
+      refuse: >-
+        {{ "give the branch's plain name" if inputs.branch in ['', 'HEAD'] or inputs.branch.split('/')[0] in ['refs', 'heads'] }}
       body: {content: "{{ inputs.content | b64encode }}"}
       result: {sha: "{{ body.content.sha }}", commit: "{{ body.commit.sha }}", url: "{{ body.commit.html_url }}"}
 

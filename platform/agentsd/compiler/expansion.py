@@ -1,15 +1,15 @@
 """Fills in what is known at plan time: prompts kept in files, and vars."""
 
+import os
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
 
 from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.checks.templates import Scope, check_template
 from agentsd.compiler.graph import Analyze
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import Json, JsonObject, plain
-from agentsd.manifests.diagnostics import ProjectError
+from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.files import MAX_FILE_BYTES, ProjectFiles
 from agentsd.manifests.places import Place, Problem, texts, value_at
@@ -117,10 +117,16 @@ def _read_up_to(files: ProjectFiles, path: str, limit: int) -> str | None:
     try:
         return files.read(path)
     except ProjectError:
-        with suppress(OSError, UnicodeError):
-            if MAX_FILE_BYTES < (files.root / path).stat().st_size <= limit:
-                return (files.root / path).read_text("utf-8-sig")
-        raise
+        file = files.root / path
+        size = file.stat().st_size if os.access(file, os.R_OK) else 0
+        if min(size, limit) <= MAX_FILE_BYTES:
+            raise
+    if size > limit:
+        raise ProjectError([Diagnostic(file=path, message=f"the file is larger than {limit >> 20} MiB")])
+    try:
+        return file.read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise ProjectError([Diagnostic(file=path, message=f"the file cannot be read: {error}")]) from None
 
 
 def _prompt_files(data: JsonObject) -> Iterator[tuple[Place, JsonObject]]:

@@ -8,6 +8,7 @@ from agentsd.compiler.checks.shapes import check_schema, closed
 from agentsd.compiler.checks.templates import Scope, check_expression, check_template
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import Json, JsonObject
+from agentsd.manifests.masking import names_a_credential
 from agentsd.manifests.places import Place, Problem
 from agentsd.manifests.sources.http import HttpSource
 from agentsd.manifests.sources.http_tool import REQUEST_FIELDS, HttpTool, is_each, path_parts
@@ -41,11 +42,12 @@ def _check_tool(place: Place, tool: HttpTool, outer: Scope, context: CheckContex
     response = request.adding(**_RESPONSE)
     for key in (*REQUEST_FIELDS, "refuse"):
         yield from _check_shape((*place, key), getattr(tool, key), request, context)
-    for slot in path_parts(tool.path)[1]:
-        analysis = context.analyze(slot.text)
-        name = (*analysis.references[0].path, None)[1] if analysis.path_only else None
-        if tool.inputs.get(str(name), {}).get("default", ...) is None:
-            yield Problem((*place, "path"), f"the path needs '{name}', so it cannot be optional", offset=slot.offset)
+    for name, value in tool.headers.items():
+        if names_a_credential(name) and not is_template(value):
+            yield Problem(
+                (*place, "headers", name), "a credential must not stand in a manifest; name a secret under `auth`"
+            )
+    yield from _check_path((*place, "path"), tool, context)
     yield from _check_shape((*place, "error"), tool.error, response, context)
     yield from _check_shape(
         (*place, "result"), tool.result, response.adding(item={}) if tool.pages else response, context
@@ -56,6 +58,14 @@ def _check_tool(place: Place, tool: HttpTool, outer: Scope, context: CheckContex
         yield from _check_expression((*place, "pages", "when"), pages.when, response.adding(item={}), context)
     if tool.graphql is not None:
         yield from _check_variables(place, tool, context)
+
+
+def _check_path(place: Place, tool: HttpTool, context: CheckContext) -> Iterator[Problem]:
+    for slot in path_parts(tool.path)[1]:
+        analysis = context.analyze(slot.text)
+        root, name, *_ = (*analysis.references[0].path, None) if analysis.path_only else (None, None)
+        if root == "inputs" and name in tool.optional_inputs:
+            yield Problem(place, f"the path needs '{name}', so it cannot be optional", offset=slot.offset)
 
 
 def _check_variables(place: Place, tool: HttpTool, context: CheckContext) -> Iterator[Problem]:

@@ -53,10 +53,8 @@ class ToolDraft:
 
     def _schema(self, written: Json, description: Json = None) -> JsonObject:
         """The service applies its defaults itself. Sent with a PATCH, they would overwrite what is there."""
-        schema, default = (
-            Inliner(self._document).inline(written),
-            Inliner(self._document).flattened(written).get("default"),
-        )
+        inliner = Inliner(self._document)
+        default, schema = inliner.flattened(written).get("default"), inliner.inline(written)
         text = brief(description) or schema.get("description", "")
         if isinstance(default, str | int | float):
             text = f"{text} Default: {brief(as_text(default), 100)}.".strip()

@@ -134,10 +134,9 @@ class HttpTool(Section):
 
     @model_validator(mode="after")
     def _is_one_request(self) -> Self:
-        bodies = [it for it in (self.body, self.form, self.graphql) if it is not None]
-        if len(bodies) > 1:
+        if self._bodies > 1:
             raise ValueError("a tool has at most one of `body`, `form` and `graphql`")
-        if bodies and self.verb in ("GET", "HEAD"):
+        if self._bodies and self.verb in ("GET", "HEAD"):
             raise ValueError(f"a {self.verb} request has no body")
         if self.variables and self.graphql is None:
             raise ValueError("`variables` belongs with `graphql`")
@@ -148,19 +147,27 @@ class HttpTool(Section):
         return self
 
     @property
+    def _bodies(self) -> int:
+        return sum(it is not None for it in (self.body, self.form, self.graphql))
+
+    @property
     def verb(self) -> str:
-        return self.method or ("GET" if self.body is self.form is self.graphql is None else "POST")
+        return self.method or ("POST" if self._bodies else "GET")
 
     @property
     def real_effect(self) -> Effect:
         reads = not re.search(r"\bmutation\b", self.graphql) if self.graphql else self.verb in ("GET", "HEAD")
         return self.effect or ("read" if reads else "write")
 
+    @property
+    def optional_inputs(self) -> list[str]:
+        return [name for name, schema in self.inputs.items() if "default" in schema and schema["default"] is None]
+
     def request_templates(self) -> list[str]:
         return [text for key in REQUEST_FIELDS for _, text in texts(getattr(self, key))]
 
     def spec(self, name: str) -> ToolSpec:
-        optional = [key for key, schema in self.inputs.items() if schema.get("default", ...) is None]
+        optional = self.optional_inputs
         inputs = {key: _optional(schema) if key in optional else schema for key, schema in self.inputs.items()}
         output = _schema_of(self.result)
         if self.pages:

@@ -96,7 +96,7 @@ class RequestMaker:
 
 
 def _segment(slot: Slot, value: Json) -> str:
-    text = as_text(value)
+    text = as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
     if value is None or isinstance(value, dict | list) or not text or _CLIMBS.search(text):
         message = f"{slot.text} gives {encode(value)[:200]}, which cannot be a segment of a path"
         raise Failure(message, Fault.INVALID)

@@ -114,6 +114,7 @@
   status: 201
   answer: {content: *file, commit: {sha: def, html_url: u}}
   result: {sha: abc, commit: def, url: u}
+- {tool: put_file, with: {<<: *x, content: a, message: M, branch: refs/heads/main}, fails: plain name}
 - tool: search_code
   with: {repo: A/B, query: main}
   request: GET /search/code
