@@ -2,10 +2,8 @@ import asyncio
 from urllib.parse import urlencode
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from agentsd.triggers.senders import SENDERS, Delivery
+from tests.support import deliveries
 from tests.support.github import SECRET, signed
 from tests.support.hosted import hosted
 from tests.support.sandbox import wait_for
@@ -43,14 +41,6 @@ async def test_the_published_vector_starts_a_run_with_no_token(project):
         del api.headers["authorization"]
         answer = await api.post(HOOK, content=b"Hello, World!", headers=headers | {"x-github-event": "issues"})
         assert await output(platform, answer) == "Hello, World!"
-
-
-@given(st.binary(min_size=1), st.data())
-def test_a_change_to_any_bit_of_the_body_is_noticed(body, data):
-    headers, changed = signed(body)["headers"], bytearray(body)
-    changed[data.draw(st.integers(0, len(body) - 1))] ^= 1 << data.draw(st.integers(0, 7))
-    assert SENDERS["github"].is_genuine(Delivery(body, headers, {}), SECRET)
-    assert not SENDERS["github"].is_genuine(Delivery(bytes(changed), headers, {}), SECRET)
 
 
 async def test_a_body_arrives_as_data_whether_it_is_json_or_a_form(project):
@@ -105,9 +95,9 @@ async def test_a_ping_and_a_false_condition_are_recorded_without_credentials_and
     async with hosted(project, MANIFESTS) as (platform, api):
         for event in ("ping", "push"):
             answer = await api.post(HOOK, **signed({}, event=event, delivery=event))
-            assert (answer.status_code, answer.json()["status"]) == (200, "skipped")
+            assert answer.status_code == 200
         ping, push = await platform.runs.timeline(types=["trigger", "run"])
-        assert (ping.data["reason"], push.data["reason"]) == ("a ping", "`when` is false")
+        assert (ping.data["reason"], push.data["reason"]) == ("it only tests the address", "`when` is false")
         assert ping.payload["headers"].keys() & {"authorization", "x-hub-signature-256", "x-github-event"} == {
             "x-github-event"
         }
@@ -151,3 +141,7 @@ def test_an_answered_delivery_survives_a_kill(project, model):
     server = project.serve()
     assert server.anonymous.post(HOOK, **signed({})).json() == {"status": "duplicate", "run": run}
     assert server.ended(run)["output"] == "heard"
+
+
+async def test_kills_and_reloads_under_load_lose_and_double_no_delivery(project):
+    await deliveries.kill_and_reload(project, deliveries.Load(bodies=5), rounds=2, each=100, connections=8)

@@ -28,6 +28,7 @@ STEP_HALTED: Final = "step.halted"
 STEP_FAILED: Final = "step.failed"
 
 TOOLS_OFFERED: Final = "tool.offered"
+TOOLS_SEARCHED: Final = "tool.searched"
 TOOL_ADMITTED: Final = "tool.admitted"
 TOOL_CHECKED: Final = "tool.checked"
 TOOL_HELD: Final = "tool.held"

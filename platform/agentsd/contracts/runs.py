@@ -17,6 +17,7 @@ WaitKind: TypeAlias = Literal["approval", "question", "unknown", "sleep"]
 Decision: TypeAlias = Literal["approve", "reject", "answer", "retry", "skip", "expired", "timeout", "abandoned"]
 
 Hook: TypeAlias = Literal["on_start", "on_stop", "on_failure"]
+Overlap: TypeAlias = Literal["skip", "queue", "allow", "replace"]
 
 ENDED = ("succeeded", "failed", "cancelled")
 
@@ -36,6 +37,16 @@ class SharedBudget(Struct, frozen=True):
     steps: int | None
 
 
+class Heritage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What binds a run, and so binds the runs that its events and schedules start. Each is a field of `Origin`."""
+
+    user: str | None = None
+    callers: tuple[str, ...] = ()
+    budgets: tuple[SharedBudget, ...] = ()
+    hops: int = 0
+    trace: dict[str, str] = {}
+
+
 class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a run is. This is the data of its first event."""
 
@@ -48,7 +59,9 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     user: str | None = None
     trigger: str | None = None
     key: str | None = None
-    """The runs of one trigger that have the same key are subject to its `overlap` policy."""
+    """Runs with the same key go one at a time, in order."""
+    replaces: bool = False
+    """It cancels the runs with its key that are ahead of it."""
     by: str | None = None
     """Who asked for it, if a person or a token did."""
     request: str | None = None
@@ -61,6 +74,8 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a background run, the identities of the agents that led to it. Their `deny` rules bind it."""
     budgets: tuple[SharedBudget, ...] = ()
     depth: int = 0
+    hops: int = 0
+    """How many events in a row led to it."""
     tools: tuple[str, ...] | None = None
     """For a spawned agent, the only ones of its parent's tools that it may call."""
     read_only: bool = False

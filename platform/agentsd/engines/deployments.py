@@ -16,6 +16,7 @@ from agentsd.contracts.events import Row
 from agentsd.runtime.program import Program
 from agentsd.store.agents import StoppedAgents
 from agentsd.store.revisions import GetRevision, StoredRevision
+from agentsd.store.schedules import PausedTriggers
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.tools.gate import Authority, Gate
@@ -24,7 +25,9 @@ from agentsd.tools.territory import Territory
 from agentsd.tools.tool import Tool
 from agentsd.tools.toolbox import Toolbox, ToolSources
 
-_CHANGES = frozenset({events.REVISION_APPLIED, events.AGENT_STARTED, events.AGENT_STOPPED})
+_CHANGES = frozenset(
+    {events.REVISION_APPLIED, events.AGENT_STARTED, events.AGENT_STOPPED, events.TRIGGER_PAUSED, events.TRIGGER_RESUMED}
+)
 
 
 class Site(NamedTuple):
@@ -98,6 +101,8 @@ class Deployments:
         """The current revision, unless there is reason to look again. The hot path reads this and awaits nothing."""
         self.stopped: frozenset[str] = frozenset()
         """The identities of the agents that are stopped. It is up to date whenever `known` is set."""
+        self.paused: frozenset[str] = frozenset()
+        """Likewise, the identities of the triggers that are paused."""
         self.on_change: list[Callable[[], None]] = []
         store.observe(self._notice)
 
@@ -109,6 +114,7 @@ class Deployments:
                     stored = await self._store.ask(GetRevision(unless=self.last.number if self.last else None))
                     self.last = self._adopt(stored) if stored else self.last
                     self.stopped = await self._store.ask(StoppedAgents())
+                    self.paused = await self._store.ask(PausedTriggers())
                     if self._changes == changes:
                         self.known = self.last
                         break

@@ -17,6 +17,12 @@ def check_request(deployment: Deployment, origin: Origin, task: Task) -> None:
     for field, label in (("thread", origin.thread), ("user", origin.user)):
         if label is not None and not (0 < len(label) <= MAX_LABEL_LENGTH and label.isprintable()):
             raise InvalidInput(f"a {field} is a line of between 1 and {MAX_LABEL_LENGTH} characters")
+    if origin.tool is not None:  # the gate decides the rest, so that a denial is on record
+        if origin.tool not in deployment.catalog:
+            raise NotFound(unknown("tool", origin.tool, deployment.catalog))
+        if problem := deployment.catalog.schema(origin.tool).problem(task.inputs or {}):
+            raise InvalidInput(f"wrong arguments for {origin.tool}: {problem}")
+        return
     if skill is None:
         if task.inputs:
             raise InvalidInput("inputs are for a skill; name one, or send a message")

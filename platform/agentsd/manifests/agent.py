@@ -50,6 +50,13 @@ class Agent(Manifest):
     memory: MemorySettings | None = Field(None, description="Distils its conversations, and briefs it from them.")
     recall: RecallSettings = Field(RecallSettings(), description="How its memory is searched.")
     max_steps: int = Field(50, ge=1, description="The most model calls in answer to one message.")
+    max_tools: int = Field(
+        40,
+        ge=2,
+        le=128,
+        description="The most tools that its model is offered at once. With more, it gets those that best fit the "
+        "prompt, and a search for the rest.",
+    )
     renamed_from: Name | None = Field(None, description="Its former name, whose memory and history it takes over.")
 
     @field_validator("name")

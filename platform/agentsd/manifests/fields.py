@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
+from agentsd.contracts.channels import CHANNEL_PATTERN
 from agentsd.contracts.durations import DURATION_PATTERN, RATE_PATTERN, format_duration, rate, seconds
 
 
@@ -65,6 +66,9 @@ def _project_path(value: str) -> str:
 
 Name: TypeAlias = Annotated[
     str, *_pattern(r"[a-z0-9][a-z0-9_-]{0,99}", "a name is up to 100 lowercase letters, digits, '-' and '_'")
+]
+Channel: TypeAlias = Annotated[
+    str, *_pattern(CHANNEL_PATTERN, "a channel's name is up to 100 lowercase letters, digits, '.', '-' and '_'")
 ]
 Identifier: TypeAlias = Annotated[
     str,

@@ -12,7 +12,7 @@ from agentsd.manifests.places import Place, Problem, value_at
 # Without any other key of a skill or a trigger, the rest could seem to be wrong when it is not.
 _DISPENSABLE = (
     *("description", "output", "after", "if_skipped", "concurrency", "retry", "timeout", "on_error", "on_unknown"),
-    *("model", "params", "tools", "max_steps", "timezone", "thread", "user", "renamed_from", "cache"),
+    *("model", "params", "tools", "max_steps", "timezone", "thread", "user", "renamed_from", "cache", "catch_up"),
 )
 
 

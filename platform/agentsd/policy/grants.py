@@ -4,16 +4,22 @@ import posixpath
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
+from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.tools import ToolSpec
-from agentsd.contracts.values import Json, JsonObject, encode
+from agentsd.contracts.values import Json, JsonObject, encode, parse
+from agentsd.manifests.fields import listed
 from agentsd.manifests.grant import Rule, Sandbox
 from agentsd.policy.addresses import host_of
 from agentsd.policy.globs import comparable_path, is_glob, matcher
+from agentsd.policy.sieve import Sieve, Test
 
 HOST = "host"
 _SCALARS = ("string", "integer", "number", "boolean")
+
+_FEW_RULES = 6
 
 ArgumentKind: TypeAlias = Literal["text", "path", "host"]
 
@@ -87,6 +93,21 @@ def _text(value: Json) -> str | None:
     return encode(value) if isinstance(value, (int, float)) else None
 
 
+def _typed(text: str, field: Json) -> Json:
+    """The one value of a scalar argument that has this text, if there is one."""
+    options = [field, *field.get("anyOf", ())] if isinstance(field, dict) else []
+    types = {kind for option in options if isinstance(option, dict) for kind in listed(option.get("type"))} - {
+        None,
+        "null",
+    }
+    if types == {"string"}:
+        return text
+    with suppress(InvalidInput):
+        if types and types <= set(_SCALARS[1:]) and _text(value := parse(text)) == text:
+            return value
+    return None
+
+
 def normal_globs(rule: Rule, argument: str, kind: ArgumentKind) -> list[str]:
     """A rule's globs for an argument, in the form that its values take."""
     globs = rule.where[argument]
@@ -109,6 +130,7 @@ class _Condition(NamedTuple):
     argument: str
     matchers: list[Callable[[str], object]]
     folded: bool
+    test: Test
 
     def holds(self, texts: list[str | None], denies: bool) -> bool:
         """A deny needs any text to match, and an allow needs all. An unclear one counts against the call."""
@@ -134,6 +156,7 @@ class ToolRules:
         self.denies = [granted for granted in rules if granted.rule.deny]
         self._conditions = [(granted, bool(granted.rule.deny), self._compile(granted.rule)) for granted in rules]
         self._arguments = {argument for granted in rules for argument in granted.rule.where}
+        self._sieve: Sieve | None = None
         self._always: Verdict | None = None
         if not self._arguments:
             self._always = self.decide({})
@@ -148,7 +171,11 @@ class ToolRules:
             return self._always
         values = {name: self.shape.values(name, arguments) for name in self._arguments}
         allows = []
-        for granted, denies, conditions in self._conditions:
+        candidates = self._conditions
+        if len(candidates) > _FEW_RULES:
+            self._sieve = self._sieve or Sieve([[it.test for it in conditions] for *_, conditions in candidates])
+            candidates = [candidates[index] for index in self._sieve.candidates(values)]
+        for granted, denies, conditions in candidates:
             for condition in conditions:
                 if not condition.holds(values[condition.argument], denies):
                     break
@@ -158,12 +185,25 @@ class ToolRules:
                 allows.append(granted)
         return Verdict(tuple(allows))
 
+    def fixed(self, spec: ToolSpec) -> JsonObject:
+        """The arguments to which every `allow` gives one and the same value."""
+        fixed: JsonObject = {}
+        for name, field in spec.input.get("properties", {}).items():
+            globs = {glob for granted in self.allows for glob in granted.rule.where.get(name, "*")}
+            single = len(globs) == 1 and not is_glob(min(globs)) and self.shape.kind(name) != "host"
+            if single and (value := _typed(min(globs), field)) is not None:
+                fixed[name] = value
+        return fixed
+
     def _compile(self, rule: Rule) -> list[_Condition]:
         conditions = []
         for argument in rule.where:
             kind = self.shape.kind(argument)
-            matchers = [matcher(glob, kind == "path") for glob in normal_globs(rule, argument, kind)]
-            conditions.append(_Condition(argument, matchers, kind == "path" and bool(rule.deny)))
+            globs, folded = normal_globs(rule, argument, kind), kind == "path" and bool(rule.deny)
+            matchers = [matcher(glob, kind == "path") for glob in globs]
+            conditions.append(
+                _Condition(argument, matchers, folded, Test(argument, globs, _folded if folded else None))
+            )
         return conditions
 
 

@@ -12,6 +12,9 @@ from agentsd.engines.deployments import Deployment
 from agentsd.policy.comparison import needs_approval
 from agentsd.policy.grants import Shape
 
+_OWN_AFFAIRS = ("memory.", "todo.", "scratch.", "kg.", "event.", "schedule.")
+"""These change nothing outside the platform. An event is followed to the agents that it starts."""
+
 
 class UnusedRule(Struct, frozen=True):
     agent: str
@@ -48,7 +51,7 @@ def unused_rules(live: Deployment, uses: Iterable[tuple[str, str, float]], since
 def exposures(catalog: Catalog) -> Iterator[Exposure]:
     reach = Reach(catalog)
     for trigger in catalog.revision.triggers.values():
-        if not trigger.webhook:
+        if not (trigger.webhook or trigger.event):
             continue
         tools: Iterable[str] = reach.granted(trigger.agent)
         start = [trigger.agent]
@@ -56,11 +59,15 @@ def exposures(catalog: Catalog) -> Iterator[Exposure]:
             start.append(f"skill.{trigger.skill}")
             unapproved = _unapproved(catalog, trigger.agent, start[-1])
             tools = sorted(reach.through_skill(trigger.agent, trigger.skill)[0]) if unapproved else ()
-        yield from _writes(reach, f"POST /hooks/{trigger.name}", list(tools), start)
+        yield from _writes(reach, trigger.source, list(tools), start)
     for agent in catalog.revision.agents:
         # What a called agent fetches comes back in its reply.
         for reader, calls in {agent: (), **reach.callees(agent, reach.granted(agent))}.items():
-            fetchers = [it for it in reach.granted(reader) if Shape(catalog[it]).urls and not reach.forbids(agent, it)]
+            fetchers = [
+                it
+                for it in reach.granted(reader)
+                if (Shape(catalog[it]).urls or it.startswith("web.")) and not reach.forbids(agent, it)
+            ]
             if fetchers:
                 source = f"pages from {', '.join(fetchers)}" + (f", through {calls[-1]}" if calls else "")
                 yield from _writes(reach, source, reach.granted(agent), [agent])
@@ -73,7 +80,7 @@ def _writes(reach: Reach, source: str, tools: list[str], start: list[str]) -> It
     for agent, calls in {root: (), **callees}.items():
         for tool in reach.granted(agent) if calls else tools:
             changes_things = (
-                catalog[tool].effect != "read" and not is_intrinsic(tool) and not tool.startswith("memory.")
+                catalog[tool].effect != "read" and not is_intrinsic(tool) and not tool.startswith(_OWN_AFFAIRS)
             )
             if changes_things and _unapproved(catalog, agent, tool) and not reach.forbids(root, tool):
                 yield Exposure(source, root, tool, [*start, *calls, tool])

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import DEFAULT_BUDGETS
 from agentsd.compiler.revision import Revision
+from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import digest
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.trigger import Trigger
+from agentsd.policy.grants import Shape
 from agentsd.reconciler.changes import Change
 from agentsd.reconciler.destinations import ModelsDiff
 from agentsd.reconciler.permissions import Permission, widened
@@ -50,12 +52,16 @@ def _budget(old: Agent | None, new: Agent) -> Iterator[Permission]:
 def _workspace(old: Agent | None, new: Agent, catalog: Catalog) -> Iterator[Permission]:
     former = old.workspace if old else None
     moved, shared = new.workspace not in (None, former), old and old.workspace_per_run and not new.workspace_per_run
-    if not (moved or shared) or not any(tool.startswith("fs.") for tool in catalog.granted(new.name)):
+    if not (moved or shared) or not any(_uses_files(catalog[tool]) for tool in catalog.granted(new.name)):
         return
     if moved:
         yield widened(new.name, "workspace", "its file tools reach another folder", former, new.workspace)
     if shared:
         yield widened(new.name, "workspace_per_run", "its file tools reach the whole workspace", True, False)
+
+
+def _uses_files(spec: ToolSpec) -> bool:
+    return spec.name.startswith(("fs.", "shell.", "code.")) or bool(Shape(spec).paths)
 
 
 def _webhook(before: Revision, after: Revision, former: str, name: str) -> Iterator[Permission]:
@@ -65,6 +71,9 @@ def _webhook(before: Revision, after: Revision, former: str, name: str) -> Itera
     if hook and hook.verify == "none":
         check = f"no check (trigger {digest(after.triggers.resources[name])[:32]})"
         yield widened(trigger.agent, subject, "anyone may start these runs", old_check, check)
+    elif hook and old_hook and hook != old_hook and hook.model_copy(update={"wait": old_hook.wait}) == old_hook:
+        if not old_hook.wait:
+            yield widened(trigger.agent, subject, "its senders are given the runs' output", None, None)
     elif hook and old_hook and hook != old_hook:
         changed = widened(
             trigger.agent, subject, "senders are checked differently", old_check, hook.model_dump(exclude_defaults=True)
@@ -74,8 +83,8 @@ def _webhook(before: Revision, after: Revision, former: str, name: str) -> Itera
 
 def _redirection(old: Trigger | None, new: Trigger, new_names: dict[str, str]) -> Iterator[Permission]:
     """A message can lead to any of the agent's skills, so one skill in its place is no more."""
-    if not (old and old.webhook and new.webhook):
+    if not (old and ((old.webhook and new.webhook) or (old.event and old.event == new.event))):
         return
     if new_names.get(old.agent, old.agent) != new.agent or old.skill not in (None, new.skill):
         was, now = (f"{it.agent}, {f'the skill {it.skill}' if it.skill else 'a message'}" for it in (old, new))
-        yield widened(new.agent, f"POST /hooks/{new.name}", "its senders start other work", was, now)
+        yield widened(new.agent, new.source, "its senders start other work", was, now)

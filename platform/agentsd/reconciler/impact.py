@@ -1,11 +1,11 @@
 """What applying a revision would mean for runs, schedules, routes, secrets, memory and cost."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
-from functools import lru_cache
-from zoneinfo import ZoneInfo
+from datetime import datetime
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,9 +15,10 @@ from agentsd.compiler.reach import Reach
 from agentsd.compiler.revision import Revision
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure
-from agentsd.contracts.events import Event
+from agentsd.contracts.events import Event, instant
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
+from agentsd.manifests.schedule import Schedule
 from agentsd.manifests.trigger import Trigger
 from agentsd.reconciler.changes import Change
 from agentsd.store.memory import CountMemory, Holding
@@ -29,7 +30,7 @@ from agentsd.store.waits import ListWaits
 REPLAYED_CALLS = 200
 
 
-class Schedule(Struct, frozen=True):
+class NextTicks(Struct, frozen=True):
     trigger: str
     timezone: str
     next: list[datetime]
@@ -61,7 +62,7 @@ class Replay(Struct, frozen=True):
 
 
 class Impact(Struct, frozen=True, kw_only=True):
-    schedules: list[Schedule] = []
+    schedules: list[NextTicks] = []
     routes_added: list[str] = []
     routes_removed: list[str] = []
     daily_cost: list[DailyCost] = []
@@ -81,7 +82,7 @@ def static_impact(before: Revision, catalog: Catalog, changes: list[Change]) -> 
     skills = {change.name for change in changes if change.kind == "Skill"}
     agents |= {it.spec["agent"] for it in after.triggers.resources.values() if it.spec.get("skill") in skills}
     return Impact(
-        schedules=[_schedule(trigger) for trigger in touched if trigger.cron],
+        schedules=[_next_ticks(it.name, it.schedule) for it in touched if it.schedule],
         routes_added=sorted(new_routes - old_routes),
         routes_removed=sorted(old_routes - new_routes),
         daily_cost=list(_daily_costs(catalog, agents)),
@@ -92,14 +93,9 @@ def _routes(revision: Revision) -> set[str]:
     return {f"POST /hooks/{name}" for name, it in revision.triggers.resources.items() if "webhook" in it.spec}
 
 
-def _schedule(trigger: Trigger) -> Schedule:
-    from agentsd.manifests.cron import Cron
-
-    cron, times = Cron(trigger.cron or "", ZoneInfo(trigger.timezone)), [datetime.now(UTC)]
-    for _ in range(3):
-        times.append(cron.after(times[-1]))
-    note = "by cron's rule, it fires on a day that matches either the day of the month or the weekday"
-    return Schedule(trigger.name, trigger.timezone, times[1:], note if cron.either_day else None)
+def _next_ticks(trigger: str, schedule: Schedule) -> NextTicks:
+    ticks = islice(schedule.upcoming(time.time()), 3)
+    return NextTicks(trigger, schedule.timezone, list(map(instant, ticks)), schedule.note)
 
 
 def _daily_costs(catalog: Catalog, agents: set[str]) -> Iterator[DailyCost]:
@@ -112,19 +108,12 @@ def _daily_costs(catalog: Catalog, agents: set[str]) -> Iterator[DailyCost]:
             if trigger.skill is None or any(reach.through_skill(trigger.agent, skill)[1] for skill in skills):
                 spending.setdefault(trigger.agent, []).append(trigger)
     for name, triggers in sorted(spending.items()):
-        agent, ticks = revision.agents[name], sum(_most_ticks_in_a_day(it.cron) for it in triggers if it.cron)
+        agent, ticks = revision.agents[name], sum(it.schedule.ticks_in_a_day for it in triggers if it.schedule)
         each, daily = (agent.budget.usd or 0.0) * (2 if agent.on_failure else 1), agent.daily_budget.usd or 0.0
-        if any(trigger.webhook for trigger in triggers) or ticks * each > daily:
+        if any(not trigger.schedule for trigger in triggers) or ticks * each > daily:
             yield DailyCost(name, daily, f"its daily budget, at up to ${each:g} a run")
         else:
             yield DailyCost(name, ticks * each, f"{ticks:,} scheduled {'run' if ticks == 1 else 'runs'} at ${each:g}")
-
-
-@lru_cache(maxsize=1024)
-def _most_ticks_in_a_day(expression: str) -> int:
-    from agentsd.manifests.cron import Cron
-
-    return Cron(expression, ZoneInfo("UTC")).ticks_in_a_day
 
 
 async def live_impact(

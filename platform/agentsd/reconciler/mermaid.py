@@ -35,7 +35,9 @@ def project_chart(catalog: Catalog, only: str | None = None) -> str:
 
     for trigger in revision.triggers.values():
         if only in (None, trigger.agent):
-            start = chart.node(trigger.name, "{{}}", f"{trigger.name}: {'webhook' if trigger.webhook else 'schedule'}")
+            start = chart.node(
+                trigger.name, "{{}}", f"{trigger.name}: {'webhook' if trigger.webhook else trigger.event or 'schedule'}"
+            )
             chart.edge(start, node(f"agent.{trigger.agent}"), f'-->|"{trigger.skill}"|' if trigger.skill else "-->")
     for agent in [only] if only else revision.agents:
         start = node(f"agent.{agent}")

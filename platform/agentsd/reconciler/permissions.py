@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.compiler.catalog import Catalog
-from agentsd.compiler.reach import Reach
+from agentsd.compiler.reach import Link, Reach
+from agentsd.contracts.channels import EMIT
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.values import as_text
 from agentsd.manifests.grant import Rule
@@ -66,7 +67,7 @@ class RightsDiff:
         before, after = self._before.catalog.revision, self._after.catalog.revision
         agents = sorted({*after.agents, *(self._new_name.get(name, name) for name in before.agents)})
         own = {agent: found for agent in agents if self._may_differ(agent) and (found := list(self._own(agent)))}
-        for agent in agents if own else ():
+        for agent in agents if own or any(key.startswith("Trigger/") for key in self._changed) else ():
             yield from own.get(agent, ())
             if agent in after.agents and (self._calls_others(agent) or agent in own):
                 yield from self._through_others(agent, own)
@@ -81,7 +82,7 @@ class RightsDiff:
 
     def _calls_others(self, agent: str) -> bool:
         patterns = self._after.catalog.revision.policy(agent).allowed_patterns
-        return any(it.startswith("agent.") or is_glob(it.partition(".")[0]) for it in patterns)
+        return any(it.startswith(("agent.", "event.")) or is_glob(it.partition(".")[0]) for it in patterns)
 
     def _own(self, agent: str) -> Iterator[Permission]:
         before, after, former = self._before.catalog, self._after.catalog, self._old_name.get(agent, agent)
@@ -143,9 +144,10 @@ class RightsDiff:
         callees = after.callees(agent, after.granted(agent))
         opened: dict[str, None] = {}
         for caller in (agent, *callees):
+            widened_tools = (it.subject for it in own.get(caller, ()) if it.change == "widened")
             edges = [
-                it.subject for it in own.get(caller, ()) if it.change == "widened" and it.subject.startswith("agent.")
-            ]
+                way for tool in widened_tools for way in (after.links(caller) if tool == EMIT else [tool])
+            ] + self._new_links(caller)
             opened |= dict.fromkeys(after.callees(agent, edges))
         for callee, calls in callees.items():
             found = {entry.tool: entry for entry in own.get(callee, ())}
@@ -157,6 +159,11 @@ class RightsDiff:
                 if is_glob(entry.subject) or not after.forbids(agent, entry.subject):
                     yield replace(entry, agent=agent, path=[agent, *calls, *entry.path[1:]])
         yield from self._out_of_reach(agent, callees)
+
+    def _new_links(self, agent: str) -> list[Link]:
+        old = self._before.links(self._old_name.get(agent, agent))
+        known = {link._replace(agent=self._new_name.get(link.agent, link.agent)) for link in old}
+        return [it for it in self._after.links(agent) if it not in known and it._replace(skill=None) not in known]
 
     def _out_of_reach(self, agent: str, callees: Collection[str]) -> Iterator[Permission]:
         before, former = self._before, self._old_name.get(agent, agent)

@@ -1,6 +1,7 @@
 """Talking to a model: one question, or the agent loop."""
 
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from agentsd.contracts import events
@@ -12,7 +13,7 @@ from agentsd.runtime.attachments import with_attachments
 from agentsd.runtime.calls import SKIPPED, Calls, Frame
 from agentsd.runtime.effects import Failed, ModelCall
 from agentsd.runtime.failures import StepFailure, all_succeeded, is_fatal
-from agentsd.runtime.naming import offered_names
+from agentsd.runtime.offers import SEARCH, Offers
 
 MAX_RESULT_CHARACTERS = 100_000
 
@@ -56,17 +57,13 @@ class Conversation:
         message = await self._reply(position, self._messages, [], structured=True)
         return await self._answer(position, message)
 
-    async def loop(self, prefix: str, patterns: Sequence[str] | None, max_steps: int) -> Json:
-        catalog = self._calls.program.catalog
-        names = offered_names(await self._calls.effects.tools(f"{prefix}tools", patterns))
-        offers = [
-            {"name": name, "description": catalog[tool].description, "parameters": catalog[tool].input}
-            for name, tool in names.items()
-        ]
+    async def loop(self, prefix: str, agent: str, patterns: Sequence[str] | None, max_steps: int) -> Json:
+        granted = await self._calls.effects.tools(f"{prefix}tools", patterns)
+        offers = Offers(self._calls.program.menu(agent, tuple(granted)), self._prompt)
         for turn in range(1, max_steps + 1):
             position = f"{prefix}turn{turn}"
             # A schema would keep many models from calling tools, so with tools it is only described.
-            message = await self._reply(position, self._messages, offers, structured=not offers)
+            message = await self._reply(position, self._messages, offers.current(), structured=not granted)
             requests = message.get("tool_calls")
             if not requests:
                 answer = await self._answer(position, message)
@@ -74,8 +71,10 @@ class Conversation:
                 return answer
             if turn == max_steps:
                 break  # the model would never see these results
+            if offers.menu.is_long:
+                offers.add([tool for request in requests for tool in _sought(request["function"], offers)])
             branches = [
-                partial(self._result, f"{position}.{index}", request, names)
+                partial(self._result, f"{position}.{index}", request, offers)
                 for index, request in enumerate(requests, 1)
             ]
             if len(branches) == 1:
@@ -138,25 +137,31 @@ class Conversation:
             complaint_again = f"the model's answer does not fit the schema, even after a correction: {problem}"
             raise StepFailure(complaint_again, Fault.ERROR, [position, repair]) from None
 
-    async def _result(self, position: str, request: JsonObject, names: dict[str, str]) -> JsonObject:
+    async def _result(self, position: str, request: JsonObject, offers: Offers) -> JsonObject:
         settled = self._calls.settled
         if position not in settled:
-            settled[position] = _bounded(await self._outcome(position, request["function"], names))
+            settled[position] = _bounded(await self._outcome(position, request["function"], offers))
         return {"role": "tool", "tool_call_id": request["id"], "content": settled[position]}
 
-    async def _outcome(self, position: str, function: JsonObject, names: dict[str, str]) -> str:
-        name = function["name"]
+    async def _outcome(self, position: str, function: JsonObject, offers: Offers) -> str:
+        name, menu = function["name"], offers.menu
         try:
-            arguments = parse(function["arguments"].strip() or "{}")
+            arguments = _arguments(function)
         except InvalidInput as problem:
-            return f"Error: the arguments are {problem}"
-        if not isinstance(arguments, dict):
-            return "Error: the arguments must be a JSON object"
-        tool = names.get(name) or (name if "." in name else name.replace("_", ".", 1))
-        if tool not in self._calls.program.catalog:
-            return f"Error: {unknown('tool', name, names)}"
+            return f"Error: {problem}"
+        tool = menu.by_name.get(name) or (name if "." in name else name.replace("_", ".", 1))
+        if tool == SEARCH:
+            found = _sought(function, offers)
+            self._calls.effects.note(events.TOOLS_SEARCHED, position, {"found": found}, arguments)
+            listed = "".join(f"\n{menu.names[it]}: {menu.catalog[it].description}" for it in found)
+            return f"You can now call:{listed}" if found else "No tool fits those words. Try others."
+        if tool not in menu.catalog:
+            return f"Error: {unknown('tool', name, menu.by_name)}"
+        offered = tool in menu.names
         try:
-            result = await self._call(position, tool, arguments, offered=tool in names.values())
+            result = await self._call(
+                position, tool, menu.fixed(tool) | arguments if offered else arguments, offered=offered
+            )
         except Failure as failure:
             # Told of an unknown outcome, a model would simply make the call again.
             if is_fatal(failure) or failure.fault is Fault.UNKNOWN:
@@ -175,6 +180,24 @@ class Conversation:
         else:
             work = partial(calls.tool, position, tool, arguments, self._frame, offered)
         return calls.retrying(position, spec.retry, self._frame.deadline, work) if spec.retry else work()
+
+
+def _arguments(function: JsonObject) -> JsonObject:
+    try:
+        arguments = parse(function["arguments"].strip() or "{}")
+    except InvalidInput as problem:
+        raise InvalidInput(f"the arguments are {problem}") from None
+    if not isinstance(arguments, dict):
+        raise InvalidInput("the arguments must be a JSON object")
+    return arguments
+
+
+def _sought(function: JsonObject, offers: Offers) -> list[str]:
+    """The tools that a call finds, if it is a search for tools."""
+    with suppress(InvalidInput):
+        if offers.menu.by_name.get(function["name"]) == SEARCH:
+            return offers.find(as_text(_arguments(function).get("query", "")))
+    return []
 
 
 def _bounded(text: str) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.runs import Origin, Task
 from agentsd.contracts.values import Json, JsonObject
-from agentsd.runtime.calls import Calls, Frame
+from agentsd.runtime.calls import SKIPPED, Calls, Frame
 from agentsd.runtime.conversation import Conversation
 from agentsd.runtime.effects import Effects
 from agentsd.runtime.failures import redo_of
@@ -33,10 +33,13 @@ class Interpreter:
         return tuple(map(self._calls.key, redo_of(failure)))
 
     async def run(self, frame: Frame) -> Json:
-        """Run the skill, through the gate like any other call, or answer the message."""
+        """Run the skill or call the tool, through the gate like any other call, or answer the message."""
         task = self.steps.task
         if self._origin.skill is not None:
             return await self._calls.tool("", f"skill.{self._origin.skill}", task.inputs or {}, frame)
+        if self._origin.tool is not None:
+            result = await self._calls.tool("call", self._origin.tool, task.inputs or {}, frame)
+            return None if result is SKIPPED else result
         agent = self.steps.agent
         conversation = Conversation(
             self._calls,
@@ -48,7 +51,7 @@ class Interpreter:
             attachments=task.attachments,
             thread=None if self._origin.thread is None else {"thread": self._origin.thread, "user": self._origin.user},
         )
-        return await conversation.loop("", None, agent.max_steps)
+        return await conversation.loop("", agent.name, None, agent.max_steps)
 
 
 def _run_skill(

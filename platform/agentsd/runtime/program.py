@@ -8,7 +8,10 @@ from agentsd.contracts.tools import RetryPolicy
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.skill import LlmStep, LoopStep, ModelOptions, Skill, Step, ToolStep
 from agentsd.runtime.answers import AnswerFormat
+from agentsd.runtime.offers import Menu
 from agentsd.templates import analyze, compile_text, compile_value
+
+_MAX_MENUS = 1024
 
 
 class PreparedStep:
@@ -71,12 +74,20 @@ class Program:
         self.catalog = catalog
         self.revision = catalog.revision
         self._skills: dict[str, PreparedSkill] = {}
+        self._menus: dict[tuple[str, tuple[str, ...]], Menu] = {}
 
     def skill(self, name: str) -> PreparedSkill:
         if name not in self._skills:
             skills = self.revision.skills
             self._skills[name] = PreparedSkill(skills[name], skills.resources[name].vars, self.catalog)
         return self._skills[name]
+
+    def menu(self, agent: str, tools: tuple[str, ...]) -> Menu:
+        if (agent, tools) not in self._menus:
+            if len(self._menus) >= _MAX_MENUS:
+                self._menus.clear()
+            self._menus[agent, tools] = Menu(self.catalog, agent, tools)
+        return self._menus[agent, tools]
 
     def instructions(self, agent: str, run: JsonObject) -> str:
         agents = self.revision.agents

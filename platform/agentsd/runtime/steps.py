@@ -97,7 +97,7 @@ class Steps:
         if isinstance(spec, LlmStep):
             work = partial(conversation.ask, position)
         else:
-            work = partial(conversation.loop, f"{position}/", spec.tools, spec.max_steps)
+            work = partial(conversation.loop, f"{position}/", self.agent.name, spec.tools, spec.max_steps)
         if not step.cache:
             return work()
         return self.calls.cached(position, [spec.model_dump(), self.instructions, body], step.cache, work)

@@ -1,10 +1,15 @@
 """`/hooks/NAME`."""
 
+import asyncio
+from contextlib import suppress
+
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from agentsd.server.http import json_response, read_body
+from agentsd.contracts.errors import NotFound
+from agentsd.contracts.runs import Run
+from agentsd.server.http import error_response, json_response, read_body
 from agentsd.service.daemon import Daemon
 from agentsd.triggers.senders import Delivery
 
@@ -12,7 +17,25 @@ from agentsd.triggers.senders import Delivery
 def hook_routes(daemon: Daemon) -> list[Route]:
     async def hook(request: Request) -> Response:
         delivery = Delivery(await read_body(request), dict(request.headers.items()), request.query_params)
-        outcome = await daemon.webhooks.deliver(request.path_params["name"], delivery)
+        outcome, greeting, wait = await daemon.webhooks.deliver(request.path_params["name"], delivery)
+        if greeting is not None:
+            return json_response(greeting)
+        if wait and outcome.run:
+            with suppress(TimeoutError, NotFound):
+                async with asyncio.timeout(wait):
+                    run = await daemon.platform.runs.finish(outcome.run)
+                if run.ended_at:
+                    return _output(run)
         return json_response(outcome, 202 if outcome.status == "started" else 200)
 
     return [Route("/hooks/{name}", hook, methods=["POST"])]
+
+
+def _output(run: Run) -> Response:
+    """A sender is not told why a run failed."""
+    headers = {"X-Run-Id": run.id, "X-Content-Type-Options": "nosniff"}
+    if run.status != "succeeded":
+        return error_response(500, f"the run {run.id} did not succeed", headers)
+    if isinstance(run.output, str):
+        return PlainTextResponse(run.output, 200, headers)
+    return json_response(run.output, 200, headers)

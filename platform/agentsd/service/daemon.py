@@ -17,7 +17,7 @@ from agentsd.service.platform import Platform
 from agentsd.service.retention import keep_tidy
 from agentsd.service.telemetry import keep_exporting
 from agentsd.service.who import whoami
-from agentsd.triggers.firing import Firing
+from agentsd.triggers.dispatcher import Dispatcher
 from agentsd.triggers.scheduler import Scheduler
 from agentsd.triggers.webhooks import Webhooks
 
@@ -28,9 +28,10 @@ class Daemon:
     def __init__(self, platform: Platform) -> None:
         core = self._core = platform.core
         self.platform = platform
-        firing = Firing(core.store, core.engine, core.secrets)
+        firing = platform.triggers.firing
         self.webhooks = Webhooks(core.store, core.deployments, firing, core.secrets)
-        self._scheduler = Scheduler(core.store, core.deployments, firing, core.engine.active.__contains__)
+        self._scheduler = Scheduler(core.store, core.deployments, firing)
+        self._dispatcher = Dispatcher(core.store, core.deployments, firing)
         self._started: set[str] = set()
         self.token = core.secrets.get("PLATFORM_TOKEN") or core.folder.token()
         if not self.token.strip():
@@ -41,12 +42,15 @@ class Daemon:
     async def running(self, *, watch: bool = False, auto_approve: bool = False) -> AsyncIterator[None]:
         await self._core.live()
         await self.webhooks.load()
+        await self._core.engine.overlaps.load()
         with suppress(StoreError):  # before any new run, so that turns on a thread keep their order
             await self._core.engine.take_over()
         self._core.record(events.SERVER_STARTED, {"by": whoami()})
         duties: list[Callable[[], Awaitable[None]]] = [
             self._core.engine.serve,
             self._scheduler.run,
+            self._dispatcher.run,
+            self._follow_restores,
             self._start_agents,
             self.platform.health.watch,
             self.platform.items.keep_indexed,
@@ -88,6 +92,16 @@ class Daemon:
         hooked = (name for name, agent in live.revision.agents.resources.items() if hook in agent.spec)
         running = (name for name in hooked if live.identity(name) not in self._core.deployments.stopped)
         return [self._core.engine.run_hook(live, name, hook) for name in running if live.identity(name) not in skipping]
+
+    async def _follow_restores(self) -> None:
+        """A restore ends runs with no event for each."""
+        restored = asyncio.Event()
+        self._core.store.observe(
+            lambda rows: restored.set() if any(it[5] == events.RESTORED for it in rows or ()) else None
+        )
+        while await restored.wait():
+            restored.clear()
+            await self._core.engine.overlaps.load()
 
     async def _start_agents(self) -> None:
         """An agent starts with the server, or when a revision brings it."""

@@ -12,6 +12,8 @@ CONTROL = frozenset(
         events.REVISION_APPLIED,
         events.AGENT_STARTED,
         events.AGENT_STOPPED,
+        events.TRIGGER_PAUSED,
+        events.TRIGGER_RESUMED,
         events.WAIT_ANSWERED,
         events.RUN_CANCELLING,
         events.RUN_RELEASED,

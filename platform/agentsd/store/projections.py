@@ -2,7 +2,7 @@
 
 from agentsd.contracts import events
 from agentsd.contracts.runs import Status
-from agentsd.store import item_projections, memory_projections
+from agentsd.store import item_projections, memory_projections, trigger_projections
 from agentsd.store.projection import Projection
 
 STATUS_AFTER: dict[str, Status] = {
@@ -98,4 +98,12 @@ CACHE = Projection(
     ),
 )
 
-PROJECTIONS = (RUNS, WAITS, USES, CACHE, *memory_projections.PROJECTIONS, *item_projections.PROJECTIONS)
+PROJECTIONS = (
+    RUNS,
+    WAITS,
+    USES,
+    CACHE,
+    *trigger_projections.PROJECTIONS,
+    *memory_projections.PROJECTIONS,
+    *item_projections.PROJECTIONS,
+)

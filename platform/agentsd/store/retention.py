@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from agentsd.contracts import events
 from agentsd.contracts.runs import ENDED
+from agentsd.store.channels import ReadCursor
+from agentsd.store.deliveries import REMEMBERED_FOR
 from agentsd.store.projections import PROJECTIONS, RUNS
 from agentsd.store.requests import Command, Query, sql_list
-from agentsd.store.timeline import TRIGGER_EVENTS
 
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
@@ -91,25 +92,20 @@ class ExpiredEvents(Query[list[int]], frozen=True):
     limit: int
 
     def run(self, db: Reader) -> list[int]:
-        latest_matters = sql_list((events.SERVER_STARTED, events.RELOAD_CHANGED, events.TIDIED))
+        latest_matters = sql_list((events.SERVER_STARTED, events.RELOAD_CHANGED, events.TIDIED, events.DISPATCHED))
         rows = db.rows(
             f"""
             SELECT seq FROM events
             WHERE root IS NULL AND time < ? AND type != '{events.REVISION_APPLIED}'
                 AND (run IS NULL OR run NOT IN (SELECT id FROM runs))
                 AND NOT (type = '{events.RECEIPT}' AND time > ?)
-                AND seq NOT IN (
-                    SELECT seq FROM events
-                    WHERE type IN {TRIGGER_EVENTS} AND time > ? AND (data ->> 'delivery') IS NOT NULL
-                    UNION ALL SELECT arg_max(seq, (data ->> 'tick')::DOUBLE) FROM events
-                    WHERE type IN {TRIGGER_EVENTS} AND (data ->> 'tick') IS NOT NULL GROUP BY place
-                    UNION ALL SELECT max(seq) FROM events WHERE type IN {latest_matters} GROUP BY type
-                )
+                AND seq NOT IN (SELECT max(seq) FROM events WHERE type IN {latest_matters} GROUP BY type)
+                AND NOT (type = '{events.EMITTED}' AND seq > ?)
             ORDER BY seq LIMIT ?
             """,
             self.before,
             time.time() - _RECEIPTS_KEPT,
-            self.deliveries_since,
+            ReadCursor().run(db).through,
             self.limit,
         )
         return [seq for (seq,) in rows]
@@ -127,17 +123,22 @@ class RemoveEvents(Command[int], frozen=True):
 
 
 class RemoveRows(Command[int], frozen=True):
-    """Remove cached results that have expired, or counts that no longer count."""
+    """Remove what has expired, or counts that no longer count."""
 
     needs = PROJECTIONS
-    table: Literal["cache", "uses", "leases"]
+    table: Literal["cache", "schedules", "taken", "uses", "leases"]
     limit: int
 
     def run(self, db: Database) -> int:
-        if self.table == "cache":
+        if self.table in ("cache", "schedules"):
             spent, moment = "expires_at < ?", time.time()
+        elif self.table == "taken":
+            spent, moment = "time < ?", time.time() - REMEMBERED_FOR
         else:
+            drawn_on = (
+                "SELECT id FROM runs UNION ALL SELECT unnest(terms ->> '$.heritage.budgets[*].run') FROM schedules"
+            )
             run_id = "regexp_extract(counter, '^run:([^ ]+) ', 1)"
-            spent, moment = f"time < ? AND {run_id} NOT IN (SELECT id FROM runs)", time.time() - COUNTERS_KEPT
+            spent, moment = f"time < ? AND {run_id} NOT IN ({drawn_on})", time.time() - COUNTERS_KEPT
         some = f"SELECT rowid FROM {self.table} WHERE {spent} LIMIT ?"
         return int(db.rows(f"DELETE FROM {self.table} WHERE rowid IN ({some})", moment, self.limit)[0][0])

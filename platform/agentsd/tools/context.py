@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.runs import Heritage
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.grant import Sandbox
@@ -32,6 +33,7 @@ class Caller(NamedTuple):
     territory: Territory
     secrets: SecretSource
     revision: Revision
+    lent: tuple[str, ...] | None
     own_folder: str | None
     """Under `workspace_per_run`, the run whose folder it works in."""
     on_log: Callable[[str, JsonObject, str], None]
@@ -45,6 +47,8 @@ class Calling(Protocol):
     def trace(self, key: str) -> Mapping[str, str]: ...
 
     def spender(self, key: str) -> Spender: ...
+
+    def heritage(self) -> Heritage: ...
 
 
 class Context:
@@ -130,6 +134,13 @@ class Context:
     @property
     def territory(self) -> Territory:
         return self._caller.territory
+
+    @property
+    def lent(self) -> tuple[str, ...] | None:
+        return self._caller.lent
+
+    def heritage(self) -> Heritage:
+        return self._run.heritage()
 
     def secret(self, name: str) -> str:
         toolset = self._caller.revision.toolsets.get(self.gate.spec.name.partition(".")[0])

@@ -33,7 +33,7 @@ class Clearance(NamedTuple):
     """The hosts that may be private addresses."""
     sandbox: Sandbox
     record: str
-    """The data of the call's event, as JSON: the tool, its effect and the rules that let it through."""
+    """The data of the call's event, as JSON: the tool, its effect, the revision and the rules that let it through."""
 
 
 class Gate:
@@ -88,7 +88,14 @@ class Gate:
             ),
             hosts=frozenset(set.intersection(*map(named_hosts, allowed))),
             sandbox=min((max((it.rule.sandbox for it in allows), key=looseness) for allows in allowed), key=looseness),
-            record=encode({"tool": self.spec.name, "effect": self.spec.effect, "rules": list(rules)}),
+            record=encode(
+                {
+                    "tool": self.spec.name,
+                    "effect": self.spec.effect,
+                    "revision": self._checks[0][0].revision,
+                    "rules": list(rules),
+                }
+            ),
         )
 
     def _counter(self, rule: Rule) -> str:

@@ -7,6 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from agentsd.compiler.revision import Revision
+from agentsd.contracts.runs import Heritage
 from agentsd.contracts.tools import ToolContext, ToolSpec
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.grant import Sandbox
@@ -43,6 +44,13 @@ class CallContext(ToolContext, Protocol):
 
     @property
     def territory(self) -> Territory: ...
+
+    @property
+    def lent(self) -> tuple[str, ...] | None:
+        """For a spawned agent, the only tools that it has."""
+
+    def heritage(self) -> Heritage:
+        """What must bind a run that this call leads to. From then on the run's budget is shared."""
 
     def unreachable(self, path: Path) -> bool:
         """Whether a resolved path is the platform's own state, which no tool may read or list."""

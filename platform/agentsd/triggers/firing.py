@@ -1,89 +1,116 @@
-"""Turns an event into a run, as a trigger's templates say, and records what became of it."""
+"""Starts the run that a trigger asks for, as its overlap policy allows, and records what became of each event."""
 
 import logging
 import time
-from typing import Literal
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError
-from agentsd.contracts.runs import Origin, Task
-from agentsd.contracts.values import Json, JsonObject, encode
-from agentsd.engines.deployments import Deployment
+from agentsd.contracts.channels import MAX_HOPS
+from agentsd.contracts.errors import AgentsdError, Conflict, Overloaded
+from agentsd.contracts.runs import Heritage, Overlap
+from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.engines.embedded.engine import EmbeddedEngine
 from agentsd.engines.intake import check_request
-from agentsd.manifests.trigger import Trigger
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
-from agentsd.templates import compile_text, compile_value
+from agentsd.triggers.starters import Starter, Starters
 
 _log = logging.getLogger("agentsd.triggers")
 
-_EVENTS = {"started": events.TRIGGER_FIRED, "skipped": events.TRIGGER_SKIPPED, "failed": events.TRIGGER_FAILED}
+MAX_IN_LINE = 1000
+"""The most runs that may be unfinished for one trigger and key, under `overlap: queue`."""
+EVENT_OF = {"started": events.TRIGGER_FIRED, "skipped": events.TRIGGER_SKIPPED, "failed": events.TRIGGER_FAILED}
+_UNBOUND = Heritage()
+
+Cause: TypeAlias = Literal["when", "greeting", "paused", "missed", "stopped", "overlap", "backlog"]
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
     status: Literal["started", "skipped", "failed", "duplicate"]
     run: str | None = None
     reason: str | None = None
+    cause: Cause | None = None
+    """Why it was skipped."""
 
 
-class _Templates:
-    def __init__(self, trigger: Trigger) -> None:
-        self.when = compile_value(trigger.when)
-        self.inputs = compile_value(trigger.inputs)
-        texts = {"message": trigger.message, "thread": trigger.thread, "user": trigger.user}
-        self.texts = {field: compile_text(text) for field, text in texts.items() if text is not None}
+def skipped(cause: Cause, reason: str) -> Outcome:
+    return Outcome("skipped", None, reason, cause)
+
+
+PAUSED = skipped("paused", "the trigger is paused")
 
 
 class Firing:
     """Nothing here awaits, so a run's first event and its trigger's record always share a commit."""
 
-    def __init__(self, store: Store, engine: EmbeddedEngine, secrets: Secrets) -> None:
+    def __init__(
+        self, store: Store, engine: EmbeddedEngine, secrets: Secrets, check_backlog: Callable[[], None]
+    ) -> None:
         self._store = store
         self._engine = engine
         self._secrets = secrets
-        self._templates: WeakKeyDictionary[Deployment, dict[str, _Templates]] = WeakKeyDictionary()
+        self.check_backlog = check_backlog
+        self.starters = Starters()
 
-    def fire(self, deployment: Deployment, trigger: Trigger, event: JsonObject, facts: JsonObject) -> Outcome:
+    def fire(
+        self,
+        starter: Starter,
+        event: JsonObject,
+        facts: JsonObject,
+        heritage: Heritage = _UNBOUND,
+        *,
+        overlap: Overlap | None = None,
+        refusable: bool = False,
+    ) -> Outcome:
+        """With no room for the run, an event that is `refusable` raises Overloaded, and leaves no record."""
         try:
-            outcome = self._start(deployment, trigger, event)
+            outcome = self._start(starter, event, heritage, overlap or starter.overlap, facts)
+        except Overloaded as error:
+            if refusable:
+                raise
+            outcome = skipped("backlog", str(error))
         except AgentsdError as error:
             outcome = Outcome("failed", reason=self._secrets.mask(str(error)))
-            _log.error("the trigger %s started no run: %s", trigger.name, outcome.reason)
-        return self.record(deployment, trigger, outcome, event, facts)
+            _log.error("the trigger %s started no run: %s", starter.name, outcome.reason)
+        return self.record(starter, outcome, event, facts, heritage)
 
     def record(
-        self, deployment: Deployment, trigger: Trigger, outcome: Outcome, event: Json, facts: JsonObject
+        self, starter: Starter, outcome: Outcome, event: JsonObject, facts: JsonObject, heritage: Heritage = _UNBOUND
     ) -> Outcome:
-        data = {"trigger": trigger.name, **facts} | ({"reason": outcome.reason} if outcome.reason else {})
-        agent, position = deployment.identity(trigger.agent), deployment.identity(trigger.name, "Trigger")
-        payload = self._secrets.encode(event)
-        self._store.append(
-            (time.time(), None, outcome.run, agent, _EVENTS[outcome.status], position, encode(data), payload)
-        )
+        data = {"trigger": starter.name, **facts}
+        if outcome.reason:
+            data |= {"reason": outcome.reason, "cause": outcome.cause}
+        if heritage != _UNBOUND:  # a replay must be bound alike
+            data = {"user": heritage.user, "heritage": heritage} | data
+        where = outcome.run, starter.agent, EVENT_OF[outcome.status], starter.identity
+        self._store.append((time.time(), None, *where, encode(data), self._secrets.encode(event)))
         self._store.flush()
         return outcome
 
-    def _start(self, deployment: Deployment, trigger: Trigger, event: JsonObject) -> Outcome:
-        prepared = self._templates.setdefault(deployment, {})
-        if trigger.name not in prepared:
-            prepared[trigger.name] = _Templates(trigger)
-        templates = prepared[trigger.name]
-        scope = {"event": event, "vars": deployment.revision.triggers.resources[trigger.name].vars}
-        if not templates.when(scope):
-            return Outcome("skipped", reason="`when` is false")
-        texts = {field: render(scope) for field, render in templates.texts.items()}
-        origin = Origin(
-            agent=trigger.agent,
-            revision=deployment.number,
-            skill=trigger.skill,
-            thread=texts.get("thread") or None,
-            user=texts.get("user") or None,
-            trigger=trigger.name,
-        )
-        task = Task(message=texts.get("message"), inputs=templates.inputs(scope) if trigger.skill else None)
-        check_request(deployment, origin, task)
-        return Outcome("started", self._engine.submit(deployment, origin, task))
+    def _start(
+        self, starter: Starter, event: JsonObject, heritage: Heritage, overlap: Overlap, facts: JsonObject
+    ) -> Outcome:
+        start = starter.prepare(event, heritage)
+        if start is None:
+            return skipped("when", "`when` is false")
+        if heritage.hops > MAX_HOPS:
+            raise Conflict(f"{MAX_HOPS} events in a row have each led to the next, which looks like a loop")
+        origin, overlaps = start.origin, self._engine.overlaps
+        check_request(starter.deployment, origin, start.task)
+        if origin.user:
+            facts["user"] = origin.user
+        if overlap != "allow":
+            key = f"{starter.identity} {digest(start.key)[:32]}"
+            if overlap == "skip" and (ahead := overlaps.first(key)):
+                return skipped("overlap", f"the run {ahead} has not ended")
+            if overlaps.length(key) >= MAX_IN_LINE:
+                raise Overloaded(f"{MAX_IN_LINE:,} runs of the trigger '{starter.name}' are in line already")
+            origin = replace(origin, key=key, replaces=overlap == "replace")
+        if "by" in facts:
+            origin = replace(origin, by=facts["by"])
+        self.check_backlog()
+        return Outcome("started", self._engine.submit(starter.deployment, origin, start.task))

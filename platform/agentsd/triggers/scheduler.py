@@ -1,154 +1,141 @@
-"""Fires cron triggers: one run for each tick, on the newest version of its trigger."""
+"""Fires schedules: one run for each tick, on the newest version of its trigger."""
 
 import asyncio
 import heapq
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from agentsd.contracts.events import instant
+from agentsd.contracts import events
+from agentsd.contracts.events import Row, instant
 from agentsd.engines.deployments import Deployment, Deployments
 from agentsd.manifests.cron import Cron
+from agentsd.manifests.schedule import Schedule
 from agentsd.manifests.trigger import Trigger
+from agentsd.store.schedules import KeepPlaces, MadeSchedule, MadeSchedules, Place, ReadPlaces
 from agentsd.store.store import Store
-from agentsd.store.timeline import LastTicks
-from agentsd.triggers.firing import Firing, Outcome
+from agentsd.triggers.firing import MAX_IN_LINE, Firing, Outcome, skipped
+from agentsd.triggers.places import declared_schedules, places_in
+from agentsd.triggers.starters import Starter, may_fire
 
+LATE = 60.0
+"""A tick that is noticed later than this counts as missed."""
 _LONGEST_NAP = 30.0
 """Timers stand still while a laptop sleeps, and do not follow a clock that is set."""
-
-
-def cron_of(trigger: Trigger) -> Cron:
-    return Cron(trigger.cron or "", ZoneInfo(trigger.timezone))
+_AT_ONCE = 200
+_CHANGES = frozenset({events.SCHEDULE_CREATED, events.SCHEDULE_DELETED, events.MEMORY_ERASED, events.RESTORED})
 
 
 class _Slot(NamedTuple):
     due: float
     identity: str
-    schedule: str
-    cron: Cron
+    schedule: Schedule
 
 
 class Scheduler:
-    """After downtime, only the last of a trigger's missed ticks is fired. A tick is skipped while the run of the
-    one before is still working."""
-
     def __init__(
-        self,
-        store: Store,
-        deployments: Deployments,
-        firing: Firing,
-        is_working: Callable[[str], bool],
-        clock: Callable[[], float] = time.time,
+        self, store: Store, deployments: Deployments, firing: Firing, clock: Callable[[], float] = time.time
     ) -> None:
         self._store = store
         self._deployments = deployments
         self._firing = firing
-        self._is_working = is_working
         self._clock = clock
-        self._deployment: Deployment | None = None
+        self._started_at = clock()
+        self._live: Deployment | None = None
+        self._made: dict[str, MadeSchedule] = {}
         self._slots: list[_Slot] = []
-        self._last_ticks: dict[str, tuple[float, str]] | None = None
-        self._last_runs: dict[str, str] = {}
-        self._changed = asyncio.Event()
-        deployments.on_change.append(self._changed.set)
+        self._stale = asyncio.Event()
+        self._stale.set()
+        deployments.on_change.append(self._stale.set)
+        store.observe(self._notice)
 
     async def run(self) -> None:
         while True:
-            self._changed.clear()
             await self.tick()
             due = self._slots[0].due if self._slots else float("inf")
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(_LONGEST_NAP, due - self._clock())):
-                    await self._changed.wait()
+                    await self._stale.wait()
 
     async def tick(self) -> None:
-        """Fire all that is due."""
-        if self._last_ticks is None:
-            self._last_ticks = await self._ticks_to_resume_from()
-        deployment = await self._deployments.latest()
-        if deployment and deployment is not self._deployment:
-            self._arrange(deployment, self._last_ticks)
-            self._deployment, self._last_ticks = deployment, {}
-        while deployment and self._slots and self._slots[0].due <= self._clock():
-            slot = self._slots[0]
-            tick = _last_tick(slot.cron, slot.due, self._clock())
-            self._fire(deployment, slot, tick)
-            heapq.heapreplace(self._slots, slot._replace(due=_after(slot.cron, tick)))
+        """Fire all that is due, a few at a time, so that requests and runs go on meanwhile."""
+        while True:
+            while self._stale.is_set():
+                self._stale.clear()
+                try:
+                    await self._arrange()
+                except BaseException:
+                    self._stale.set()
+                    raise
+            now, fired = self._clock(), 0
+            while self._live and self._slots and self._slots[0].due <= now and fired < _AT_ONCE:
+                self._fire(self._live, heapq.heappop(self._slots), now)
+                fired += 1
+            if not fired:
+                return
+            await self._store.committed()
 
-    async def _ticks_to_resume_from(self) -> dict[str, tuple[float, str]]:
-        """The last ticks, moved past any time for which their schedule was deleted or different."""
-        ticks = await self._store.ask(LastTicks())
-        deployment = await self._deployments.latest()
-        unbroken = set(_schedules(deployment).items()) if deployment else set()
-        unbroken &= {(identity, schedule) for identity, (_, schedule) in ticks.items()}
-        while deployment and deployment.number > 1:
-            applied = deployment.record.applied_at.timestamp()
-            if not (unbroken := {it for it in unbroken if ticks[it[0]][0] < applied}):
-                break
-            deployment = await self._deployments.numbered(deployment.number - 1)
-            begun = unbroken - _schedules(deployment).items()
-            ticks |= {identity: (applied, schedule) for identity, schedule in begun}
-        return ticks
+    def _notice(self, rows: list[Row] | None) -> None:
+        if any(row[5] in _CHANGES for row in rows or ()):
+            self._stale.set()
 
-    def _arrange(self, deployment: Deployment, last_ticks: dict[str, tuple[float, str]]) -> None:
-        kept = {(slot.identity, slot.schedule): slot for slot in self._slots}
-        slots = []
-        for identity, schedule in _schedules(deployment).items():
-            slot = kept.get((identity, schedule))
-            if slot is None:
-                cron = cron_of(_trigger(deployment, identity))
-                last, last_schedule = last_ticks.get(identity, (0.0, ""))
-                since = last if last_schedule == schedule else self._clock()
-                slot = _Slot(_after(cron, since), identity, schedule, cron)
+    async def _arrange(self) -> None:
+        live = self._live = await self._deployments.latest()
+        if live is None:
+            return
+        now, kept = self._clock(), await self._store.ask(ReadPlaces())
+        self._made = {it.id: it for it in await self._store.ask(MadeSchedules(now=now)) if may_fire(live, it)}
+        places = await places_in(live, self._deployments, kept, now)
+        places |= {made.id: Place(str(made.schedule), min(made.created_at, now), 0) for made in self._made.values()}
+        if places or kept:
+            places = await self._store.ask(KeepPlaces(places, now))
+        schedules = declared_schedules(live) | {made.id: made.schedule for made in self._made.values()}
+        running = {identity: it for identity, it in schedules.items() if identity not in self._deployments.paused}
+        self._slots = await asyncio.to_thread(_slots, running, places, self._slots) if running else []
+
+    def _fire(self, live: Deployment, slot: _Slot, now: float) -> None:
+        if (made := self._made.get(slot.identity)) and made.expires_at <= now:
+            return
+        starter = self._firing.starters.by_identity(live, slot.identity, self._made)
+        latest = slot.schedule.latest(slot.due, now, MAX_IN_LINE if starter.catch_up == "all" else 1)
+        missed = latest[-1] < self._started_at or latest[-1] < now - LATE
+        ticks = [] if missed and starter.catch_up == "none" else latest
+        if not ticks or ticks[0] != slot.due:
+            until = f"before {instant(ticks[0]).isoformat()}" if ticks else f"up to {instant(latest[-1]).isoformat()}"
+            reason = f"the ticks from {instant(slot.due).isoformat()} {until} were missed"
+            self._skip(starter, slot.due if ticks else latest[-1], skipped("missed", reason))
+        for tick in ticks:
+            if starter.agent in self._deployments.stopped:
+                self._skip(starter, tick, skipped("stopped", "its agent is stopped"))
+            else:
+                # Ticks that are made up would otherwise skip or replace each other.
+                in_turn = starter.catch_up == "all" and (missed or len(ticks) > 1) and starter.overlap != "allow"
+                self._firing.fire(starter, _event(tick), {"tick": tick}, overlap="queue" if in_turn else None)
+        if (due := slot.schedule.after(latest[-1])) is not None:
+            heapq.heappush(self._slots, slot._replace(due=due))
+
+    def _skip(self, starter: Starter, tick: float, outcome: Outcome) -> None:
+        self._firing.record(starter, outcome, _event(tick), {"tick": tick})
+
+
+def _event(tick: float) -> dict[str, str]:
+    return {"scheduled_at": instant(tick).isoformat()}
+
+
+def _slots(schedules: Mapping[str, Schedule], places: Mapping[str, Place], before: list[_Slot]) -> list[_Slot]:
+    """A slot whose tick is still to come is kept, as working a cron expression out is slow."""
+    known, slots = {slot.identity: slot for slot in before}, []
+    for identity, schedule in schedules.items():
+        slot, through = known.get(identity), places[identity].through
+        if slot and slot.schedule == schedule and slot.due > through:
             slots.append(slot)
-        heapq.heapify(slots)
-        self._slots = slots
-
-    def _fire(self, deployment: Deployment, slot: _Slot, tick: float) -> None:
-        trigger = _trigger(deployment, slot.identity)
-        event, facts = {"scheduled_at": instant(tick).isoformat()}, {"tick": tick, "schedule": slot.schedule}
-        if tick != slot.due:
-            missed = Outcome("skipped", reason=f"the ticks from this one until {event['scheduled_at']} were missed")
-            first = {"scheduled_at": instant(slot.due).isoformat()}
-            self._firing.record(deployment, trigger, missed, first, facts | {"tick": slot.due})
-        if deployment.identity(trigger.agent) in self._deployments.stopped:
-            self._firing.record(deployment, trigger, Outcome("skipped", reason="its agent is stopped"), event, facts)
-        elif (last := self._last_runs.get(slot.identity)) and self._is_working(last):
-            self._firing.record(
-                deployment, trigger, Outcome("skipped", reason=f"the run {last} is still working"), event, facts
-            )
-        elif run := self._firing.fire(deployment, trigger, event, facts).run:
-            self._last_runs[slot.identity] = run
+        elif (due := schedule.after(through)) is not None:
+            slots.append(_Slot(due, identity, schedule))
+    heapq.heapify(slots)
+    return slots
 
 
-def _schedules(deployment: Deployment) -> dict[str, str]:
-    """Each cron trigger's expression and time zone, by the trigger's identity."""
-    triggers = deployment.revision.triggers
-    return {
-        deployment.identity(name, "Trigger"): f"{triggers[name].cron} {triggers[name].timezone}"
-        for name, resource in triggers.resources.items()
-        if "cron" in resource.spec
-    }
-
-
-def _trigger(deployment: Deployment, identity: str) -> Trigger:
-    return deployment.revision.triggers[deployment.name(identity, "Trigger")]
-
-
-def _after(cron: Cron, timestamp: float) -> float:
-    return cron.after(instant(timestamp)).timestamp()
-
-
-def _last_tick(cron: Cron, first: float, now: float) -> float:
-    """The last tick from `first` to `now`. It looks back from now, so a long gap takes no longer than a short one."""
-    window = 60.0
-    while (tick := _after(cron, max(first, now - window))) > now:
-        if now - window <= first:
-            return first
-        window *= 2
-    while (following := _after(cron, tick)) <= now:
-        tick = following
-    return tick
+def cron_of(trigger: Trigger) -> Cron:
+    return Cron(trigger.cron or "", ZoneInfo(trigger.timezone))

@@ -2,27 +2,51 @@
 
 import logging
 import time
-from collections import OrderedDict
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from agentsd.contracts import tracing
 from agentsd.contracts.errors import AgentsdError, Failure, InvalidInput, NotFound
+from agentsd.contracts.runs import Heritage
 from agentsd.contracts.secrets import SecretSource
+from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployments
+from agentsd.store.deliveries import REMEMBERED_FOR, OutcomeOf, TakenIds, hashed_id
 from agentsd.store.store import Store
-from agentsd.store.timeline import Deliveries
-from agentsd.triggers.firing import Firing, Outcome
-from agentsd.triggers.senders import SENDERS, Delivery
+from agentsd.triggers.firing import PAUSED, Firing, Outcome, skipped
+from agentsd.triggers.senders import Delivery, sender_of
 
 _log = logging.getLogger("agentsd.triggers")
 
-REMEMBERED_FOR = 7 * 86400
-"""How long a delivery's id is remembered. GitHub redelivers for three days."""
-
 _MAX_ID_LENGTH = 256
-_PRIVATE_HEADERS = ("authorization", "cookie", "signature", "token", "api-key")
+_DAY = 86400
 
 
 class Unverified(AgentsdError):
     """The delivery does not prove its sender."""
+
+
+class Receipt(NamedTuple):
+    outcome: Outcome
+    greeting: JsonObject | None = None
+    """The answer that its sender expects, if it only tests the address."""
+    wait: float | None = None
+    """How long the answer is to wait for the run's output."""
+
+
+class _Taken:
+    """The hashes of the ids that have been taken, by day. This, not the store, settles a race between two."""
+
+    def __init__(self, days: Sequence[tuple[int, list[int]]] = ()) -> None:
+        self._days = {day: set(ids) for day, ids in days}
+
+    def among(self, ids: Sequence[int]) -> int | None:
+        return next((it for it in ids for taken in self._days.values() if it in taken), None)
+
+    def add(self, ids: Sequence[int]) -> None:
+        if (today := int(time.time() // _DAY)) not in self._days:
+            self._days = {day: it for day, it in self._days.items() if (today - day) * _DAY <= REMEMBERED_FOR}
+        self._days.setdefault(today, set()).update(ids)
 
 
 class Webhooks:
@@ -31,58 +55,53 @@ class Webhooks:
         self._deployments = deployments
         self._firing = firing
         self._secrets = secrets
-        self._seen: OrderedDict[tuple[str, str], tuple[str | None, float]] = OrderedDict()
+        self._taken = _Taken()
 
     async def load(self) -> None:
-        for trigger, delivery_id, run, at in await self._store.ask(Deliveries(time.time() - REMEMBERED_FOR)):
-            self._seen[trigger, delivery_id] = run, at
+        self._taken = _Taken(await self._store.ask(TakenIds()))
 
-    async def deliver(self, name: str, delivery: Delivery) -> Outcome:
-        deployment = await self._deployments.latest()
-        trigger = deployment.revision.triggers.get(name) if deployment else None
-        if not deployment or not trigger or not trigger.webhook:
+    async def deliver(self, name: str, delivery: Delivery) -> Receipt:
+        live = self._deployments.known or await self._deployments.latest()
+        hook = live.revision.triggers[name].webhook if live and name in live.revision.triggers else None
+        if not live or not hook:
             raise NotFound("there is no such webhook")
-        hook = trigger.webhook
-        sender, secret = SENDERS[hook.verify], self._secret(name, hook.secret) if hook.secret else ""
-        if secret is None or not sender.is_genuine(delivery, secret):
-            raise Unverified("the delivery's signature is missing or wrong")
+        sender = sender_of(hook)
+        if not sender.is_genuine(delivery, self._values(name, hook.secrets), time.time()):
+            raise Unverified("the delivery's signature is missing, wrong or too old")
         if self._store.failure:
             await self._store.acknowledged()
 
-        delivery_id = delivery.headers.get(sender.id_header, "")
-        if len(delivery_id) > _MAX_ID_LENGTH:
+        starter, body = self._firing.starters.of(live, name), sender.body(delivery)
+        names = sender.ids(delivery, body)
+        if any(len(it) > _MAX_ID_LENGTH for it in names):
             raise InvalidInput(f"a delivery's id has at most {_MAX_ID_LENGTH} characters")
-        key = deployment.identity(name, "Trigger"), delivery_id
-        if key in self._seen:
-            outcome = Outcome("duplicate", self._seen[key][0])
-        else:
-            headers = {
-                name: it for name, it in delivery.headers.items() if not any(word in name for word in _PRIVATE_HEADERS)
-            }
-            event = {"body": sender.body(delivery), "headers": headers, "query": dict(delivery.query)}
-            facts = {"delivery": delivery_id} if delivery_id else {}
-            if sender.is_greeting(delivery):
-                outcome = self._firing.record(deployment, trigger, Outcome("skipped", reason="a ping"), event, facts)
-            else:
-                outcome = self._firing.fire(deployment, trigger, event, facts)
-            if delivery_id and outcome.status != "failed":  # once the trigger is mended, a redelivery should work
-                self._remember(key, outcome.run)
-        await self._store.acknowledged()
-        return outcome
+        ids, greeting = [hashed_id(starter.identity, it) for it in names], sender.greeting(delivery, body)
+        if (seen := self._taken.among(ids)) is not None:
+            await self._store.acknowledged()
+            runs = await self._store.ask(OutcomeOf(str(seen)))
+            return Receipt(Outcome("duplicate", runs[0] if runs else None), greeting, hook.wait)
 
-    def _secret(self, webhook: str, name: str) -> str | None:
-        """Why there is none is for the operator to know, not for the sender."""
+        event = {"body": body, "headers": sender.kept_headers(delivery), "query": dict(delivery.query)}
+        facts: JsonObject = {"delivery": names[0], "ids": list(map(str, ids))} if names else {}
+        heritage = Heritage(trace=tracing.incoming(delivery.headers))
+        if greeting is not None:
+            outcome = self._firing.record(starter, skipped("greeting", "it only tests the address"), event, {})
+        elif starter.identity in self._deployments.paused:
+            outcome = self._firing.record(starter, PAUSED, event, facts, heritage)
+        else:
+            outcome = self._firing.fire(starter, event, facts, heritage, refusable=True)
+        if greeting is None and outcome.status != "failed":  # once the trigger is mended, a redelivery should work
+            self._taken.add(ids)
+        await self._store.acknowledged()
+        return Receipt(outcome, greeting, hook.wait)
+
+    def _values(self, webhook: str, names: Sequence[str]) -> list[str]:
+        """Those of the secrets that are set. Why none is, is for the operator to know, not for the sender."""
         try:
-            if secret := self._secrets.get(name):
-                return secret
-            reason = f"the secret {name} is not set"
+            if (values := [value for name in names if (value := self._secrets.get(name))]) or not names:
+                return values
+            reason = f"the secret {' or '.join(names)} is not set"
         except Failure as failure:
             reason = failure.message
         _log.error("the webhook %s refuses every delivery, because %s", webhook, reason)
-        return None
-
-    def _remember(self, key: tuple[str, str], run: str | None) -> None:
-        now = time.time()
-        self._seen[key] = run, now
-        while next(iter(self._seen.values()))[1] < now - REMEMBERED_FOR:
-            self._seen.popitem(last=False)
+        return []

@@ -1,27 +1,31 @@
 """Checks a trigger: its schedule, its target and its templates."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from agentsd.compiler.checks.arguments import check_arguments
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.shapes import closed
 from agentsd.compiler.checks.templates import check_expression, check_template
+from agentsd.contracts.channels import BUILT_IN, RESERVED
+from agentsd.contracts.errors import suggestion
 from agentsd.manifests.places import Problem, texts
 from agentsd.manifests.trigger import Trigger
 from agentsd.templates import is_template
 
 _DELIVERY = closed(body={}, headers={"type": "object"}, query={"type": "object"})
+_EVENT = closed(channel={"type": "string"}, data={})
 _TICK = closed(scheduled_at={"type": "string"})
 
 
 def check_trigger(trigger: Trigger, context: CheckContext) -> Iterator[Problem]:
     yield from context.check_name(("agent",), "Agent", trigger.agent)
     yield from _check_schedule(trigger, context)
-    scope = context.scope(event=_DELIVERY if trigger.webhook else _TICK)
+    if trigger.event and trigger.event.startswith(RESERVED) and trigger.event not in BUILT_IN:
+        yield Problem(("event",), f"the platform has no channel '{trigger.event}'", suggestion(trigger.event, BUILT_IN))
+    scope = context.scope(event=_DELIVERY if trigger.webhook else _EVENT if trigger.event else _TICK)
     fields = {"when": trigger.when, "with": trigger.inputs, "message": trigger.message}
-    for place, text in texts(fields | {"thread": trigger.thread, "user": trigger.user}):
+    for place, text in texts(fields | {"thread": trigger.thread, "user": trigger.user, "key": trigger.key}):
         if is_template(text):
             yield from check_template(place, context.analyze(text), scope)
     if isinstance(trigger.when, str):
@@ -43,16 +47,8 @@ def _check_schedule(trigger: Trigger, context: CheckContext) -> Iterator[Problem
     except (KeyError, ValueError, OSError):
         hint = context.suggest(trigger.timezone, context.time_zones)
         yield Problem(("timezone",), f"unknown time zone '{trigger.timezone}'", hint)
-    if trigger.cron is not None and (fault := _cron_fault(trigger.cron)):
-        yield Problem(("cron",), fault)
-
-
-@lru_cache(maxsize=4096)
-def _cron_fault(expression: str) -> str | None:
-    from agentsd.manifests.cron import Cron
-
     try:
-        Cron(expression, ZoneInfo("UTC"))
+        if schedule := trigger.schedule:
+            schedule._replace(timezone="UTC").check()
     except ValueError as error:
-        return str(error)
-    return None
+        yield Problem((schedule.kind if schedule else "cron",), str(error))

@@ -12,7 +12,7 @@ from agentsd.contracts.runs import Answer
 from agentsd.contracts.values import Json, JsonObject, decode, digest, encode
 from agentsd.engines.embedded.model_calls import ModelCalls
 from agentsd.engines.embedded.run import ActiveRun
-from agentsd.engines.embedded.tool_calls import call_tool
+from agentsd.engines.embedded.tool_calls import call_tool, only_reads
 from agentsd.policy.globs import matcher
 from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, Recalled, ToolCall, Waiting
 from agentsd.store.cache import ReadCache
@@ -58,6 +58,7 @@ class JournalEffects:
                 tool
                 for tool in (run.deployment.granted(origin.agent) if origin.tools is None else origin.tools)
                 if (tool not in unasked if patterns is None else any(matcher(pattern)(tool) for pattern in patterns))
+                and (not origin.read_only or only_reads(run.deployment.catalog[tool]))
                 and run.deployment.gate(run.lineage, tool, current).possible
             ]
             run.record(events.TOOLS_OFFERED, key, None, encode(self._outcomes[key]))
@@ -110,6 +111,7 @@ class JournalEffects:
             files,
             run.lineage,
             origin.tools,
+            origin.read_only,
             task.attachments,
             task.instructions,
             tool and origin.thread,

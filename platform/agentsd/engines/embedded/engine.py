@@ -19,6 +19,7 @@ from agentsd.engines.embedded.branches import leave_forks
 from agentsd.engines.embedded.execution import Execution, queue
 from agentsd.engines.embedded.history import histories
 from agentsd.engines.embedded.lanes import Lanes
+from agentsd.engines.embedded.overlaps import Overlaps
 from agentsd.engines.embedded.pools import Pools
 from agentsd.engines.embedded.run import Services
 from agentsd.engines.embedded.spender import SideCalls, Traffic
@@ -42,6 +43,7 @@ _LONGEST_NAP = 5.0
 class EmbeddedEngine:
     def __init__(self, supplies: Supplies, deployments: Deployments) -> None:
         store = self._store = supplies.store
+        self.overlaps = Overlaps(store)
         self._services = Services(
             supplies,
             store,
@@ -51,6 +53,7 @@ class EmbeddedEngine:
             Pools(store),
             Alarms(),
             Traffic(),
+            self.overlaps,
             asyncio.Lock(),
         )
         self._executions: dict[str, Execution] = {}
@@ -72,6 +75,8 @@ class EmbeddedEngine:
         here = not (detached or self.draining or self._store.served_elsewhere)
         origin = replace(origin, owner=self._store.folder.owner if here else None)
         history = queue(self._services, deployment.identity(origin.agent), origin, task)
+        if origin.key:
+            self.overlaps.join(history.id, origin.key)
         if here:
             execution = self._executions[history.id] = Execution(
                 history.id, self._services, self._lanes, self._start_offshoot
@@ -103,7 +108,15 @@ class EmbeddedEngine:
         origin = Origin(agent=agent, revision=deployment.number, skill=skill, hook=hook)
         if failed:  # it acts for the failed run, so whatever bound that one binds it
             bound = self._executions[failed.id].histories[failed.id].origin
-            origin = replace(origin, user=bound.user, thread=bound.thread, callers=bound.callers, depth=bound.depth)
+            origin = replace(
+                origin,
+                user=bound.user,
+                thread=bound.thread,
+                callers=bound.callers,
+                depth=bound.depth,
+                hops=bound.hops,
+                trace=bound.trace,
+            )
         return self._start_offshoot(deployment, origin, Task(inputs=inputs))
 
     def _start_offshoot(self, deployment: Deployment, origin: Origin, task: Task) -> str:
@@ -167,7 +180,12 @@ class EmbeddedEngine:
             history = execution.histories[execution.root]
             origin, status, times = history.origin, history.status, (history.created_at, execution.changed_at)
             run = Run.of(history.id, history.id, origin, status, history.standing, history.output, *times)
-            if status == "failed" and not origin.hook and origin.tools is None:
+            if (
+                status == "failed"
+                and not origin.hook
+                and origin.tools is None
+                and not (origin.tool or origin.read_only)
+            ):
                 self.run_hook(deployment, origin.agent, "on_failure", run)
             await self._store.committed()
         finally:

@@ -89,6 +89,8 @@ class Execution:
         self._task = asyncio.current_task()
         try:
             if self._ending is None:
+                if history.origin.key:
+                    await self._services.overlaps.turn(self.root, replacing=history.origin.replaces)
                 async with self._threads.turn(lane) if (lane := thread_lane(history)) else nullcontext():
                     if await self._take_seat(history, deployment):
                         await self._execute(
@@ -182,7 +184,7 @@ class Execution:
             parent=parent.history.id,
             hook=inherited.hook,
             trace=inherited.trace,
-            read_only=inherited.read_only,
+            hops=inherited.hops,
             tools=call.tools,
             stream=inherited.stream and not call.background,
         )

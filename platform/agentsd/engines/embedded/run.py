@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from agentsd.contracts import events, tracing
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.values import JsonObject, encode, well_formed
+from agentsd.contracts.runs import Heritage
+from agentsd.contracts.values import Json, JsonObject, encode, well_formed
 from agentsd.engines.deployments import Deployment, Deployments
 from agentsd.engines.embedded.alarms import Alarms, OutOfTime
 from agentsd.engines.embedded.branches import Branches
 from agentsd.engines.embedded.flow import Flow
 from agentsd.engines.embedded.history import History
+from agentsd.engines.embedded.overlaps import Overlaps
 from agentsd.engines.embedded.pools import Pools
 from agentsd.engines.embedded.seats import Seat, thread_lane
 from agentsd.engines.embedded.spender import SideCalls, Traffic
@@ -44,6 +46,7 @@ class Services(NamedTuple):
     pools: Pools
     alarms: Alarms
     traffic: Traffic
+    overlaps: Overlaps
     quarantine: asyncio.Lock
     """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
 
@@ -125,6 +128,7 @@ class ActiveRun:
             deployment.territory,
             services.secrets,
             deployment.revision,
+            origin.tools,
             self.root if agent.workspace_per_run else None,
             pen.log,
         )
@@ -144,9 +148,17 @@ class ActiveRun:
         services = self.services
         return SideCalls(services.supplies, services.deployments, self.spending, self.record, key, self.trace(key))
 
-    def record_failure(self, event_type: str, key: str, message: str, fault: Fault, **facts: object) -> Failed:
+    def heritage(self) -> Heritage:
+        origin, budgets = self.history.origin, tuple(self.spending.share())
+        callers = tuple(dict.fromkeys(self.lineage))
+        return Heritage(user=origin.user, callers=callers, budgets=budgets, hops=origin.hops, trace=origin.trace)
+
+    def record_failure(
+        self, event_type: str, key: str, message: str, fault: Fault, payload: Json = None, **facts: object
+    ) -> Failed:
         failed = Failed(self.services.secrets.mask(well_formed(message)), fault)
-        self.record(event_type, key, encode({**facts, "error": failed.message, "fault": fault}))
+        data = encode({**facts, "error": failed.message, "fault": fault})
+        self.record(event_type, key, data, None if payload is None else self.services.secrets.encode(payload))
         self.services.store.flush()
         return failed
 

@@ -8,6 +8,7 @@ from agentsd.compiler.catalog import is_intrinsic
 from agentsd.contracts import events
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import AgentsdError, Failure, Fault
+from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import Json, decode, encode
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.embedded.alarms import OutOfTime
@@ -55,8 +56,10 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
             raise Failure(refusal, Fault.BUDGET)
         return await _make(run, key, call, tool, context)
     except Failure as failure:
-        event_type = events.TOOL_DENIED if failure.fault is Fault.DENIED else events.TOOL_FAILED
-        return run.record_failure(event_type, key, failure.message, failure.fault, tool=call.tool)
+        if failure.fault is not Fault.DENIED:
+            return run.record_failure(events.TOOL_FAILED, key, failure.message, failure.fault, tool=call.tool)
+        facts = {"tool": call.tool, "revision": run.deployment.number}
+        return run.record_failure(events.TOOL_DENIED, key, failure.message, failure.fault, call.arguments, **facts)
 
 
 async def _queue_and_make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context, crashes: int) -> Json:
@@ -115,6 +118,11 @@ async def _load(run: ActiveRun, key: str, call: ToolCall) -> Tool:
     return await run.deployment.toolbox.load(call.tool, announce)
 
 
+def only_reads(spec: ToolSpec) -> bool:
+    """A skill counts, since each of its own calls is checked."""
+    return spec.effect == "read" or spec.name.startswith("skill.")
+
+
 def _admit(run: ActiveRun, key: str, call: ToolCall, tool: Tool | None, current: Deployment) -> Context:
     deployment = run.deployment
     gate = deployment.gate(run.lineage, call.tool, current)
@@ -123,6 +131,9 @@ def _admit(run: ActiveRun, key: str, call: ToolCall, tool: Tool | None, current:
     lent = run.history.origin.tools
     if not call.offered or (lent is not None and call.tool not in lent):
         raise Failure(f"{call.tool} is denied: it is not among the tools that were offered", Fault.DENIED)
+    if run.history.origin.read_only and not only_reads(gate.spec):
+        raise Failure(f"{call.tool} is denied: a run that an agent scheduled may only read", Fault.DENIED)
+
     schema = deployment.catalog.schema(call.tool)
     if problem := schema.problem(call.arguments):
         raise Failure(f"wrong arguments for {call.tool}: {problem}", Fault.INVALID)
