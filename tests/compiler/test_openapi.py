@@ -41,6 +41,11 @@ paths:
           application/x-www-form-urlencoded:
             schema: {properties: {food: *texts, note: {type: string}}}
             encoding: {food: {style: deepObject}}
+  /search:
+    post:
+      operationId: search
+      parameters: [{name: page, in: query, required: true, schema: {type: integer}}]
+      requestBody: {content: {application/json: {schema: {properties: {accept: {}, size: {}, limit: {}}}}}}
   /upload: {post: {operationId: upload, requestBody: {content: {multipart/form-data: {}}}}}
   /outside: {get: {operationId: outside, parameters: [$ref: "other.yaml#/a"]}}
   /lost: {get: {operationId: lost, parameters: [$ref: "#/components/nothing"]}}
@@ -99,6 +104,16 @@ async def test_operations_are_called_as_the_document_says(project):
     for wrong in ({"id": 0}, {"age": 0}, {"created": "x"}, {"name": None}, {"parent": {"name": 1}}):
         assert update.problem({"id": 1, "name": "a"} | wrong), wrong
     assert (use.specs["list"].description, use.specs["list"].effect) == ("List {{ pets }}.", "read")
+
+
+async def test_paging_parameters_go_where_the_document_has_them(project):
+    project.write("api.yaml", DOCUMENT)
+    operations = "{search: {operation: search, effect: read, pages: {by: number, size_param: size}}}"
+    async with web_api() as api, http_tools(project, toolset(operations, f"base_url: {api.url}")) as use:
+        api.answer([1]).answer([])
+        assert await use("search", accept=True, body_limit=1) == {"items": [1], "truncated": False}
+    body = {"accept": True, "size": 31, "limit": 1}
+    assert [(it.query, it.body) for it in api.seen] == [([("page", "1")], body), ([("page", "2")], body)]
 
 
 def test_the_revision_holds_only_the_chosen_operations_of_a_large_document(project):

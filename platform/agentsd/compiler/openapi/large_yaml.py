@@ -36,7 +36,8 @@ class _Builder:
         first = next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None)
         return first and self._node(first, 0)
 
-    def _node(self, event: yaml.NodeEvent, depth: int) -> Json:
+    def _node(self, event: yaml.Event, depth: int) -> Json:
+        assert isinstance(event, yaml.NodeEvent)
         value: Json
         if depth > 2 * MAX_DEPTH:
             raise ValueError(f"it is nested more than {2 * MAX_DEPTH} levels deep")

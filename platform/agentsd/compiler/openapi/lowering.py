@@ -67,13 +67,7 @@ def _tool(document: ApiDocument, source: OpenApiSource, chosen: Operation) -> Js
     own = next((it for it in (endpoint.operation, endpoint.shared) if it.get("servers")), None)
     if own and not source.base_url and _server(own) != _server(document.data):
         raise Unsupported(f"it is served at {_server(own)}", "put it in a Toolset that has that `base_url`")
-    pages = chosen.pages
-    supplied = [
-        *source.headers,
-        source.auth and source.auth.name,
-        *([pages.page_param, pages.size_param] if pages else []),
-    ]
-    draft = ToolDraft(document, endpoint, {name.lower() for name in supplied if name}, paged=pages is not None)
+    draft = ToolDraft(document, endpoint, source, chosen.pages)
     data: JsonObject = plain(draft.tool) | chosen.model_dump(exclude_defaults=True, exclude={"operation"})
     if isinstance(problems := validate(HttpTool, data), list):
         raise Unsupported(problems[0].message)

@@ -7,6 +7,8 @@ from agentsd.compiler.openapi.document import ApiDocument, Endpoint, Unsupported
 from agentsd.compiler.openapi.schemas import Inliner, brief
 from agentsd.contracts.values import Json, JsonObject, as_text
 from agentsd.manifests.fields import listed
+from agentsd.manifests.sources.http import HttpApi
+from agentsd.manifests.sources.http_tool import Pages
 
 _FORM = "application/x-www-form-urlencoded"
 _JSON = re.compile(r"application/([\w.-]+\+)?json(; ?charset=[\w-]+)?", re.IGNORECASE)
@@ -15,12 +17,15 @@ _MAX_DESCRIPTION = 1000
 
 
 class ToolDraft:
-    """`supplied` holds the parameters, in lowercase, that the Toolset sends by itself."""
+    """An operation as a tool's data. The parameters that the Toolset sends by itself are no inputs of it."""
 
-    def __init__(self, document: ApiDocument, endpoint: Endpoint, supplied: Collection[str], paged: bool) -> None:
+    def __init__(self, document: ApiDocument, endpoint: Endpoint, api: HttpApi, pages: Pages | None) -> None:
         self._document = document
-        self._supplied = {"accept", "content-type", "authorization", *supplied}
-        self._taken = {"limit"} if paged else set()
+        self._supplied = {("header", it.lower()) for it in ("accept", "content-type", "authorization", *api.headers)}
+        if api.auth and api.auth.name:
+            self._supplied.add((api.auth.type, api.auth.name.lower()))
+        self._paging = {pages.page_param, pages.size_param} if pages else set()
+        self._taken = {"limit"} if pages else set()
         self._slots: dict[str, str] = {}
         operation = endpoint.operation
         sentences = dict.fromkeys(brief(operation.get(key), _MAX_DESCRIPTION) for key in ("summary", "description"))
@@ -62,9 +67,12 @@ class ToolDraft:
 
     def _add_parameter(self, parameter: JsonObject) -> None:
         name, place = parameter["name"], parameter["in"]
-        if place == "cookie" and parameter.get("required") and "cookie" not in self._supplied:
+        if place == "cookie" and parameter.get("required") and ("header", "cookie") not in self._supplied:
             raise Unsupported(f"it needs the cookie '{name}'")
-        if place == "cookie" or (place != "path" and name.lower() in self._supplied):
+        if place == "cookie" or (place, name.lower()) in self._supplied:
+            return
+        if place == "query" and name in self._paging:
+            self.tool["query"][name] = None
             return
         media = next(iter(parameter.get("content", {}).values()), None)
         schema = self._schema((media or parameter).get("schema"), parameter.get("description"))
@@ -104,7 +112,7 @@ class ToolDraft:
     def _add_fields(self, fields: JsonObject, required: Collection[str], kind: str, encoding: JsonObject) -> None:
         placed = self.tool["form" if kind == _FORM else "body"] = {}
         for name, written in fields.items():
-            if name.lower() in self._supplied:
+            if name in self._paging:
                 continue
             schema = self._schema(written)
             own = self._add_input(name, "body", schema, name in required)

@@ -38,7 +38,7 @@ class Lister:
         # One item more than is wanted tells whether there are more.
         size = pages.size if pages.when else min(pages.size, int(limit) + 1)
         paging: JsonObject = {pages.size_param: size} if pages.size_param else {}
-        request = make(paging)
+        request = make(paging | ({str(pages.page_param): 1} if pages.by == "number" else {}))
         items: list[Json] = []
         room = MAX_OUTPUT
         seen: set[str] = set()

@@ -47,10 +47,12 @@ class RequestMaker:
         self, base: URL, scope: JsonObject, arguments: JsonObject, paging: JsonObject, context: CallContext
     ) -> Request:
         tool = self._tool
-        loose = {name: arguments[name] for name in self._loose if self._is_given(name, arguments)} | paging
-        query, content = self._query(scope), self._content(scope)
-        if tool.body is None and content is None and loose and tool.verb in ("POST", "PUT", "PATCH"):
-            content = loose
+        loose = {name: arguments[name] for name in self._loose if self._is_given(name, arguments)}
+        query = self._query(scope) | {name: value for name, value in paging.items() if name in tool.query}
+        paging = {name: value for name, value in paging.items() if name not in tool.query}
+        content = self._content(scope)
+        if tool.body is None and content is None and (loose or paging) and tool.verb in ("POST", "PUT", "PATCH"):
+            content = loose | paging
         elif isinstance(content, dict) and not isinstance(tool.body, str):
             content = loose | content | paging
         else:
