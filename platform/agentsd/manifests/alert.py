@@ -1,7 +1,50 @@
 """Where alerts go."""
 
-from agentsd.manifests.fields import Section
+from typing import Literal, Self, TypeAlias, get_args
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from agentsd.contracts.durations import rate
+from agentsd.manifests.fields import Name, Rate, SecretName, Section
+
+Occasion: TypeAlias = Literal["failed", "waiting", "budget", "trigger_failed", "skipping", "health"]
+Format: TypeAlias = Literal["plain", "slack", "discord"]
 
 
 class Alert(Section):
     """A webhook that is told when something needs a person."""
+
+    name: Name | None = Field(None, description="What logs and metrics call this receiver.")
+    url: str | None = Field(None, description="Where alerts are posted. If it holds a credential, use `secret`.")
+    secret: SecretName | None = Field(None, description="In place of `url`: the name of a secret that holds it.")
+    format: Format = Field("plain", description="The body: plain JSON, or a message for Slack or Discord.")
+    on: list[Occasion] = Field(
+        list(get_args(Occasion)), min_length=1, description="The occasions to tell of. `failed` includes `budget`."
+    )
+    agents: list[Name] = Field([], description="Only these agents' runs and triggers. By default, those of all.")
+    environments: list[Name] = Field([], description="Only in these environments. By default, in all.")
+    limit: Rate = Field("10/minute", description="The most messages. What is held back follows as one summary.")
+    skips: int = Field(3, ge=1, description="How many ticks in a row a schedule skips before `skipping`.")
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if (self.url is None) == (self.secret is None):
+            raise ValueError("an alert has either `url` or `secret`")
+        if self.url is not None and not is_web_address(self.url):
+            raise ValueError("an alert's `url` starts with http:// or https:// and a host")
+        return self
+
+    @model_validator(mode="after")
+    def _may_send(self) -> Self:
+        if not 0 < rate(self.limit)[0] <= 1_000_000:
+            raise ValueError("an alert's `limit` allows from 1 to 1,000,000 messages")
+        return self
+
+
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

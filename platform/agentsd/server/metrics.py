@@ -1,15 +1,19 @@
-"""Prometheus metrics, counted from the journal. Every label is a name from a manifest or from a closed set."""
+"""The server's numbers, as Prometheus reads them."""
 
-from collections import defaultdict
+import asyncio
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.utils import floatToGoString
 
-from agentsd.contracts import events
-from agentsd.contracts.events import Row
-from agentsd.contracts.values import JsonObject, decode
-from agentsd.service.core import Core
+from agentsd.contracts.errors import StoreError
+from agentsd.server.tally import BUCKETS, Labels, Tally
+from agentsd.service.platform import Platform
+from agentsd.store.runs import CountUnfinished
 
 _COUNTERS = {
     "runs": ("Runs that ended.", ("agent", "status")),
@@ -17,79 +21,87 @@ _COUNTERS = {
     "model_calls": ("Calls of models, by outcome.", ("agent", "outcome")),
     "model_tokens": ("Tokens read and written by models.", ("agent", "model", "direction")),
     "model_cost_usd": ("Dollars spent on models that have a known price.", ("agent", "model")),
-    "trigger_events": ("Ticks and deliveries, by outcome: fired, skipped or failed.", ("trigger", "outcome")),
+    "trigger_events": ("Ticks, deliveries and events, by outcome: fired, skipped or failed.", ("trigger", "outcome")),
+    "alerts": ("Messages to the receivers of alerts, by outcome: sent or failed.", ("receiver", "outcome")),
+    "reloads": ("Changes in how the watched files stand.", ("state",)),
+    "applies": ("Revisions that were applied.", ()),
+}
+_HISTOGRAMS = {
+    "run_seconds": ("Time that runs worked.", ("agent",)),
+    "model_call_seconds": ("Time that calls of models took, with their retries.", ("model",)),
+    "tool_call_seconds": ("Time that calls of tools took.", ("tool",)),
+}
+_GAUGES = {
+    "revision": ("The number of the applied revision.", ()),
+    "runs_active": ("Runs that this process holds. `limits.backlog` bounds them.", ()),
+    "runs_unfinished": ("Top-level runs that are queued, running or waiting.", ("agent", "status")),
+    "reload": ("1 for how the watched files stand.", ("state", "cause")),
+    "up": ("0 while the store, or any of the models, toolsets or embeddings, is down.", ("part",)),
 }
 _RELOAD_STATES = (
     ("current", ""),
     ("invalid", "errors"),
     *(("held", cause) for cause in ("widens", "deletes", "superseded", "refused")),
 )
-_BUCKETS = (0.005, 0.025, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+
+
+class _Snapshot:
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> list[Metric]:
+        return self._families
 
 
 class Metrics:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self._counts: dict[str, dict[tuple[str, ...], float]] = {name: defaultdict(float) for name in _COUNTERS}
-        self._reload: tuple[str, str] | None = None
-        self._revision = 0
-        self._registry = CollectorRegistry()
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
-        self._duration = Histogram(
-            "agentsd_run_seconds", "Time that runs worked.", ["agent"], registry=self._registry, buckets=_BUCKETS
-        )
-        self._handlers = {
-            **dict.fromkeys((events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED), self._run_ended),
-            **dict.fromkeys((events.TOOL_FINISHED, events.TOOL_FAILED, events.TOOL_DENIED), self._tool_called),
-            **dict.fromkeys((events.MODEL_FINISHED, events.MODEL_FAILED), self._model_called),
-            **dict.fromkeys((events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.TRIGGER_FAILED), self._triggered),
-            events.RELOAD_CHANGED: self._reloaded,
-        }
-        core.store.observe(self._count)
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._tally = Tally(platform.core.deployments)
+        platform.core.store.observe(self._tally.count)
 
     async def text(self) -> bytes:
-        live = await self._core.live()
-        self._revision = live.number if live else 0
-        return generate_latest(self._registry)
+        registry = CollectorRegistry()
+        registry.register(_Snapshot(list(self._families(await self._gauges()))))
+        ProcessCollector(registry=registry)
+        return await asyncio.to_thread(generate_latest, registry)
 
-    def collect(self) -> Iterator[Metric]:
-        for name, (description, labels) in _COUNTERS.items():
-            family = CounterMetricFamily(f"agentsd_{name}", description, labels=labels)
-            for values, count in self._counts[name].items():
-                family.add_metric(values, count)
-            yield family
-        yield GaugeMetricFamily("agentsd_revision", "The number of the applied revision.", self._revision)
-        yield GaugeMetricFamily("agentsd_runs_active", "Runs that are being executed.", len(self._core.engine.active))
-        if self._reload:
-            gauge = GaugeMetricFamily("agentsd_reload", "1 for how the watched files stand.", labels=("state", "cause"))
-            for state in _RELOAD_STATES:
-                gauge.add_metric(state, state == self._reload)
-            yield gauge
+    async def _gauges(self) -> dict[str, dict[Labels, float]]:
+        core, reload = self._platform.core, self._tally.reload
+        unfinished: dict[Labels, float] = {}
+        with suppress(StoreError):  # a scrape matters most when the store is down
+            unfinished = await self._unfinished()
+        live, health = core.deployments.last, await self._platform.health.report()
+        return {
+            "revision": {(): live.number if live else 0},
+            "runs_active": {(): len(core.engine.active)},
+            "runs_unfinished": unfinished,
+            "reload": {state: state == reload for state in _RELOAD_STATES if reload},
+            "up": {(part,): state == "up" for part, state in health.parts.items()},
+        }
 
-    def _count(self, rows: list[Row] | None) -> None:
-        live = self._core.deployments.last
-        for row in rows or ():
-            if handler := self._handlers.get(row[5]):
-                agent = row[4] or ""
-                handler(live.name(agent) if live else agent, row[5].partition(".")[2], decode(row[7] or "{}"))
+    async def _unfinished(self) -> dict[Labels, float]:
+        core = self._platform.core
+        if not (live := await core.live()):
+            return {}
+        statuses = ("queued", "running", "waiting")
+        counts: Counter[Labels] = Counter({(agent, it): 0 for agent in live.revision.agents for it in statuses})
+        for group in await core.store.ask(CountUnfinished()):
+            counts[live.name(group.agent), group.status] += group.count
+        return dict(counts)
 
-    def _run_ended(self, agent: str, status: str, data: JsonObject) -> None:
-        self._counts["runs"][agent, status] += 1
-        self._duration.labels(agent).observe(data.get("worked", 0))
-
-    def _tool_called(self, agent: str, outcome: str, data: JsonObject) -> None:
-        self._counts["tool_calls"][agent, data["tool"], outcome] += 1
-
-    def _model_called(self, agent: str, outcome: str, data: JsonObject) -> None:
-        self._counts["model_calls"][agent, outcome] += 1
-        if usage := data.get("usage"):
-            self._counts["model_tokens"][agent, data["model"], "input"] += usage["input_tokens"]
-            self._counts["model_tokens"][agent, data["model"], "output"] += usage["output_tokens"]
-            self._counts["model_cost_usd"][agent, data["model"]] += usage["usd"]
-
-    def _triggered(self, agent: str, outcome: str, data: JsonObject) -> None:
-        self._counts["trigger_events"][data["trigger"], outcome] += 1
-
-    def _reloaded(self, agent: str, outcome: str, data: JsonObject) -> None:
-        self._reload = data["state"], data["cause"] or ""
+    def _families(self, gauges: dict[str, dict[Labels, float]]) -> Iterator[Metric]:
+        for kind, described, numbers in (
+            (CounterMetricFamily, _COUNTERS, self._tally.counts),
+            (GaugeMetricFamily, _GAUGES, gauges),
+        ):
+            for name, (description, labels) in described.items():
+                family = kind(f"agentsd_{name}", description, labels=labels)
+                for values, number in numbers[name].items():
+                    family.add_metric(values, number)
+                yield family
+        bounds = [*map(floatToGoString, BUCKETS), "+Inf"]
+        for name, (description, labels) in _HISTOGRAMS.items():
+            histogram = HistogramMetricFamily(f"agentsd_{name}", description, labels=labels)
+            for values, times in self._tally.times[name].items():
+                histogram.add_metric(values, list(zip(bounds, accumulate(times.counts), strict=True)), times.total)
+            yield histogram

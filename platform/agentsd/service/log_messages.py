@@ -39,13 +39,28 @@ def message_of(event: Event) -> str:
             return f"{data['model']} {event.type.removeprefix('model.')} at {place}{_spent(data)}"
         case events.MODEL_FAILED:
             return f"a model call failed: {data['error']}"
-        case events.MODEL_HEALTH:
-            return f"model {data['name']} is {data['state']}: {data['reason']}"
+        case events.MODEL_HEALTH | events.TOOLSET_HEALTH | events.EMBEDDING_HEALTH:
+            return f"{event.type.removesuffix('.health')} {data['name']} is {data['state']}: {data['reason']}"
+        case events.STORE_HEALTH:
+            return f"store is {data['state']}: {data['reason']}"
         case events.WAIT_STARTED:
             return waiting_for(data)
         case events.TRIGGER_FIRED | events.TRIGGER_SKIPPED | events.TRIGGER_FAILED:
-            reason = f": {data['reason']}" if "reason" in data else ""
+            reason = f": {why}" if (why := data.get("reason") or data.get("cause")) else ""
             return f"trigger {data['trigger']} {event.type.removeprefix('trigger.')}{reason}"
+        case events.TRIGGER_PAUSED | events.TRIGGER_RESUMED:
+            return _change(event, "trigger")
+        case events.SCHEDULE_CREATED | events.SCHEDULE_DELETED:
+            return _change(event, "id")
+        case events.TOKEN_CREATED | events.TOKEN_REVOKED:
+            return _change(event, "name")
+        case events.EMITTED:
+            return _change(event, "channel")
+        case events.ALERT_SENT:
+            return f"alert sent to {data['receiver']}: {data.get('occasion')}"
+        case events.ALERT_FAILED:
+            fate = "will be sent again" if data["retrying"] else "was dropped"
+            return f"an alert to {data['receiver']} {fate}, because {data['reason']}"
         case events.REVISION_APPLIED:
             return f"revision {data['number']} applied by {data['applied_by']} ({data['how']}): {data['summary']}"
         case events.RELOAD_CHANGED:
@@ -64,6 +79,12 @@ def waiting_for(terms: JsonObject) -> str:
         case "sleep":
             return f"sleeping {terms['reason'] or ''}".rstrip()
     return f"waiting ({terms['kind']})"
+
+
+def _change(event: Event, naming: str) -> str:
+    """Such as: token ci revoked by ada."""
+    thing, _, verb = event.type.partition(".")
+    return f"{thing} {event.data.get(naming)} {verb} {_facts(event.data, 'by')}".rstrip()
 
 
 def _facts(data: JsonObject, *keys: str) -> str:

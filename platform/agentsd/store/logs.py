@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
+from agentsd.store.monitoring import UNWANTED_SKIPS
 from agentsd.store.requests import EVENT_COLUMNS, Query, sql_list, where
 from agentsd.store.timeline import LastSeq
 
@@ -22,11 +23,15 @@ _FIXED: dict[Level, tuple[str, ...]] = {
         *(events.RUN_CLAIMED, events.RUN_WAITING, events.RUN_CANCELLING, events.WAIT_FINISHED, events.TIDIED),
         *(events.STEP_STARTED, events.STEP_FINISHED, events.STEP_SKIPPED),
         *(events.TOOL_STARTED, events.TOOL_FINISHED, events.MODEL_STARTED, events.MODEL_FINISHED),
+        *(events.ARTIFACT_KEPT, events.MEMORY_DISTILLED),
     ),
     "info": (
         *(events.RUN_QUEUED, events.RUN_STARTED, events.RUN_RELEASED, events.RUN_REOPENED, events.RUN_SUCCEEDED),
-        *(events.WAIT_ANSWERED, events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.AGENT_STARTED),
+        *(events.WAIT_ANSWERED, events.TRIGGER_FIRED, events.AGENT_STARTED),
         *(events.AGENT_STOPPED, events.REVISION_APPLIED, events.SERVER_STARTED),
+        *(events.TRIGGER_PAUSED, events.TRIGGER_RESUMED, events.SCHEDULE_CREATED, events.SCHEDULE_DELETED),
+        *(events.EMITTED, events.TOKEN_CREATED, events.TOKEN_REVOKED, events.TOOLSET_REGISTERED),
+        *(events.MEMORY_IMPORTED, events.MEMORY_ERASED),
     ),
     "warning": (
         *(events.RUN_CANCELLED, events.STEP_RETRYING, events.STEP_FAILED, events.RESTORED),
@@ -43,8 +48,15 @@ _BY_DATA = {
     events.RELOAD_CHANGED: (
         "CASE data ->> 'state' WHEN 'invalid' THEN 'error' WHEN 'held' THEN 'warning' ELSE 'info' END"
     ),
-    events.MODEL_HEALTH: "CASE data ->> 'state' WHEN 'up' THEN 'info' ELSE 'warning' END",
+    events.TRIGGER_SKIPPED: (
+        f"CASE WHEN (data ->> 'cause') IN {sql_list(UNWANTED_SKIPS)} THEN 'warning' ELSE 'info' END"
+    ),
+    events.ALERT_SENT: "CASE WHEN (data ->> 'count') != '0' THEN 'info' END",
+    events.ALERT_FAILED: "CASE data ->> 'retrying' WHEN 'true' THEN 'warning' ELSE 'error' END",
+    **dict.fromkeys(events.HEALTH, "CASE data ->> 'state' WHEN 'up' THEN 'info' ELSE 'warning' END"),
+    events.STORE_HEALTH: "CASE data ->> 'state' WHEN 'up' THEN 'info' ELSE 'error' END",
 }
+LOGGED = frozenset(_BY_DATA).union(*_FIXED.values())
 _LEVEL = " ".join(
     (
         "CASE",
