@@ -63,17 +63,23 @@ class Health:
         return HealthReport({part: "down" if part in failing else "up" for part in PARTS.values()}, down)
 
     async def watch(self) -> None:
-        """A server's duty: hear of each change, and report those of the store. Its own wait for it to recover."""
+        """A server's duty: hear of each change, and report the store's, which are committed once it has recovered."""
+        store = self._core.store
         if self._heard is None:
             self._heard = {}
-            self._core.store.observe(self._notice)
-        self._notice(await self._core.store.ask(LatestHealth(0)))
+            store.observe(self._notice)
+        self._notice(await store.ask(LatestHealth(0)))
         while True:
-            failure = self._core.store.failure
-            if bool(failure) != bool(self._store_failed_at):
-                self._store_failed_at = datetime.now(UTC) if failure else None
-                state, reason = ("down", str(failure)) if failure else ("up", "it can be written again")
-                self._core.record(events.STORE_HEALTH, {"name": "store", "state": state, "reason": reason})
+            if failure := store.failure:
+                self._store_failed_at = datetime.now(UTC)
+                down = self._core.secrets.encode({"name": "store", "state": "down", "reason": str(failure)})
+                store.append((time.time(), None, None, None, events.STORE_HEALTH, None, down, None))
+                while store.failure:
+                    await asyncio.sleep(_POLL)
+                self._store_failed_at = None
+                self._core.record(
+                    events.STORE_HEALTH, {"name": "store", "state": "up", "reason": "it can be written again"}
+                )
             await asyncio.sleep(_POLL)
 
     def _notice(self, rows: list[Row] | None) -> None:

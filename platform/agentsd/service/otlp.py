@@ -10,6 +10,7 @@ from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Reso
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 
 from agentsd.contracts.errors import AgentsdError
 from agentsd.service.spans import Span
@@ -66,7 +67,8 @@ class Exporter:
             return Context()
         trace_id, flags = int(span.caller.trace_id, 16), int(span.caller.flags, 16)
         if span.caller.span_id is None:  # the trace began here, and is kept or dropped as a whole
-            flags = int(self._provider.sampler.should_sample(Context(), trace_id, span.name).decision.is_sampled())
+            decision = self._provider.sampler.should_sample(Context(), trace_id, span.name).decision
+            flags = int(decision is Decision.RECORD_AND_SAMPLE)
         state = trace.TraceState.from_header([span.state] if span.state else [])
         is_remote = span.parent_id == span.caller.span_id
         parent = trace.SpanContext(trace_id, int(span.parent_id, 16), is_remote, trace.TraceFlags(flags), state)
