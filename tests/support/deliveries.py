@@ -91,11 +91,9 @@ class Load:
 
 def _request(content):
     signature = hmac.digest(SECRET.encode(), content, "sha256").hex()
-    head = (
-        "POST /hooks/hook HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nX-GitHub-Event: issues\r\n"
-        f"X-GitHub-Delivery: NUMBER\r\nX-Hub-Signature-256: sha256={signature}\r\nContent-Length: {len(content)}\r\n\r\n"
-    )
-    return head.encode() + content
+    lines = ["POST /hooks/hook HTTP/1.1", "Host: localhost", "Content-Type: application/json", "X-GitHub-Event: issues"]
+    lines += ["X-GitHub-Delivery: NUMBER", f"X-Hub-Signature-256: sha256={signature}"]
+    return "\r\n".join([*lines, f"Content-Length: {len(content)}", "", ""]).encode() + content
 
 
 def start(project, load):

@@ -19,7 +19,7 @@ from agentsd.templates import compile_value, is_template
 _RUN_TIME_FIELDS = {
     "Agent": {"instructions"},
     "Skill": {"output"},
-    "Trigger": {"when", "with", "message", "thread", "user"},
+    "Trigger": {"when", "with", "message", "thread", "user", "key"},
 }
 _RUN_TIME_STEP_FIELDS = {"llm", "agent_loop", "with", "value", "when", "each"}
 _RUN_TIME_TOOL_FIELDS = {*REQUEST_FIELDS, "refuse", "error", "result"}
