@@ -182,10 +182,8 @@ async def test_what_the_limit_holds_back_follows_as_one_summary(project, receive
     async with hosted(project, MANIFESTS) as (platform, _):
         for _ in range(2500):
             tick(platform, events.TRIGGER_FAILED, reason="broken")
-        *single, summary = await told(receiver, "/", 3)
-        if summary["occasion"] != "summary":  # so slow a machine that two messages took a second
-            summary = await eventually(lambda: next((it for it in receiver.bodies("/") if "counts" in it), None))
-            single = receiver.bodies("/")[:-1]
+        await eventually(lambda: any("counts" in it for it in receiver.bodies("/")))
+        *single, summary = receiver.bodies("/")
         assert summary["counts"] == {"trigger_failed": 2500 - len(single)}
         assert len(summary["text"].splitlines()) == 7
 

@@ -24,7 +24,7 @@ TIMED = {"header": "X-Proof", "prefix": "v0=", "timestamp_header": "X-Time", "si
 
 
 def sender(verify, **options):
-    return sender_of(Webhook(verify=verify, secret=None if verify == "none" else "KEY", **options))
+    return sender_of(Webhook(verify=verify, secret=[] if verify == "none" else "KEY", **options))
 
 
 def delivery(body=b"{}", headers=(), content_type=JSON):

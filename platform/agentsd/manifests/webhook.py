@@ -2,11 +2,14 @@
 
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from agentsd.manifests.fields import Duration, SecretName, Section
+from agentsd.manifests.fields import Duration, SecretName, Section, listed
 
 HeaderName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")]
+_SecretNames: TypeAlias = Annotated[
+    list[SecretName], BeforeValidator(listed, json_schema_input_type=SecretName | list[SecretName])
+]
 
 _ONLY_FOR = {
     "header": ("hmac", "bearer"),
@@ -21,8 +24,8 @@ class Webhook(Section):
     verify: Literal["github", "stripe", "slack", "standard", "hmac", "bearer", "none"] = Field(
         description="How a delivery proves its sender. `standard` is Standard Webhooks. `none` lets anyone in."
     )
-    secret: SecretName | list[SecretName] | None = Field(
-        None, description="The name of the secret that deliveries are signed with, or several while one is rotated."
+    secret: _SecretNames = Field(
+        [], description="The name of the secret that deliveries are signed with, or several while one is rotated."
     )
     tolerance: Duration = Field(
         300.0, gt=0, le=86400, description="How far a signed timestamp may be from this machine's clock."
@@ -51,7 +54,7 @@ class Webhook(Section):
     @property
     def secrets(self) -> list[str]:
         """The names of the secrets, any of which proves a delivery."""
-        return [self.secret] if isinstance(self.secret, str) else self.secret or []
+        return self.secret
 
     @model_validator(mode="after")
     def _has_its_secret(self) -> Self:

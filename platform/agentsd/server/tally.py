@@ -14,6 +14,7 @@ from agentsd.contracts import events
 from agentsd.contracts.events import Row
 from agentsd.contracts.models import Usage
 from agentsd.engines.deployments import Deployments
+from agentsd.store.schedules import MADE
 
 BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 OTHER = "other"
@@ -117,7 +118,7 @@ class Tally:
 
     def _triggered(self, row: Row, outcome: str) -> None:
         trigger = _decode(row[7] or "{}").trigger
-        self.counts["trigger_events"]["schedule:*" if trigger.startswith("schedule:") else trigger, outcome] += 1
+        self.counts["trigger_events"][f"{MADE}*" if trigger.startswith(MADE) else trigger, outcome] += 1
 
     def _alerted(self, row: Row, outcome: str) -> None:
         if (facts := _decode(row[7] or "{}")).count:

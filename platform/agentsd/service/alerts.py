@@ -3,10 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.errors import AgentsdError, Failure
 from agentsd.contracts.values import digest
 from agentsd.manifests.alert import Alert
 from agentsd.manifests.files import SETTINGS_FILE
@@ -85,6 +86,9 @@ class _Receivers:
     def _start(self, name: str, alert: Alert, through: int) -> None:
         from agentsd.service.alerting.receiver import Receiver
 
+        if alert.secret:
+            with suppress(Failure):  # the first alert will say so
+                self._core.secrets.get(alert.secret)  # from now on it is masked
         live = self._core.deployments.last
         for agent in alert.agents:
             if live and agent not in live.revision.agents:

@@ -236,21 +236,3 @@ def _unwrapped(delivery: Delivery, body: Json) -> Json:
     """The JSON in a form's `payload` field."""
     payload = _text(body, "payload") if delivery.body.startswith(b"payload=") else None
     return body if payload is None else parse(payload)
-
-
-class _Former:
-    def __init__(self, webhook: Webhook, id_header: str) -> None:
-        self._sender, self.id_header = sender_of(webhook), id_header
-        self.body = self._sender.body
-
-    def is_genuine(self, delivery: Delivery, secret: str) -> bool:
-        return self._sender.is_genuine(delivery, [secret], 0)
-
-    def is_greeting(self, delivery: Delivery) -> bool:
-        return self._sender.greeting(delivery, None) is not None
-
-
-SENDERS = {
-    "github": _Former(Webhook.model_construct(verify="github"), "x-github-delivery"),
-    "none": _Former(Webhook.model_construct(verify="none"), "idempotency-key"),
-}
