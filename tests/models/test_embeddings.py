@@ -1,6 +1,9 @@
+import numpy
 import pytest
 
 from agentsd.contracts.errors import Failure
+from agentsd.contracts.models import Usage
+from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.model import Model
 from tests.support.scripted_model import vector
 
@@ -32,3 +35,18 @@ async def test_tracing_headers_go_with_a_chat(ask, server, model_id, on_text):
     await ask(model_id, on_text, request={"headers": TRACE})
     assert server.headers[0].items() >= TRACE.items()
     assert "traceparent" not in str(server.requests)
+
+
+async def test_a_local_model_is_free_and_is_checked_as_one_that_only_embeds(gateway, project):
+    async def embed(name, texts, *, query):
+        return numpy.array([[len(name), len(texts), query]], dtype=numpy.float32)
+
+    gateway.local.embed = embed
+    model = Model.undeclared("local/org/name")
+    assert await gateway.embed(model, ["a"], query=True) == ([[8, 1, 1]], Usage(model_calls=1))
+    assert (await gateway.quote_embedding(model, ["a"])).input_usd == 0
+
+    project.manifests("{kind: Model, name: default, model: local/org/name}")
+    async with project.open() as platform:
+        with pytest.raises(ProjectError, match="only makes embeddings"):
+            await platform.plan()

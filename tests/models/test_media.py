@@ -80,3 +80,11 @@ async def test_an_outage_is_retried_but_an_answer_that_was_paid_for_is_not_asked
     provider.replies.append(web.json_response({"error": {"message": "bad key sk-marker"}}, status=401))
     with pytest.raises(Failure, match=r"HTTP 401: .*bad key \*\*\*"):
         await gateway.produce([provider.model("groq/own")], SPEECH, {})
+
+
+async def test_a_plan_shows_a_lower_unit_price_as_a_widening(project):
+    manifest = "{{kind: Model, name: painter, model: openai/own, unit_price: {}}}"
+    async with project.applied(manifest.format(0.5)) as platform:
+        for price, widens in ((0.1, True), (1, False)):
+            project.manifests(manifest.format(price))
+            assert (await platform.plan()).widens is widens

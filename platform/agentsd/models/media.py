@@ -74,7 +74,7 @@ class Speech(Struct, frozen=True):
         if not answer:
             raise Unfit("the answer holds no sound")
         seconds = _duration(answer)
-        return Media(body["response_format"], answer), self._work(seconds) if seconds else self.expected()
+        return Media(body.get("response_format", "mp3"), answer), self._work(seconds) if seconds else self.expected()
 
     def _work(self, seconds: float) -> Work:
         return Work(len(self.text), text_tokens(self.text), round(seconds * _AUDIO_TOKENS_PER_SECOND))

@@ -74,11 +74,11 @@ def resolved(given: str | list[str], context: CallContext) -> str | list[str]:
     """A file argument as grants should see it. For a tool's `resolve`."""
     if isinstance(given, list):
         return [str(resolved(one, context)) for one in given]
-    if not given.startswith(ARTIFACT_PREFIX):
-        return Workspace(context).resolve(given)
-    if "/" in given:
+    path = given if given.startswith(ARTIFACT_PREFIX) else Workspace(context).resolve(given)
+    # A path such as ./artifact:../x comes to look like an artifact once it is resolved.
+    if path.startswith(ARTIFACT_PREFIX) and "/" in path:
         raise Failure(f"{given} is not an artifact; give the `artifact` of an earlier result", Fault.INVALID)
-    return given
+    return path
 
 
 async def load(folder: StateFolder, context: CallContext, given: str | Sequence[str], most: int) -> list[File]:

@@ -109,6 +109,7 @@ async def test_what_may_not_be_read_chosen_or_afforded_reaches_no_model(project,
         ("vision.analyze", "{image: open/none.png}", "No such file"),
         ("speech.asr", "{audio: ../.env}", "outside the workspace"),
         ("speech.asr", "{audio: 'artifact:../../token'}", "is not an artifact"),
+        ("speech.asr", "{audio: './artifact:../other-run/a.wav'}", "is not an artifact"),
         ("image.generate", "{prompt: A fox}", "no room left in its budget of $0.2"),
     ]
     rules = "[{allow: [llm.*, speech.*, image.*]}, {allow: vision.*, where: {image: open/**}}]"
