@@ -1,12 +1,12 @@
 """The Model kind: a provider's model, and how to reach it."""
 
 from typing import Annotated, Literal, TypeAlias
-from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from agentsd.contracts.models import Capability
 from agentsd.contracts.values import JsonObject
+from agentsd.manifests.address import Address
 from agentsd.manifests.fields import Duration, Manifest, Params, SecretName, Section
 
 Purpose: TypeAlias = Literal[Capability, "transcription"]
@@ -27,7 +27,7 @@ class Model(Manifest):
         min_length=1,
         description="A litellm model id, such as `openai/gpt-4o-mini`, or `local/NAME` for embeddings in this process.",
     )
-    base_url: str | None = Field(None, description="Where to send calls, in place of the provider's own address.")
+    base_url: Address | None = Field(None, description="Where to send calls, in place of the provider's own address.")
     secret: SecretName | None = Field(
         None,
         description="The name of the secret that holds the API key. Without it the provider's usual variable is "
@@ -64,17 +64,3 @@ class Model(Manifest):
     def parameters(self, usual: JsonObject, given: JsonObject) -> JsonObject:
         """Its `params`, over the usual ones and under those of a call. A null one is left out."""
         return {name: value for name, value in (usual | self.params | given).items() if value is not None}
-
-    @field_validator("base_url")
-    @classmethod
-    def _plain_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("expected an address that starts with http:// or https://")
-        if parts.port == 0 or parts.fragment or any(character <= " " for character in url):
-            raise ValueError("an address holds no spaces, no '#' and no port 0")
-        if parts.username is not None or parts.query:
-            raise ValueError("an address holds no password or query; name the key under `secret`")
-        return url

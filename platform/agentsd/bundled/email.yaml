@@ -1,0 +1,5 @@
+kind: Toolset
+name: email
+description: The mail server that SMTP_URL names.
+email:
+  secret: SMTP_URL

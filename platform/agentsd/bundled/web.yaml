@@ -1,0 +1,4 @@
+kind: Toolset
+name: web
+description: Searching and reading the web.
+web: {}
