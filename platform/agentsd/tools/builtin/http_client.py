@@ -11,6 +11,7 @@ from agentsd.policy.addresses import host_of
 from agentsd.tools.builtin.http_connector import Connector, Passage
 from agentsd.tools.builtin.http_request import Request
 
+_GATEWAY_GAVE_UP = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 MAX_RESPONSE = 10 * 2**20
 MAX_REDIRECTS = 10
 _CONNECT_TIMEOUT = 20.0
@@ -97,7 +98,7 @@ def refusal(request: Request, last: Request, response: JsonObject) -> Failure:
     """The failure that a response with a bad status stands for. `last` is the request that it answers."""
     problem = f"{last} answered {response['status']}{_excerpt(response['body'])}"
     # Neither a gateway that gave up nor the page that a write led to says that the write was refused.
-    if request.writes and (response["status"] == HTTPStatus.GATEWAY_TIMEOUT or not last.writes):
+    if request.writes and (response["status"] in _GATEWAY_GAVE_UP or not last.writes):
         return OutcomeUnknown(f"{request} was sent and may have taken effect, but: {problem}")
     return ToolError(problem)
 
