@@ -142,7 +142,7 @@ def test_a_query_names_a_period(text, start, days):
 
 @given(st.text())
 def test_no_text_before_a_word_hides_it(text):
-    assert Analyzer().terms(f"{text} CAFÉS")[-1] == "cafe"
+    assert "cafe" in Analyzer().terms(f"{text} CAFÉS")
 
 
 async def test_a_chat_model_reranks_and_its_failure_is_told(project, model):

@@ -41,7 +41,7 @@ def remember(
     private = {"text": text, **labels, "at": moment, "meta": meta or None, "sources": list(sources) or None}
     record(
         events.MEMORY_REMEMBERED,
-        {"id": item_id, "kind": kind, "user": user},
+        {"id": item_id, "kind": kind, "user": user} | ({} if id else {"new": True}),
         {name: value for name, value in private.items() if value is not None},
     )
     return item_id

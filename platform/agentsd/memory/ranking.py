@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from agentsd.memory import dates
-from agentsd.memory.shelf import KINDS, NOBODY, Column, Shelf
-from agentsd.memory.terms import Analyzer, words
+from agentsd.memory.postings import Column
+from agentsd.memory.shelf import KINDS, NOBODY, Shelf
+from agentsd.memory.terms import Analyzer, tokens
 from agentsd.store.items import Kind
 
 _K1 = 1.2
@@ -41,7 +42,7 @@ class View(NamedTuple):
     documents: Sequence[str] | None = None
 
     def mask(self) -> Column:
-        seen: Column = self.shelf["alive"] & np.array([kind in self.kinds for kind in KINDS]).take(self.shelf["kind"])
+        seen: Column = self.shelf["alive"] & np.any([self.shelf["kind"] == KINDS.index(it) for it in self.kinds], 0)
         return seen if self.documents is None else seen & self.shelf.in_documents(self.documents)
 
 
@@ -52,7 +53,7 @@ def rank(
     items = _Items(views)
     if not items.count:
         return []
-    own, near, sitting = _by_words(items, set(analyzer.terms(query)))
+    own, near, sitting = _by_words(items, analyzer.terms(query))
     score = _WORDS[0] * own + _WORDS[1] * items.asked(own) + _WORDS[2] * near + _WORDS[3] * sitting
     relevant, most = near > 0, sum(_WORDS) + _SUBSTANCE + _SPEAKER + _SAYS_WHEN + _LATEST + _IN_PERIOD
     if vector is not None:
@@ -83,10 +84,12 @@ class _Items:
         return _joined([shelf[name] for shelf in self.shelves])
 
     def occurrences(self, term: str) -> tuple[Column, Column]:
-        found = [shelf.occurrences(term) for shelf in self.shelves]
-        places = _joined([places + start for (places, _), start in zip(found, self.starts, strict=False)])
-        seen = self.seen[places]
-        return places[seen], _joined([counts for _, counts in found])[seen].astype(np.float32)
+        """The places of the items that hold a term, and how often each does."""
+        found = _joined(
+            [it.postings.occurrences(term) + start for it, start in zip(self.shelves, self.starts, strict=False)]
+        )
+        firsts = np.flatnonzero(np.diff(found := found[self.seen[found]], prepend=-1))
+        return found[firsts], np.diff(firsts, append=len(found)).astype(np.float32)
 
     def asked(self, values: Column) -> Column:
         """For each turn, the value of the turn before it, if that is a question."""
@@ -120,7 +123,7 @@ def _by_words(items: _Items, terms: set[str]) -> tuple[Column, Column, Column]:
     """BM25 of each item; the same, with each term taken from its best match within two turns; and of its sitting."""
     own, near = np.zeros((2, len(items.seen)), np.float32)
     lengths, sizes = items["length"], np.bincount(items.sitting, items.seen)
-    usual_length = max(float(lengths @ items.seen) / items.count, 1)
+    usual_length = max(float((lengths * items.seen).sum()) / items.count, 1)
     sittings = max(int(np.count_nonzero(sizes[1:])), 1)
     whole, sizes = np.zeros(len(sizes), np.float32), sizes / max(sizes[1:].sum() / sittings, 1)
     found = [items.occurrences(term) for term in sorted(terms)]
@@ -162,16 +165,17 @@ def _standing(items: _Items, query: str) -> Column:
     """What speaks for an item apart from its subject. A note was kept on purpose, so it has all the substance."""
     substance = np.log1p(np.minimum(items["length"], _SUBSTANTIAL_TERMS)) / math.log1p(_SUBSTANTIAL_TERMS)
     standing: Column = _SUBSTANCE * np.maximum(substance, ~items["spoken"])
-    said = set(words(query))
-    named = [[it for name, it in shelf.speakers.items() if said.intersection(name[:1])] for shelf in items.shelves]
-    if any(named):
-        fitting = [np.isin(shelf["speaker"], [NOBODY, *its]) for shelf, its in zip(items.shelves, named, strict=True)]
+    said = set(tokens(query))
+    if any(shelf.speakers.keys() & said for shelf in items.shelves):
+        fitting = [
+            np.array([True, *(name in said for name in it.speakers)]).take(it["speaker"]) for it in items.shelves
+        ]
         standing += np.float32(_SPEAKER) * _joined(fitting)
     lived = items.seen & (items["kind"] != KINDS.index("segment"))
     if lived.any():
         if dates.asks_when.search(query.lower()):
             standing += np.float32(_SAYS_WHEN) * items["dated"]
-        age = np.maximum(items["time"].max(where=lived, initial=-math.inf) - items["time"], 0).astype(np.float32)
+        age = np.maximum((items["time"][lived].max() - items["time"]).astype(np.float32), 0)
         standing += (_LATEST if dates.asks_for_latest.search(query.lower()) else _RECENT) / (1 + age / _HALF_LIFE)
     return standing
 

@@ -1,20 +1,15 @@
 """The index of one scope's items, in memory. It holds no text, only grows, and is used by one thread."""
 
-from array import array
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
-from typing import Any, TypeAlias, get_args
+from typing import get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agentsd.memory.dates import TIME_WORDS
-from agentsd.memory.terms import Analyzer, words
+from agentsd.memory.postings import Column, Postings
+from agentsd.memory.terms import Analyzer, tokens
 from agentsd.store.items import Kind
-from agentsd.store.search import Entry, Vectors
-
-Column: TypeAlias = NDArray[Any]
+from agentsd.store.search import Entry, Survivors, Vectors
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 NOBODY = 0
@@ -23,42 +18,39 @@ NOBODY = 0
 _SITTING_GAP = 3600.0
 _SITTING_TURNS = 50
 _LONGEST_NAME = 40
-_COLUMNS = {
+_MOST_NAME_PARTS = 3
+_FACTS = {
     "serial": np.int64,
     "mark": np.int64,
-    "alive": np.bool_,
-    "embedded": np.bool_,
     "kind": np.int8,
     "time": np.float64,
-    "length": np.float32,
     "speaker": np.intp,
     "sitting": np.intp,  # its document, or the stretch of its conversation that has no long pause
     "before": np.intp,
-    "after": np.intp,
     "spoken": np.bool_,  # it is part of a conversation
     "asks": np.bool_,
-    "dated": np.bool_,
 }
+"""The columns that follow from an item and those before it."""
+_COLUMNS = _FACTS | {"after": np.intp, "length": np.float32} | dict.fromkeys(("dated", "alive", "embedded"), np.bool_)
 
 
 class Shelf:
     def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer = analyzer
-        self._time_terms = frozenset(analyzer.terms(" ".join(TIME_WORDS)))
+        self._time_terms = analyzer.terms(" ".join(TIME_WORDS))
         self._size = 1
         self._columns: dict[str, Column] = {name: np.zeros(1, kind) for name, kind in _COLUMNS.items()}
-        self._postings: dict[str, array[int]] = defaultdict(partial(array, "i"))
+        self.postings = Postings(analyzer)
         self._tails: dict[tuple[Kind, str], tuple[int, int, int, float]] = {}
         """For each thread: its last place, that item's sitting, the sitting's length so far, and the time."""
         self._vectors: Column = np.zeros((1, 0), np.float32)
-        self.speakers: dict[tuple[str, ...], int] = {}
+        self.speakers: dict[str, int] = {}
+        """The number of each, by the first word of the name."""
         self.sittings = 1
         self.model: tuple[str, int] | None = None
         """The name and dimensions of its vectors."""
         self.last = 0
         self.checksum = 0
         self.count = 0
-        self._terms = 0
 
     def __getitem__(self, name: str) -> Column:
         return self._columns[name][: self._size]
@@ -70,38 +62,39 @@ class Shelf:
     @property
     def footprint(self) -> int:
         """Roughly how many bytes it takes."""
-        return 4096 + self._size * (100 + 4 * len(self._vectors[0])) + 4 * self._terms + 200 * len(self._postings)
-
-    def occurrences(self, term: str) -> tuple[Column, Column]:
-        """The places of the items that hold a term, and how often each does."""
-        return np.unique(np.array(self._postings.get(term, ()), np.intp), return_counts=True)
+        return 4096 + self._size * (100 + self._vectors[0].size * 4) + 200 * len(self._tails) + self.postings.footprint
 
     def in_documents(self, paths: Sequence[str]) -> Column:
         tails = filter(None, (self._tails.get(("segment", path)) for path in paths))
         return np.isin(self["sitting"], [sitting for _, sitting, _, _ in tails])
 
     def add(self, entries: Sequence[Entry]) -> None:
-        start = self._size
-        rows = [self._row(place, it) for place, it in enumerate([it for it in entries if it[0] > self.last], start)]
-        if not rows:
+        if not (entries := [entry for entry in entries if entry[0] > self.last]):
             return
+        start = self._size
+        rows = [self._facts(place, entry) for place, entry in enumerate(entries, start)]
         self._size += len(rows)
         self._make_room()
-        for name, values in zip(_COLUMNS, zip(*rows, strict=True), strict=True):
+        for name, values in zip(_FACTS, zip(*rows, strict=True), strict=True):
             self[name][start:] = values
+        self["alive"][start:] = True
+        self["length"][start:] = self.postings.add([entry[-1] for entry in entries], start)
+        for term in self._time_terms:
+            self["dated"][self.postings.occurrences(term, start)] = True
         self["after"][self["before"][start:]] = np.arange(start, self._size)
         self["after"][NOBODY] = NOBODY
         self.last = int(self["serial"][-1])
         self.checksum ^= int(np.bitwise_xor.reduce(self["mark"][start:]))
         self.count += len(rows)
 
-    def keep_only(self, marks: str) -> bool:
-        """Drop the other items. False if it must be built anew: it lacks some, or is mostly dead weight."""
-        kept = np.fromstring(marks, np.int64, sep=",")
-        self["alive"][:] &= np.isin(self["mark"], kept)
+    def keep_only(self, survivors: Survivors) -> bool:
+        """Drop the other items. False if it must be built anew: it is not of this store, or is mostly dead weight."""
+        kept = np.zeros(self._size, np.bool_)
+        kept[self["serial"].searchsorted(np.fromstring(survivors.serials, np.int64, sep=","))] = True
+        self["alive"][:] &= kept
         self.checksum = int(np.bitwise_xor.reduce(self["mark"][self["alive"]]))
         self.count = int(self["alive"].sum())
-        return self.count == len(kept) and 2 * self.count >= self._size
+        return self.checksum == survivors.checksum and 2 * self.count >= self._size
 
     def lacking(self, model: tuple[str, int]) -> list[int]:
         """The serials of the items that have no vector of this model. Those of another model are dropped."""
@@ -117,12 +110,8 @@ class Shelf:
             self._vectors[places] = np.frombuffer(found.packed, "<f2").reshape(-1, model[1])
             self["embedded"][places] = True
 
-    def _row(self, place: int, entry: Entry) -> tuple[object, ...]:
+    def _facts(self, place: int, entry: Entry) -> tuple[object, ...]:
         serial, mark, kind, thread, speaker, time, text = entry
-        terms, postings = self._analyzer.terms(text), self._postings
-        for term in terms:
-            postings[term].append(place)
-        self._terms += len(terms)
         spoken = thread is not None and kind in ("note", "turn")
         before = sitting = NOBODY
         if thread is not None and (spoken or kind == "segment"):
@@ -131,17 +120,16 @@ class Shelf:
                 sitting, turns, self.sittings = self.sittings, 0, self.sittings + 1
             self._tails[kind, thread] = place, sitting, turns + 1, time
         who = self._speaker(speaker, text) if speaker or spoken else NOBODY
-        asks, dated = "?" in text or "？" in text, not self._time_terms.isdisjoint(terms)
-        facts = serial, mark, True, False, KINDS.index(kind), time, len(terms), who, sitting
-        return *facts, before if spoken else NOBODY, NOBODY, spoken, asks, dated
+        asks = "?" in text or "？" in text
+        return serial, mark, KINDS.index(kind), time, who, sitting, before if spoken else NOBODY, spoken, asks
 
     def _speaker(self, given: str | None, text: str) -> int:
         """A transcript's line may name its speaker, as in `Ada: hello`."""
         name, colon, _ = text[:_LONGEST_NAME].partition(": ")
-        parts = tuple(words(given or name))
-        if not given and not (colon and len(parts) <= 3):
+        parts = tokens(given or name)
+        if not parts or not (given or (colon and len(parts) <= _MOST_NAME_PARTS)):
             return NOBODY
-        return self.speakers.setdefault(parts, len(self.speakers) + 1)
+        return self.speakers.setdefault(parts[0], len(self.speakers) + 1)
 
     def _make_room(self) -> None:
         if self._size > len(self._vectors):

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from agentsd.memory.ranking import View, rank
 from agentsd.memory.shelf import Shelf
 from agentsd.memory.terms import Analyzer
-from agentsd.store.search import ReadMarks, ReadNews, ReadVectors, Scope
+from agentsd.store.search import ReadNews, ReadSurvivors, ReadVectors, Scope
 from agentsd.supplies import Supplies
 
 _T = TypeVar("_T")
@@ -43,7 +43,7 @@ class Shelves:
                     continue
                 if news.checksum == shelf.checksum:
                     break
-                if not await self._apart(shelf.keep_only, await self._store.ask(ReadMarks(scope, shelf.last))):
+                if not await self._apart(shelf.keep_only, await self._store.ask(ReadSurvivors(scope, shelf.last))):
                     shelf = await self._apart(Shelf, self._analyzer)
                 elif news.checksum == shelf.checksum:
                     break

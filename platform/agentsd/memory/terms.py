@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
-from itertools import chain
 
 import Stemmer  # type: ignore[import-not-found]
 
@@ -13,9 +11,10 @@ _HAN = "\u3400-\u9fff\U00020000-\U0003134f"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
 """Their vowel signs are not letters to `re`."""
 
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_ASCII = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256)).lower()
 _WORD = re.compile(rf"[{_UNSPACED}{_HAN}]+|(?:[^\W_{_UNSPACED}{_HAN}]|[{_INDIC}])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}{_HAN}]").match
+_HAN_CHARACTERS = re.compile(f"[{_HAN}]").findall
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _LONGEST_WORD = 64
@@ -40,12 +39,18 @@ _STOP_WORDS = frozenset(_COMMON.split())
 _BASE_FORMS = {form: forms[0] for forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
 
 
-def words(text: str) -> list[str]:
-    """Without case or accents."""
+def tokens(text: str) -> list[str]:
+    """Its words, without case or accents. Where a script marks off no words: each pair of characters, and each Han."""
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
+        return text.encode().translate(_ASCII).decode().split()
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN)
-    return _WORD.findall(unicodedata.normalize("NFC", bare))
+    found = []
+    for word in _WORD.findall(unicodedata.normalize("NFC", bare)):
+        if len(word) > 1 and _IS_UNSPACED(word):
+            found += [word[start : start + 2] for start in range(len(word) - 1)] + _HAN_CHARACTERS(word)
+        else:
+            found.append(word)
+    return found
 
 
 class Analyzer:
@@ -53,13 +58,10 @@ class Analyzer:
 
     def __init__(self) -> None:
         self._stem = Stemmer.Stemmer("english", 0).stemWord
-        self._terms_of = lru_cache(maxsize=50_000)(self._analyze)
 
-    def terms(self, text: str) -> list[str]:
-        return list(chain.from_iterable(map(self._terms_of, words(text))))
+    def term(self, token: str) -> str:
+        """Empty for a word that is too common to tell anything."""
+        return "" if token in _STOP_WORDS else self._stem(_BASE_FORMS.get(token, token[:_LONGEST_WORD]))
 
-    def _analyze(self, word: str) -> tuple[str, ...]:
-        if _IS_UNSPACED(word):
-            pairs = [word[start : start + 2] for start in range(len(word) - 1)]
-            return (*pairs, *re.findall(f"[{_HAN}]", word)) or (word,)
-        return () if word in _STOP_WORDS else (self._stem(_BASE_FORMS.get(word, word[:_LONGEST_WORD])),)
+    def terms(self, text: str) -> set[str]:
+        return set(map(self.term, tokens(text))) - {""}

@@ -9,10 +9,10 @@ MAX_TEXT_LENGTH = 100_000
 _ATTACHMENTS = r"(?s)^<attachment.*</attachment[-0-9a-f]*>\n\n"
 
 
-def _removal(types: tuple[str, ...], same: str) -> tuple[tuple[tuple[str, ...], str], ...]:
+def _removal(types: tuple[str, ...], replacing: str, same: str) -> tuple[tuple[tuple[str, ...], str], ...]:
     """Deletes the older items that an event replaces or forgets, and their vectors."""
     gone = f"""
-        SELECT serial FROM items JOIN fresh
+        SELECT serial FROM items JOIN (SELECT * FROM fresh WHERE {replacing}) AS fresh
         ON items.agent = fresh.agent AND items.serial < fresh.seq * {SERIALS_PER_EVENT} AND {same}
     """
     return tuple((types, f"DELETE FROM {table} WHERE serial IN ({gone})") for table in ("vectors", "items"))
@@ -47,10 +47,15 @@ ITEMS = Projection(
         ),
         *_removal(
             (events.MEMORY_REMEMBERED,),
+            "(payload ->> 'key') IS NOT NULL",
             "items.key = (payload ->> 'key') AND items.kind = (data ->> 'kind') "
             "AND items.person IS NOT DISTINCT FROM (data ->> 'user')",
         ),
-        *_removal((events.MEMORY_REMEMBERED, events.MEMORY_FORGOTTEN), "items.id = (data ->> 'id')"),
+        *_removal(
+            (events.MEMORY_REMEMBERED, events.MEMORY_FORGOTTEN),
+            "(data ->> 'new') IS NULL",
+            "items.id = (data ->> 'id')",
+        ),
     ),
 )
 """An event of a thread holds at most one message of the user and one of the assistant, beside results of tools."""

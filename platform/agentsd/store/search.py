@@ -74,17 +74,26 @@ class ReadNews(Query[News], frozen=True):
         return News(entries, not entries or entries[-1][0] < last, checksum)
 
 
-class ReadMarks(Query[str], frozen=True):
-    """The marks of the items up to a serial, with commas between them."""
+class Survivors(Struct, frozen=True):
+    serials: str
+    """With commas between them."""
+    checksum: int
+
+
+class ReadSurvivors(Query[Survivors], frozen=True):
+    """The items up to a serial that are still there."""
 
     needs = (ITEMS,)
     scope: Scope
     through: int
 
-    def run(self, db: Reader) -> str:
+    def run(self, db: Reader) -> Survivors:
         clause, *values = self.scope.condition()
-        marks = f"SELECT string_agg({_MARK}, ',') FROM items WHERE {clause} AND serial <= ?"
-        return db.rows(marks, *values, self.through)[0][0] or ""
+        [(serials, checksum)] = db.rows(
+            f"SELECT string_agg(serial, ','), bit_xor({_MARK}) FROM items WHERE {clause} AND serial <= ?",
+            *(*values, self.through),
+        )
+        return Survivors(serials or "", checksum or 0)
 
 
 class ReadItems(Query[dict[int, Item]], frozen=True):
@@ -96,15 +105,11 @@ class ReadItems(Query[dict[int, Item]], frozen=True):
     serials: list[int]
 
     def run(self, db: Reader) -> dict[int, Item]:
-        rows = db.rows(
-            f"""
-            SELECT serial, {ITEM_COLUMNS} FROM items
-            WHERE serial IN ({", ".join(f"{serial:d}" for serial in self.serials)})
-                AND agent = ? AND (person IS NULL OR person = ?)
-            """,
-            *(self.agent, self.user),
-        )
-        return {row[0]: Item.of(row[1:]) for row in rows}
+        # With a plain IN list, or another condition, DuckDB decompresses every text between the first and the last.
+        serials = ", ".join(f"{serial:d}" for serial in self.serials)
+        rows = db.rows(f"SELECT serial, {ITEM_COLUMNS} FROM items WHERE serial IN (SELECT unnest([{serials}]))")
+        items = {row[0]: Item.of(row[1:]) for row in rows}
+        return {serial: it for serial, it in items.items() if it.agent == self.agent and it.user in (None, self.user)}
 
 
 class Backlog(Struct, frozen=True):
