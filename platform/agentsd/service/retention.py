@@ -15,10 +15,10 @@ from agentsd.contracts.errors import AgentsdError, NotFound
 from agentsd.reconciler.project import Project
 from agentsd.service.core import Core
 from agentsd.service.reports import length_of
+from agentsd.store.deliveries import REMEMBERED_FOR
 from agentsd.store.requests import Command
 from agentsd.store.retention import ExpiredEvents, ExpiredRuns, RemoveEvents, RemoveRows, RemoveRuns
 from agentsd.store.runs import GetRun
-from agentsd.triggers.webhooks import REMEMBERED_FOR
 
 _log = logging.getLogger("agentsd.retention")
 
@@ -56,8 +56,8 @@ async def collect(core: Core, older_than: str | float | None = None) -> Removed:
         for start in range(0, len(seqs), _ROWS_AT_ONCE):
             removed.events += await _gently(core, RemoveEvents(seqs[start : start + _ROWS_AT_ONCE]))
     removed.cached = await _exhaust(core, RemoveRows("cache", _ROWS_AT_ONCE))
-    for request in (RemoveRows("uses", _ROWS_AT_ONCE), RemoveRows("leases", _ROWS_AT_ONCE)):
-        removed.counts += await _exhaust(core, request)
+    for table in ("schedules", "taken", "uses", "leases"):
+        removed.counts += await _exhaust(core, RemoveRows(table, _ROWS_AT_ONCE))
     await asyncio.to_thread(core.folder.sweep)
     return removed
 
