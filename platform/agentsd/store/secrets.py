@@ -1,25 +1,32 @@
 """Looks secrets up by name, and hides their values wherever they turn up."""
 
+import base64
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote, quote_plus
+from typing import Literal
+from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import Json, decode, encode, well_formed
+from agentsd.store.vault import Vault
+from agentsd.store.vault_key import KEY_VARIABLE
 
+NAME = re.compile(r"[A-Z_][A-Z0-9_]{0,127}")
 MASK = "[secret]"
 MIN_MASKED_LENGTH = 8
 """A shorter value is a placeholder such as `unused`. Hiding it would garble ordinary text."""
 
 
 class Secrets:
-    """The environment first, then the project's `.env`, which is read again when it changes."""
+    """The environment first, then the project's `.env`, then the vault. Each file is read again when it changes."""
 
-    def __init__(self, env_file: Path) -> None:
+    def __init__(self, env_file: Path, vault: Callable[[], Vault] | None = None) -> None:
+        """`vault` is not called until a lookup gets that far."""
         self._file = env_file
+        self._vault = vault
         self._stamp: object = None
         self._from_file: dict[str, str | None] = {}
         self._values: set[str] = set()
@@ -36,19 +43,24 @@ class Secrets:
         return value
 
     def setting(self, name: str) -> str | None:
-        return os.environ.get(name) or self._file_values().get(name) or None
+        value = os.environ.get(name) or self._file_values().get(name)
+        return value or (self._vault().get(name) if self._vault else None)
+
+    def override(self, name: str) -> Literal["environment", ".env"] | None:
+        """The place that has the name and is looked in before the vault."""
+        return "environment" if os.environ.get(name) else ".env" if self._file_values().get(name) else None
 
     def hide(self, value: str) -> None:
         if value in self._values or len(value.strip()) < MIN_MASKED_LENGTH:
             return
         self._values.add(value)
         text = well_formed(value.strip())
-        escaped = (quote(text), quote(text, safe=""), quote_plus(text))
-        lowered = (re.sub("%..", lambda match: match[0].lower(), form) for form in escaped)
-        quoted = encode(text)[1:-1]
-        forms = {*self._forms, text, *escaped, *lowered, quoted, quoted.replace("/", "\\/"), repr(text)[1:-1]}
+        parts = [part for part in (text, *_credentials(text)) if len(part) >= MIN_MASKED_LENGTH]
+        forms = {*self._forms, *(form for part in parts for form in (*_escaped(part), *_in_base64(part)))}
         self._forms = sorted(forms, key=len, reverse=True)
-        self._encoded_forms = [encode(form)[1:-1] for form in self._forms]
+        # Each costs a pass over every result, so one that holds another is not looked for.
+        signs = [form for form in forms if not any(other in form for other in forms if other != form)]
+        self._encoded_forms = [encode(form)[1:-1] for form in signs]
 
     def mask(self, text: str) -> str:
         for form in self._forms:
@@ -92,7 +104,7 @@ class Secrets:
     def _hide_keys(self, variables: Mapping[str, str | None]) -> None:
         """Providers' keys are used without a manifest naming them, and a tool may show one before a model needs it."""
         for name, value in variables.items():
-            if value and (name.endswith("_API_KEY") or name == "PLATFORM_TOKEN"):
+            if value and (name.endswith("_API_KEY") or name in ("PLATFORM_TOKEN", KEY_VARIABLE)):
                 self.hide(value)
 
     def _file_values(self) -> dict[str, str | None]:
@@ -100,13 +112,56 @@ class Secrets:
             return {}
         status = self._file.stat()
         if (stamp := (status.st_ino, status.st_size, status.st_ctime_ns)) != self._stamp:
-            from dotenv import dotenv_values
-
-            try:
-                self._from_file = dotenv_values(self._file, encoding="utf-8-sig", interpolate=False)
-            except (OSError, UnicodeDecodeError) as error:
-                reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-                raise Failure(f"{self._file} cannot be read: {reason}", Fault.INVALID) from None
+            self._from_file = read_dotenv(self._file)
             self._stamp = stamp
             self._hide_keys(self._from_file)
         return self._from_file
+
+
+def read_dotenv(file: Path, *, strict: bool = False) -> dict[str, str | None]:
+    """With `strict`, a line that would be passed over or that no manifest could name is an error."""
+    from dotenv.parser import parse_stream
+
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            lines = list(parse_stream(stream))
+    except (OSError, UnicodeDecodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise Failure(f"{file} cannot be read: {reason}", Fault.INVALID) from None
+    for line in lines:
+        if strict and (line.error or (line.key and (line.value is None or not NAME.fullmatch(line.key)))):
+            text = line.original.string
+            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise Failure(f"{file}:{number}: expected NAME=value, with a name in capitals", Fault.INVALID)
+    return {line.key: line.value for line in lines if line.key}
+
+
+def _credentials(text: str) -> Iterator[str]:
+    """The parts of a URL that an error may show by themselves."""
+    with suppress(ValueError):
+        url = urlsplit(text)
+        passwords = parse_qs(url.query).get("password", [])
+        if url.password:
+            yield f"{url.username}:{url.password}"
+            yield unquote(f"{url.username}:{url.password}")
+            passwords += [url.password, unquote(url.password)]
+        # A password such as `postgres` is an ordinary word too, and hiding it would garble results.
+        ordinary = "password", url.scheme, url.username, url.hostname, url.path[1:]
+        yield from (password for password in passwords if password not in ordinary)
+
+
+def _escaped(text: str) -> tuple[str, ...]:
+    in_urls = quote(text), quote(text, safe=""), quote_plus(text)
+    lowered = (re.sub("%..", lambda match: match[0].lower(), form) for form in in_urls)
+    quoted = encode(text)[1:-1]
+    return text, *in_urls, *lowered, quoted, quoted.replace("/", "\\/"), repr(text)[1:-1]
+
+
+def _in_base64(text: str) -> Iterator[str]:
+    """What precedes it, such as the user in Basic auth, shifts the encoding in one of three ways."""
+    data = text.encode()
+    for shift, first in enumerate((0, 2, 3)):
+        ending = base64.b64encode(bytes(shift) + data).decode()[first:]
+        within = ending[: (shift + len(data)) * 8 // 6 - first]
+        for form in (ending, within):
+            yield from (form, form.replace("+", "-").replace("/", "_"), form.replace("/", "\\/"))
