@@ -1,10 +1,21 @@
 """Which files belong to the platform, and so are out of the reach of its agents."""
 
-from collections.abc import Iterable
+import os
+import sys
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from agentsd.manifests.files import FOLDERS, LOCK_FILE, SETTINGS_FILE, ProjectFiles
+from agentsd.store.vault_key import key_file
+
+_MAX_LINKS = 8
+
+
+def has_private_name(path: str) -> bool:
+    return any(name in (".git", ".env") or name.startswith(".env.") for name in path.casefold().split("/"))
 
 
 class Territory:
@@ -21,12 +32,37 @@ class Territory:
 
     def unreachable(self, path: Path, identity: str) -> bool:
         text = _folded(path)
-        if text.startswith(f"{self._workspaces}{identity}/"):
-            return False
-        return text.startswith(self._states) or "/.platform/" in text.removeprefix(self._real_root[:-1])
+        if not text.startswith(f"{self._workspaces}{identity}/") and (
+            text.startswith(self._hidden) or "/.platform/" in text.removeprefix(self._real_root[:-1])
+        ):
+            return True
+        return self._is_secret_by_another_name(path)
 
     def read_only(self, path: Path) -> bool:
-        return any(_folded(part) in self._sources for part in (path, *path.parents))
+        text = _folded(path)
+        if text.startswith(self._real_root):
+            folder, _, name = text.removeprefix(self._real_root)[:-1].rpartition("/")
+            if (folder == "tools" and name.endswith(".py")) or name.endswith(".tool.py"):
+                return not text.startswith(self._workspaces)  # `platform connect` runs these, though nothing names them
+        return not self._sources.isdisjoint(_lineage(text))
+
+    def on_the_way(self, path: Path) -> bool:
+        """Whether a protected path lies, or would lie, below this one. A link here would redirect it."""
+        return _folded(path) in self._ways
+
+    @cached_property
+    def private(self) -> tuple[Path, ...]:
+        """The state of each environment, the secrets, and the cache that plans are made from."""
+        states = self._state, *self._other_states
+        own = self._root / ".env", key_file().parent, key_file(), user_cache_path("agentsd")
+        return tuple(step for path in (*states, *own) for step in _route(path))
+
+    def _is_secret_by_another_name(self, path: Path) -> bool:
+        found = _status(path)
+        if found is None or found.st_nlink < 2:
+            return False
+        secrets = _status(self._root / ".env"), _status(key_file())
+        return any(secret and os.path.samestat(found, secret) for secret in secrets)
 
     @cached_property
     def _real_root(self) -> str:
@@ -37,13 +73,46 @@ class Territory:
         return _folded((self._state / "workspaces").resolve())
 
     @cached_property
-    def _states(self) -> tuple[str, ...]:
-        return tuple(_folded(state.resolve()) for state in (self._state, *self._other_states))
+    def _hidden(self) -> tuple[str, ...]:
+        return tuple(map(_folded, self.private))
 
     @cached_property
     def _sources(self) -> frozenset[str]:
         paths = (*FOLDERS, SETTINGS_FILE, LOCK_FILE, *self._includes, *ProjectFiles(self._root).manifests())
-        return frozenset(_folded((self._root / path).resolve()) for path in paths)
+        # The platform's own code is the code of the built-in tools, and a project often holds its virtual environment.
+        own = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]
+        installed = [folder for folder in own if not self._root.is_relative_to(folder)]
+        return frozenset(_folded(step) for path in (*paths, *installed) for step in _route(self._root / path))
+
+    @cached_property
+    def _ways(self) -> frozenset[str]:
+        protected = *self._sources, *self._hidden, f"{self._real_root}tools/"
+        return frozenset(part for path in protected for part in _lineage(path))
+
+
+def _route(path: Path, hops: int = _MAX_LINKS) -> Iterator[Path]:
+    """Each link that a path passes through, since replacing one replaces the file, and then where it ends."""
+    real = Path(os.path.realpath(path))
+    if real != path and hops:
+        for part in (path, *path.parents):
+            if part.is_symlink():
+                link = Path(os.path.realpath(part.parent), part.name)
+                yield link
+                yield from list(_route(link.parent / link.readlink(), hops - 1))[:-1]
+    yield real
+
+
+def _lineage(folded: str) -> Iterator[str]:
+    end = 0
+    while end := folded.find("/", end) + 1:
+        yield folded[:end]
+
+
+def _status(path: Path) -> os.stat_result | None:
+    try:
+        return path.stat()
+    except OSError:
+        return None
 
 
 def _folded(path: Path) -> str:

@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from agentsd.contracts.errors import ToolError
 from agentsd.contracts.schemas import field, object_schema
 from agentsd.contracts.tools import Effect, ToolSpec
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.supplies import Supplies
 from agentsd.tools.builtin import fs_files, fs_grep, fs_listing
-from agentsd.tools.builtin.fs_paths import Workspace
+from agentsd.tools.builtin.fs_paths import Workspace, naming
 from agentsd.tools.tool import CallContext, Tool
 
 _Action = Callable[[Workspace, JsonObject], Awaitable[Json]]
@@ -32,10 +31,8 @@ def _tool(verb: str, effect: Effect, action: _Action, description: str, takes: J
         return {**arguments, "path": path}
 
     async def call(arguments: JsonObject, context: CallContext) -> Json:
-        try:
+        with naming(arguments["path"]):
             return await action(Workspace(context), arguments)
-        except OSError as error:
-            raise ToolError(f"{arguments['path']}: {error.strerror}") from None
 
     spec = ToolSpec(name=f"fs.{verb}", description=description, effect=effect, input=takes, output=gives)
     return Tool(spec, call, resolve)

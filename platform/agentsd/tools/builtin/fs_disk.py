@@ -78,13 +78,19 @@ def replace(holder: int, name: str, data: bytes) -> None:
         require_file(mode)
     except FileNotFoundError:
         mode = None
+    with replacing(holder, name, mode) as file:
+        file.write(data)
 
+
+@contextmanager
+def replacing(holder: int, name: str, mode: int | None) -> Iterator[BinaryIO]:
+    """A draft, which takes the name once it is whole and on disk."""
     draft = f".agentsd-{os.urandom(8).hex()}.tmp"
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=holder), "wb") as file:
             if mode is not None:
                 os.fchmod(file.fileno(), mode & 0o777)
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, name, src_dir_fd=holder, dst_dir_fd=holder)

@@ -1,9 +1,12 @@
 """What a path denotes in a workspace, and whether a tool may touch it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.errors import Failure, Fault, ToolError
+from agentsd.tools.territory import has_private_name
 from agentsd.tools.tool import CallContext
 
 
@@ -29,7 +32,7 @@ class Workspace:
 
         relative = real.relative_to(self.root).as_posix()
         # The name as given counts too, since `.env` may be a link to a file of any name.
-        if self.hides(relative) or _has_private_name(os.path.relpath(given, self.root)):
+        if self.hides(relative) or has_private_name(os.path.relpath(given, self.root)):
             raise Failure(f"{path} is protected: tools cannot reach .git, .env or the platform's state", Fault.DENIED)
         if changing and self.context.read_only(real):
             raise Failure(f"{path} is read-only: tools cannot change manifests, prompts or tool code", Fault.DENIED)
@@ -37,7 +40,7 @@ class Workspace:
 
     def hides(self, path: str) -> bool:
         """Whether a resolved path is beyond every tool, whatever the grants say."""
-        return _has_private_name(path) or self.context.unreachable(self.root / path)
+        return has_private_name(path) or self.context.unreachable(self.root / path)
 
     def reaches(self, path: str) -> bool:
         """Whether a path, with its links followed, leads somewhere that a tool may read."""
@@ -48,5 +51,10 @@ class Workspace:
         return True
 
 
-def _has_private_name(path: str) -> bool:
-    return any(name in (".git", ".env") or name.startswith(".env.") for name in path.casefold().split("/"))
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Fails the call with the path as its caller knows it, and not as the machine does."""
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"{path}: {error.strerror}") from None
