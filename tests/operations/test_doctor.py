@@ -1,3 +1,8 @@
+import shutil
+
+import pytest
+
+
 async def findings(project):
     async with project.open() as platform:
         checks = await platform.upkeep.doctor()
@@ -33,3 +38,21 @@ def test_broken_files_and_a_damaged_store_exit_with_one(project):
     report = project.cli("doctor", "--json", code=1).json
     assert not report["ok"]
     assert {"files", "store"} <= {check["name"] for check in report["checks"] if check["status"] == "failed"}
+
+
+async def test_it_says_which_sandbox_there_is_if_an_agent_needs_one(project, tmp_path, monkeypatch):
+    async def sandbox(rule):
+        project.manifests(f"{{kind: Agent, name: a, grants: [{rule}]}}")
+        async with project.open() as platform:
+            return [f"{it.status}: {it.message}" for it in await platform.upkeep.doctor() if it.name == "sandbox"]
+
+    if not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is not installed")
+    assert await sandbox("{allow: fs.read}") == []
+    assert await sandbox("{allow: shell.run}") == ["ok: programs run in bubblewrap"]
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert await sandbox("{allow: shell.run}") == [
+        "failed: bubblewrap is not installed, so shell.run is refused, for: a"
+    ]
+    assert "uses Monty" in (await sandbox("{allow: code.execute}"))[0]
+    assert await sandbox("{allow: shell.run, sandbox: none}") == ["warning: programs run unconfined for: a"]

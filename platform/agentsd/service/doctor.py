@@ -53,7 +53,7 @@ async def examine(core: Core) -> list[Check]:
     except (AgentsdError, OSError) as error:
         checks.append(Check("store", "failed", str(error), "if it is damaged, `platform restore` a backup"))
     if revision := compiled.revision if compiled else live and live.revision:
-        checks += [*_secrets(core, revision), *_models(core, revision)]
+        checks += [*_secrets(core, revision), *_models(core, revision), *await _sandbox(revision)]
     return checks + list(_env_file(core.project.root))
 
 
@@ -116,11 +116,38 @@ def _secrets(core: Core, revision: Revision) -> list[Check]:
     try:
         missing = {name: users for name, users in revision.secret_names().items() if not core.secrets.get(name)}
     except Failure as failure:
-        return [Check("secrets", "failed", failure.message, "make it a readable file of NAME=value lines")]
+        return [Check("secrets", "failed", failure.message, "mend that, then see `platform secrets list`")]
     return [
-        Check("secrets", "failed", f"{name} is not set, for {', '.join(users)}", "set it in the environment or .env")
+        Check("secrets", "failed", f"{name} is not set, for {', '.join(users)}", f"run `platform secrets set {name}`")
         for name, users in missing.items()
     ] or [Check("secrets", "ok", "each that a manifest names is set")]
+
+
+async def _sandbox(revision: Revision) -> list[Check]:
+    from agentsd.tools.sandbox import bubblewrap
+
+    confined: dict[str, set[str]] = {"shell.run": set(), "code.execute": set()}
+    unconfined = set()
+    reach = Reach(Catalog(revision, BUILTIN_SPECS))
+    for agent in revision.agents:
+        for tool in confined.keys() & reach.granted(agent):
+            for granted in revision.policy(agent).about(tool):
+                if granted.rule.allow:
+                    (unconfined if granted.rule.sandbox == "none" else confined[tool]).add(agent)
+    checks = []
+    if unconfined:
+        message = f"programs run unconfined for: {', '.join(sorted(unconfined))}"
+        checks.append(Check("sandbox", "warning", message, "remove `sandbox: none` unless they need it"))
+    if not any(confined.values()):
+        return checks
+    try:
+        await asyncio.to_thread(bubblewrap.find)
+    except bubblewrap.Unavailable as reason:
+        remedy = "on Linux, install bubblewrap and let it make user namespaces"
+        if refused := ", ".join(sorted(confined["shell.run"])):
+            return [*checks, Check("sandbox", "failed", f"{reason}, so shell.run is refused, for: {refused}", remedy)]
+        return [*checks, Check("sandbox", "warning", f"{reason}, so code.execute uses Monty, a Python subset", remedy)]
+    return [Check("sandbox", "ok", "programs run in bubblewrap"), *checks]
 
 
 def _models(core: Core, revision: Revision) -> list[Check]:

@@ -1,0 +1,1 @@
+"""Runs programs for agents, confined to a workspace and within limits."""

@@ -1,0 +1,158 @@
+"""A stand-in for the workspace, which holds only what `fs.read` could read.
+
+Mounts can hide a name that exists, but cannot keep one from being created. So a program never gets the workspace
+itself, and `keeping` carries its changes over by the rules of `fs.write`. Every function blocks.
+"""
+
+import os
+import shutil
+import stat
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from threading import Lock
+from typing import NamedTuple
+
+from agentsd.contracts.errors import ToolError
+from agentsd.tools.builtin import fs_disk as disk
+from agentsd.tools.builtin.fs_listing import walk
+from agentsd.tools.builtin.fs_paths import Workspace
+
+MAX_COPIED = 2 * 2**30
+_STAGED = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+"""A socket, a pipe or a device would lead to the host."""
+
+
+class Staged(NamedTuple):
+    original: os.stat_result
+    stand_in: os.stat_result
+
+
+class Loans:
+    """The files that are linked into the stages of this process, and so have more than one name for a while."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[int, int]] = Counter()
+        self._lock = Lock()
+
+    def take(self, found: os.stat_result) -> bool:
+        """False if the file has another name, perhaps outside the workspace, which a write would also change."""
+        inode = found.st_dev, found.st_ino
+        with self._lock:
+            if found.st_nlink > 1 and inode not in self._counts:
+                return False
+            self._counts[inode] += 1
+            return True
+
+    def give_back(self, files: list[os.stat_result]) -> None:
+        with self._lock:
+            self._counts -= Counter((found.st_dev, found.st_ino) for found in files)
+
+
+class Stage:
+    """Files are hard links where that is safe and possible, so the cost follows their number and not their size."""
+
+    def __init__(self, workspace: Workspace, path: Path, loans: Loans) -> None:
+        self.workspace = workspace
+        self.path = path
+        self.entries: dict[str, Staged] = {}
+        self.read_only: list[str] = []
+        """The topmost entries that may not be changed."""
+        self.lent: list[os.stat_result] = []
+        self._loans = loans
+        self._copied = 0
+
+    def fill(self, mounted: Collection[Path]) -> None:
+        """Folders in `mounted` are left empty, for a mount to cover."""
+        root = self.workspace.root
+        self.path.mkdir()
+
+        def enters(inner: str) -> bool:
+            return inner in self.entries and root / inner not in mounted and os.access(root / inner, os.R_OK | os.X_OK)
+
+        for head, group in groupby(walk(root, ".", enters), lambda entry: entry[0].rpartition("/")[0]):
+            with suppress(FileNotFoundError), disk.folder(root, head) as holder:
+                inherited = self.workspace.context.read_only(root / head)
+                for inner, found in group:
+                    if stat.S_IFMT(found.st_mode) not in _STAGED or self.workspace.hides(inner):
+                        continue
+                    frozen = inherited or self.workspace.context.read_only(root / inner)
+                    with suppress(FileNotFoundError, PermissionError):
+                        self._add(holder, inner, found, frozen)
+                        if frozen and not inherited and not stat.S_ISLNK(found.st_mode):
+                            self.read_only.append(inner)
+        for path in mounted:
+            if root in path.parents:
+                self._make_room(path.relative_to(root))
+
+    def _make_room(self, place: Path) -> None:
+        """A virtual environment may be called `.env`. A mount's making its own place would pass for a change."""
+        for part in (*place.parents[-2::-1], place):
+            if str(part) not in self.entries:
+                target = self.path / part
+                target.mkdir() if (self.workspace.root / part).is_dir() else target.touch()
+                self.entries[str(part)] = Staged(target.lstat(), target.lstat())
+
+    def _add(self, holder: int, inner: str, found: os.stat_result, frozen: bool) -> None:
+        name, target = inner.rpartition("/")[2], self.path / inner
+        if stat.S_ISDIR(found.st_mode):
+            target.mkdir()
+        elif stat.S_ISLNK(found.st_mode):
+            target.symlink_to(os.readlink(name, dir_fd=holder))
+        elif frozen or not self._link(holder, name, found, target):
+            self._copy(inner, found, target)
+        self.entries[inner] = Staged(found, target.lstat())
+
+    def _link(self, holder: int, name: str, found: os.stat_result, target: Path) -> bool:
+        if not self._loans.take(found):
+            return False
+        self.lent.append(found)
+        try:
+            os.link(name, target, src_dir_fd=holder, follow_symlinks=False)
+        except OSError:  # another file system, one with no hard links, or another user's file
+            return False
+        return True
+
+    def _copy(self, inner: str, found: os.stat_result, target: Path) -> None:
+        self._copied += found.st_size
+        if self._copied > MAX_COPIED:
+            raise ToolError(
+                f"over {MAX_COPIED >> 30} GiB of the workspace would have to be copied for the sandbox; keep the "
+                "workspace on the same file system as the platform's state, or choose a smaller one"
+            )
+        with disk.reading(self.workspace.root, inner) as source, target.open("xb") as copy:
+            shutil.copyfileobj(source, copy)
+        target.chmod(found.st_mode & 0o777)
+        os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
+
+
+def empty(folder: Path) -> None:
+    """Remove all that a program left in a folder, at any depth and with any permissions."""
+    current = os.open(folder, os.O_RDONLY)
+    levels = [_unlink_files(current)]
+    try:
+        while levels[-1] or len(levels) > 1:
+            name = levels[-1][-1] if levels[-1] else ".."
+            if levels[-1]:
+                os.chmod(name, 0o700, dir_fd=current)
+            previous, current = current, os.open(name, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=current)
+            os.close(previous)
+            if levels[-1]:
+                levels.append(_unlink_files(current))
+            else:
+                levels.pop()
+                os.rmdir(levels[-1].pop(), dir_fd=current)
+    finally:
+        os.close(current)
+
+
+def _unlink_files(folder: int) -> list[str]:
+    """Gives the names of the folders that remain."""
+    with os.scandir(folder) as listing:
+        entries = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
+    for name, is_folder in entries:
+        if not is_folder:
+            os.unlink(name, dir_fd=folder)
+    return [name for name, is_folder in entries if is_folder]
