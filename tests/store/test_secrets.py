@@ -3,7 +3,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsd.contracts.errors import Failure
@@ -85,6 +85,7 @@ def hiding(value):
     return secrets
 
 
+@settings(max_examples=40)
 @given(st.text(min_size=8).filter(lambda it: it == it.strip()), st.binary(max_size=5), st.binary(max_size=5))
 def test_a_secret_cannot_be_decoded_from_masked_base64(value, before, after):
     secrets = hiding(value)

@@ -18,6 +18,8 @@ class Context:
     permits_path: Callable = lambda path: True
     check_url: Callable = lambda url: True
     trace: dict = field(default_factory=dict)
+    sandbox: str = "isolated"
+    territory: object = None
 
 
 async def call(tool, context, /, **arguments):

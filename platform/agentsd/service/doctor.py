@@ -127,7 +127,7 @@ async def _sandbox(revision: Revision) -> list[Check]:
     from agentsd.tools.sandbox import bubblewrap
 
     confined: dict[str, set[str]] = {"shell.run": set(), "code.execute": set()}
-    unconfined = set()
+    unconfined: set[str] = set()
     reach = Reach(Catalog(revision, BUILTIN_SPECS))
     for agent in revision.agents:
         for tool in confined.keys() & reach.granted(agent):

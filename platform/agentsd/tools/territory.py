@@ -81,7 +81,7 @@ class Territory:
         paths = (*FOLDERS, SETTINGS_FILE, LOCK_FILE, *self._includes, *ProjectFiles(self._root).manifests())
         # The platform's own code is the code of the built-in tools, and a project often holds its virtual environment.
         own = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]
-        installed = [folder for folder in own if not self._root.is_relative_to(folder)]
+        installed = [str(folder) for folder in own if not self._root.is_relative_to(folder)]
         return frozenset(_folded(step) for path in (*paths, *installed) for step in _route(self._root / path))
 
     @cached_property

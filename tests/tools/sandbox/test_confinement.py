@@ -9,6 +9,9 @@ import pytest
 
 from agentsd.store.vault_key import key_file, make_key
 from agentsd.tools.sandbox import bubblewrap, stage
+from agentsd.tools.sandbox.runner import Program, Runner
+from agentsd.tools.territory import Territory
+from tests.tools.calling import Context
 
 MARKER = "marker-0b1d5e"
 
@@ -141,7 +144,7 @@ def test_a_project_among_the_system_folders_is_covered(programs, tmp_path, monke
     monkeypatch.setattr(bubblewrap, "_SYSTEM", (*bubblewrap._SYSTEM, str(tmp_path)))
     for name in ("project/.env", "library"):
         (tmp_path / name).write_text(name)
-    view = bubblewrap.View(Path("/"), {}, {}, [tmp_path / "project"], network=False)
+    view = bubblewrap.View(Path("/"), {}, {tmp_path: tmp_path}, [tmp_path / "project"], network=False)
     command = bubblewrap.command(bubblewrap.find(), view, ["grep", "-rh", "", str(tmp_path)])
     assert subprocess.check_output(command, text=True) == "library\n"
 
@@ -153,3 +156,22 @@ async def test_whatever_a_program_leaves_behind_is_cleared(programs, project):
         assert (await sh("mkdir -p a/b; echo x > a/b/c; mkfifo pipe; chmod 0 a/b a ."))["exit_code"] == 0
     assert files(project.root / "work") == {"a/b/c": "x\n"}
     assert not list(project.root.glob(".platform/scratch-*"))
+
+
+async def test_a_program_has_a_user_and_cannot_change_the_hosts_devices(programs):
+    async with programs() as sh:
+        result = await sh("whoami; getent hosts localhost > /dev/null && stat -c %d:%i /dev/null")
+    user, device = result["stdout"].split()
+    host = Path("/dev/null").stat()
+    assert user == "sandbox"
+    assert host.st_uid != os.geteuid() or device != f"{host.st_dev}:{host.st_ino}"
+
+
+async def test_further_folders_can_be_read_but_not_changed(programs, project):
+    project.write("kit/run.sh", "echo ran")
+    project.write("kit/.env", MARKER)
+    context = Context(project.root / "work", territory=Territory(project.root, project.root / ".platform", (), ()))
+    program = Program("shell", "ls -A $KIT; sh $KIT/run.sh; echo > $KIT/run.sh", "", 60, {"KIT": project.root / "kit"})
+    async with programs() as sh:
+        result = await sh.platform.core.shared(Runner).run(program, context)
+    assert result["stdout"] == "run.sh\nran\n" and "Read-only file system" in result["stderr"]

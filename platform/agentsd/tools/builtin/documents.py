@@ -62,7 +62,7 @@ def tools(supplies: Supplies) -> tuple[Tool, ...]:
     async def read(arguments: JsonObject, context: CallContext) -> JsonObject:
         async with converters:
             content, digest = await asyncio.to_thread(_load, Workspace(context), arguments["path"])
-            text = recent[digest] = recent.pop(digest, None) or await to_markdown(arguments["path"], content)
+            text = recent[digest] = recent.pop(digest, "") or await to_markdown(arguments["path"], content)
         if len(recent) > _REMEMBERED:
             del recent[next(iter(recent))]
         return _part(text, int(arguments["offset"]), int(arguments["limit"]))

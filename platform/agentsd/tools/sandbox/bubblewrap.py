@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import stat
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ _SETTINGS = (
     *("ca-certificates/extracted", "crypto-policies", "protocols", "services"),
 )
 _NETWORK_SETTINGS = ("resolv.conf", "hosts", "nsswitch.conf")
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
 _MAX_TASKS = 2048
 # This limit counts the sandbox's own tasks only if it is set inside. It does not bind root; the supervisor's does.
@@ -34,6 +37,8 @@ class View(NamedTuple):
     hidden: Iterable[Path]
     """Folders to cover, should they lie among the system's."""
     network: bool
+    stand_ins: Mapping[str, Path] = {}
+    """What `make_stand_ins` made."""
 
 
 def system_folders() -> list[Path]:
@@ -47,6 +52,26 @@ def python_folders() -> list[Path]:
     if (program := Path(sys.executable)).is_symlink() and (target := program.readlink()).is_absolute():
         found.append(target)  # it may be reached by another name than its prefix
     return [path for at, path in enumerate(found) if not any(map(path.is_relative_to, found[:at]))]
+
+
+def make_stand_ins(folder: Path, *, network: bool) -> dict[str, Path]:
+    """Files that programs expect, and that cannot be the host's, by their place in the sandbox."""
+    texts = {
+        "passwd": f"sandbox:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/sh\n",
+        "group": f"sandbox:x:{os.getgid()}:\n",
+    }
+    if not network:
+        texts["hosts"] = "127.0.0.1 localhost sandbox\n"
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    made = {f"/etc/{name}": folder / name for name in texts}
+    # Root owns the host's devices, so even with no capabilities it could change their modes.
+    for name in _DEVICES if os.geteuid() == 0 else ():
+        with suppress(OSError):
+            if not os.statvfs(folder).f_flag & os.ST_NODEV:
+                os.mknod(folder / name, stat.S_IFCHR | 0o666, Path("/dev", name).stat().st_rdev)
+                made[f"/dev/{name}"] = folder / name
+    return made
 
 
 def find() -> tuple[str, ...]:
@@ -77,6 +102,8 @@ def _options(view: View) -> Iterator[tuple[str | Path, ...]]:
     for name in _SETTINGS + _NETWORK_SETTINGS * view.network:
         yield "--ro-bind-try", f"/etc/{name}", f"/etc/{name}"
     yield "--proc", "/proc", "--dev", "/dev", "--hostname", "sandbox"
+    for name, path in view.stand_ins.items():
+        yield "--dev-bind" if name.startswith("/dev/") else "--ro-bind", path, name
 
     # A project in a container is often in /usr/src/app.
     covered: list[Path] = []
@@ -89,10 +116,13 @@ def _options(view: View) -> Iterator[tuple[str | Path, ...]]:
                 yield "--ro-bind", "/dev/null", path
 
     for place in sorted({*view.writable, *view.readable}):
-        if place in view.readable:
-            yield "--ro-bind", view.readable[place], place
-        else:
+        shown = any(map(place.is_relative_to, system)) and not any(
+            map(place.is_relative_to, [*covered, *view.writable])
+        )
+        if place not in view.readable:
             yield "--bind", view.writable[place], place
+        elif not shown:  # mounting it again would undo the covers within it
+            yield "--ro-bind", view.readable[place], place
     # What is left writable in memory would count against no limit.
     for path in (*(it for it in covered if it not in view.writable), Path("/proc"), Path("/dev"), Path("/")):
         yield "--remount-ro", path

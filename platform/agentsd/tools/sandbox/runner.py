@@ -97,7 +97,7 @@ class Runner:
         self, program: Program, start: tuple[str, ...], stage: Stage, script: Path
     ) -> tuple[list[str], dict[str, str]]:
         root, context, scratch = stage.workspace.root, stage.workspace.context, stage.path.parent
-        python = bubblewrap.python_folders()
+        python, network = bubblewrap.python_folders(), context.sandbox == "network"
         stage.fill(python)
         readable = {root / inner: stage.path / inner for inner in stage.read_only[:_MAX_READ_ONLY_MOUNTS]}
         readable |= {path: path for path in python if not path.is_symlink() or not path.is_relative_to(root)}
@@ -105,8 +105,9 @@ class Runner:
             folder=root,
             writable={Path("/tmp"): scratch / "tmp", Path("/dev/shm"): scratch / "tmp", root: stage.path},
             readable=readable | {_OWN: script.parent},
-            hidden=(self._supplies.root, Path.home(), *context.territory.private),
-            network=context.sandbox == "network",
+            hidden=(self._supplies.root, Path(os.path.expanduser("~")), *context.territory.private),  # noqa: PTH111
+            network=network,
+            stand_ins=bubblewrap.make_stand_ins(scratch, network=network),
         )
         command, environment = _invocation(program, _OWN / script.name, root, Path("/tmp"), _PATH)
         return bubblewrap.command(start, view, command), environment
