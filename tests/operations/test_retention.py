@@ -3,9 +3,11 @@ import time
 
 from agentsd.contracts.values import encode
 from agentsd.service.retention import keep_tidy
+from agentsd.store.deliveries import OutcomeOf
 from agentsd.store.memory import ReadThread
 from agentsd.store.requests import Command
-from agentsd.store.timeline import Deliveries, LastSeq, LastTicks
+from agentsd.store.schedules import KeepPlaces, Place, ReadPlaces
+from agentsd.store.timeline import LastSeq
 from tests.support.sandbox import eventually
 
 DAY = 86400
@@ -72,14 +74,16 @@ async def test_background_runs_keep_their_family_and_its_counters(platform):
     assert await ask(Sql("SELECT key FROM cache")) == ["fresh"]
 
 
-async def test_delivery_ids_and_each_last_tick_stay(platform):
+async def test_delivery_ids_and_each_last_tick_outlast_their_events(platform):
+    store = platform.core.store
+    await store.ask(KeepPlaces({"yearly": Place("s", 0, 1)}, 0))
     for days_ago in (50, 40):
-        happened(platform, days_ago, "trigger.fired", {"tick": 100 - days_ago, "schedule": "s"}, position="yearly")
+        happened(platform, days_ago, "trigger.fired", {"tick": 100 - days_ago}, position="yearly")
     for days_ago in (8, 6):
-        happened(platform, days_ago, "trigger.fired", {"delivery": f"d{days_ago}"}, position="hook")
-    assert (await platform.upkeep.gc("0s")).events == 2
-    assert await platform.core.store.ask(LastTicks()) == {"yearly": (60, "s")}
-    assert [row[1] for row in await platform.core.store.ask(Deliveries(0))] == ["d6"]
+        happened(platform, days_ago, "trigger.fired", {"ids": [str(days_ago)]}, position="hook")
+    assert (await platform.upkeep.gc("0s")).events == 4
+    assert (await store.ask(ReadPlaces()))["yearly"].through == 60
+    assert [await store.ask(OutcomeOf(it)) for it in "86"] == [[], [None]]
 
 
 async def test_a_server_tidies_in_batches_by_the_projects_setting(shop, platform):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from agentsd.contracts.values import JsonObject
 
-Capability: TypeAlias = Literal["chat", "vision", "embedding", "speech", "image"]
+Capability: TypeAlias = Literal["chat", "vision", "embedding", "speech", "transcription", "image"]
 
 
 class Usage(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """The Model kind: a provider's model, and how to reach it."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -8,8 +8,6 @@ from agentsd.contracts.models import Capability
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.address import Address
 from agentsd.manifests.fields import Duration, Manifest, Params, SecretName, Section
-
-Purpose: TypeAlias = Literal[Capability, "transcription"]
 
 
 class Price(Section):
@@ -42,7 +40,7 @@ class Model(Manifest):
         description="For a model that is not priced by the token: US dollars per image, per minute transcribed, or "
         "per million characters spoken.",
     )
-    default_for: list[Purpose] = Field([], description="The capabilities that it serves when no model is named.")
+    default_for: list[Capability] = Field([], description="The capabilities that it serves when no model is named.")
     fallbacks: list[Annotated[str, Field(min_length=1)]] = Field(
         [], description="Models' names or litellm ids, tried in order when this model cannot answer."
     )

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from agentsd.contracts.errors import Failure, Fault, suggestion
+from agentsd.contracts.models import Capability
 from agentsd.contracts.secrets import SecretSource
-from agentsd.manifests.model import Model, Purpose
+from agentsd.manifests.model import Model
 from agentsd.models.providers import ambient_model
 
 
 def choose(
-    name: str | None, declared: Mapping[str, Model], capability: Purpose, secrets: SecretSource
+    name: str | None, declared: Mapping[str, Model], capability: Capability, secrets: SecretSource
 ) -> tuple[Model, ...]:
     """A fallback's own fallbacks are not followed, so the list in a manifest is all that a call can reach."""
     if name and (name != "default" or name in declared):
@@ -24,7 +25,7 @@ def _named(name: str, declared: Mapping[str, Model]) -> Model:
     return declared[name] if name in declared else Model.undeclared(name)
 
 
-def _default(declared: Mapping[str, Model], capability: Purpose) -> Model:
+def _default(declared: Mapping[str, Model], capability: Capability) -> Model:
     for model in declared.values():
         if capability in model.default_for:
             return model

@@ -9,10 +9,10 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.contracts.models import ModelReply, ModelRequest, Quote, Usage
+from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote, Usage
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import JsonObject, well_formed
-from agentsd.manifests.model import Model, Purpose
+from agentsd.manifests.model import Model
 from agentsd.models import embeddings, prices
 from agentsd.models.breaker import Breaker
 from agentsd.models.choosing import choose
@@ -54,7 +54,7 @@ class Gateway:
         return LocalModels()
 
     def choose(
-        self, name: str | None, declared: Mapping[str, Model], capability: Purpose = "chat"
+        self, name: str | None, declared: Mapping[str, Model], capability: Capability = "chat"
     ) -> tuple[Model, ...]:
         """The Model that `name` stands for, then its fallbacks. None stands for the capability's default."""
         return choose(name, declared, capability, self._secrets)

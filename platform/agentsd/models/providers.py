@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.models import Capability
 from agentsd.contracts.secrets import SecretSource
-from agentsd.manifests.model import Model, Purpose
+from agentsd.manifests.model import Model
 from agentsd.models import ollama
 from agentsd.models.routes import Unfit
 
@@ -45,13 +46,13 @@ class Endpoint(NamedTuple):
     key: str | None
 
 
-def default_ids(capability: Purpose) -> dict[str, str]:
+def default_ids(capability: Capability) -> dict[str, str]:
     """Each provider's model for the capability, by the name of the provider's key, in order of preference."""
     own = {key_name: model_id for served, key_name, model_id in _OTHER_DEFAULTS if served == capability}
     return dict(DEFAULT_MODELS) | own if capability in ("chat", "vision") else own
 
 
-def ambient_model(secrets: SecretSource, capability: Purpose) -> Model:
+def ambient_model(secrets: SecretSource, capability: Capability) -> Model:
     """The model of the first provider that is set up and has the capability."""
     defaults = default_ids(capability)
     for key_name, model_id in defaults.items():

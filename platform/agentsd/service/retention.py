@@ -15,7 +15,6 @@ from agentsd.contracts.errors import AgentsdError, NotFound
 from agentsd.reconciler.project import Project
 from agentsd.service.core import Core
 from agentsd.service.reports import length_of
-from agentsd.store.deliveries import REMEMBERED_FOR
 from agentsd.store.requests import Command
 from agentsd.store.retention import ExpiredEvents, ExpiredRuns, RemoveEvents, RemoveRows, RemoveRuns
 from agentsd.store.runs import GetRun
@@ -51,7 +50,7 @@ async def collect(core: Core, older_than: str | float | None = None) -> Removed:
             removed.runs += len(gone.runs)
             removed.events += gone.events
     await _remove_artifacts(core, before)
-    search = ExpiredEvents(before, time.time() - REMEMBERED_FOR, _ROWS_AT_ONCE * _BATCHES_PER_SEARCH)
+    search = ExpiredEvents(before, _ROWS_AT_ONCE * _BATCHES_PER_SEARCH)
     while seqs := await core.store.ask(search):
         for start in range(0, len(seqs), _ROWS_AT_ONCE):
             removed.events += await _gently(core, RemoveEvents(seqs[start : start + _ROWS_AT_ONCE]))

@@ -88,7 +88,6 @@ class ExpiredEvents(Query[list[int]], frozen=True):
     needs = (RUNS,)
     slow = True
     before: float
-    deliveries_since: float
     limit: int
 
     def run(self, db: Reader) -> list[int]:

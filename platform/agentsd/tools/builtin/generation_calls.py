@@ -5,10 +5,10 @@ import base64
 from typing import TypeVar
 
 from agentsd.contracts.errors import Failure, Fault, InvalidInput, ToolError, unknown
-from agentsd.contracts.models import ModelRequest
+from agentsd.contracts.models import Capability, ModelRequest
 from agentsd.contracts.runs import Attachment
 from agentsd.contracts.values import Json, JsonObject
-from agentsd.manifests.model import Model, Purpose
+from agentsd.manifests.model import Model
 from agentsd.models.media import Job, Media, Painting, Speech, Transcription
 from agentsd.runtime.answers import AnswerFormat
 from agentsd.runtime.attachments import with_attachments
@@ -95,7 +95,7 @@ class Generation:
         return await self._keep("image", await self._produce(Painting(prompt, options)))
 
     async def _ask(
-        self, purpose: Purpose, messages: list[JsonObject], params: JsonObject, schema: JsonObject | None = None
+        self, purpose: Capability, messages: list[JsonObject], params: JsonObject, schema: JsonObject | None = None
     ) -> str:
         models, inherited = self._chat_models(purpose)
         request = ModelRequest(messages=messages, schema=schema, params=inherited | params)
@@ -109,7 +109,7 @@ class Generation:
             raise ToolError("the model's answer is empty")
         return text
 
-    def _chat_models(self, purpose: Purpose) -> tuple[tuple[Model, ...], JsonObject]:
+    def _chat_models(self, purpose: Capability) -> tuple[tuple[Model, ...], JsonObject]:
         """The agent's own model brings the agent's `params`. One that is there for images comes before it."""
         claimed = purpose == "vision" and any(purpose in model.default_for for model in self._declared.values())
         if self._named or claimed:

@@ -13,6 +13,7 @@ from agentsd.tools.builtin.http_request import Request
 
 _GATEWAY_GAVE_UP = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 MAX_RESPONSE = 10 * 2**20
+MAX_DOWNLOAD = 25 * 2**20
 MAX_REDIRECTS = 10
 _CONNECT_TIMEOUT = 20.0
 _EXCERPT = 1000
@@ -85,6 +86,9 @@ class Client:
             ) as response:
                 if response.status in _REDIRECTS and "location" in response.headers:
                     return request.redirected(response.status, response.headers["location"])
+                if request.raw:
+                    described = {"media_type": response.content_type, "charset": response.charset}
+                    return {"status": response.status, "body": bytes(await _read(response, MAX_DOWNLOAD)), **described}
                 return {"status": response.status, "headers": _headers(response), "body": await _body(response)}
         except (aiohttp.ClientConnectionError, OSError) as error:
             raise NoAnswer(f"{request} failed: {_reason(error)}") from None
@@ -107,12 +111,17 @@ def _headers(response: aiohttp.ClientResponse) -> dict[str, str]:
     return {name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers}
 
 
-async def _body(response: aiohttp.ClientResponse) -> Json:
+async def _read(response: aiohttp.ClientResponse, most: int) -> bytearray:
     data = bytearray()
     async for chunk in response.content.iter_any():
         data += chunk
-        if len(data) > MAX_RESPONSE:
-            raise ValueError(f"the response is larger than {MAX_RESPONSE // 2**20} MiB")
+        if len(data) > most:
+            raise ValueError(f"the response is larger than {most >> 20} MiB")
+    return data
+
+
+async def _body(response: aiohttp.ClientResponse) -> Json:
+    data = await _read(response, MAX_RESPONSE)
     charset = response.charset or "utf-8"
     if "punycode" in charset.lower():
         # Python knows this codec, and takes quadratic time over it.

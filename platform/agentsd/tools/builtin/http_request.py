@@ -28,6 +28,8 @@ class Request(Struct, frozen=True):
     body: bytes | None
     acts: bool | None = None
     """Whether it may change something, where its method does not say."""
+    raw: bool = False
+    """Its response is `{status, media_type, charset, body}`, with the body left as bytes."""
 
     @classmethod
     def build(
@@ -69,8 +71,8 @@ class Request(Struct, frozen=True):
         # An API that has moved did not act on the request, and a GET in its place would pass for success.
         if status == 303 or (self.method == "POST" and (status == 302 or (status == 301 and self.acts is None))):
             kept = {name: value for name, value in headers.items() if not name.startswith(("content-", "idempotency-"))}
-            return Request("GET", url, [], kept, None)
-        return Request(self.method, url, [], headers, self.body, self.acts)
+            return Request("GET", url, [], kept, None, raw=self.raw)
+        return Request(self.method, url, [], headers, self.body, self.acts, self.raw)
 
 
 def origin_of(url: URL) -> tuple[str, str | None, int | None]:

@@ -6,13 +6,15 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from agentsd.contracts.errors import ToolError
 from agentsd.memory import documents
 from agentsd.supplies import Supplies
 from agentsd.tools import artifacts
+from agentsd.tools.builtin.http import client
 from agentsd.tools.builtin.http_request import Request
 from agentsd.tools.sources import methods
-from agentsd.tools.sources.web_download import Downloader
 from agentsd.tools.sources.workers import Workers
 from agentsd.tools.tool import CallContext
 
@@ -38,7 +40,7 @@ async def read(url: str, supplies: Supplies, context: CallContext) -> Page:
     try:
         # One slow site must not count against the Toolset, which serves every other.
         async with asyncio.timeout(_PATIENCE):
-            last, response = await supplies.shared(Downloader).fetch(request, context.check_url)
+            last, response = await supplies.shared(client).fetch(replace(request, raw=True), context.check_url)
     except TimeoutError:
         raise ToolError(f"{request} did not finish in {_PATIENCE:g}s") from None
     if response["status"] >= HTTPStatus.MULTIPLE_CHOICES:
