@@ -1,9 +1,9 @@
 """Stays with a run: shows its progress, asks in place what it needs a person for, and reports how it ended."""
 
 from agentsd.contracts.errors import Fault, InvalidInput
-from agentsd.contracts.runs import Decision, Run, Wait
-from agentsd.service.platform import Platform
-from agentsd.service.waits import is_open
+from agentsd.contracts.runs import Run, Wait
+from agentsd.service.facades import Facades
+from agentsd.service.waits import Choice, is_open
 from agentsd_cli.render.progress import Progress, describe_wait, next_commands, summary
 from agentsd_cli.session import Session
 
@@ -11,7 +11,7 @@ WAITING = 3
 
 
 class Attendant:
-    def __init__(self, session: Session, platform: Platform) -> None:
+    def __init__(self, session: Session, platform: Facades) -> None:
         self._session = session
         self._terminal = session.terminal
         self._platform = platform
@@ -19,7 +19,7 @@ class Attendant:
         self.progress = None if self._json else Progress(self._terminal)
 
     def expect(self, run_id: str) -> None:
-        served = self._platform.core.store.served_elsewhere
+        served = self._platform.served
         fate = "The server goes on with the run" if served else f"`platform resume {run_id}` goes on with the run"
         self._session.parting_hint = f"{fate}, and `platform cancel {run_id}` ends it."
 
@@ -38,7 +38,7 @@ class Attendant:
                 self._terminal.err.line(str(error), "red")
         return run
 
-    async def _ask(self, wait: Wait) -> tuple[Decision, str | None] | None:
+    async def _ask(self, wait: Wait) -> tuple[Choice, str | None] | None:
         if self.progress:
             self.progress.end_line()
         self._terminal.drop_typeahead()
@@ -67,13 +67,10 @@ class Attendant:
         if run.error:
             err.line(f"error: {run.error}", "red")
         if run.fault is Fault.BUDGET:
-            daily = "raise its `daily_budget` and apply, or wait for tomorrow; then `platform resume RUN`"
-            how = (
-                daily
-                if "for today" in (run.error or "")
-                else "`platform resume RUN --budget usd=N` (or tokens, steps, time)"
+            err.line(
+                f"To go on from there: `platform resume {run.root} --budget usd=N` (or tokens, steps, time). A daily "
+                "budget must first be raised in `daily_budget`, or start again tomorrow."
             )
-            err.line(f"To go on from there: {how.replace('RUN', run.root)}")
         waits = [wait for wait in run.waits if not wait.answer]
         for wait in waits:
             err.line(describe_wait(wait), "yellow")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from agentsd.contracts.errors import AgentsdError, InvalidInput
+from agentsd.contracts.errors import AgentsdError
 from agentsd_cli.commands import (
     agents,
     applied,
@@ -32,10 +32,9 @@ from agentsd_cli.commands import (
     upkeep,
     waiting,
 )
-from agentsd_cli.session import Session, session_of
+from agentsd_cli.session import Session
 
 _GLOBAL_OPTIONS = ("-C", "--env", "--server")
-_REMOTE_COMMANDS = ("logs",)
 
 _GROUPS = (
     project,
@@ -97,18 +96,16 @@ def options(
     directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")] = None,
     env: Annotated[str | None, typer.Option(metavar="NAME", help="An environment. Default: $PLATFORM_ENV.")] = None,
     server: Annotated[
-        str | None, typer.Option(metavar="URL", help="For `logs`: a server to ask, with $PLATFORM_TOKEN.")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Manage this server, with the token in $PLATFORM_TOKEN. `local` uses the state on this machine, "
+            "even if the environment names a server.",
+        ),
     ] = None,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    context.obj.directory, context.obj.environment = directory, env
-    context.meta[logs.SERVER] = server
-    if server is not None and context.invoked_subcommand not in _REMOTE_COMMANDS:
-        session_of(context, "--json" in sys.argv)
-        raise InvalidInput(
-            f"`platform {context.invoked_subcommand}` cannot use --server, so nothing was done; run it where the "
-            f"server's state is. With --server there is: {', '.join(_REMOTE_COMMANDS)}"
-        )
+    context.obj.directory, context.obj.environment, context.obj.server = directory, env, server
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:

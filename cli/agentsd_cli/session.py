@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeAlias, TypeVar, cast
 
 import typer
 
@@ -28,6 +28,7 @@ RunId: TypeAlias = Annotated[str, typer.Argument(metavar="RUN", help="The run's 
 Format: TypeAlias = Literal["text", "json", "github", "markdown"]
 
 INTERRUPTED = 130
+LOCAL = "local"
 
 
 class Session:
@@ -37,6 +38,7 @@ class Session:
         fill_closed_streams()
         self.directory: Path | None = None
         self.environment: str | None = None
+        self.server: str | None = None
         self.format: Format = "text"
         self.parting_hint: str | None = None
 
@@ -57,7 +59,8 @@ class Session:
     def call(self, work: Callable[[Platform], Awaitable[_T]], *, server: bool = False, local: bool = False) -> _T:
         """Open the project and do the work. Ctrl-C or SIGTERM cancels it; a second one ends the process at once.
 
-        `local` is for work that needs this machine's state, and so cannot be asked of a server.
+        With a server to manage, `work` gets a client, which has the same facades. `local` is for work that needs
+        this machine's state, and so refuses that.
         """
         import asyncio
         import logging
@@ -66,9 +69,7 @@ class Session:
 
         import uvloop
 
-        from agentsd.service.platform import Platform
-
-        terminal = self.terminal
+        terminal, opening = self.terminal, self._open(server=server, local=local or server)
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s" if server else "%(levelname)s: %(message)s")
         logging.getLogger("agentsd").setLevel(logging.INFO if server else logging.WARNING)
 
@@ -86,7 +87,7 @@ class Session:
 
             for number in (signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(number, interrupt)
-            async with Platform.open(self.root, env=self.environment, server=server) as platform:
+            async with opening as platform:
                 return await work(platform)
 
         try:
@@ -96,6 +97,24 @@ class Session:
                 sys.exit(0)
             terminal.err.line(f"\nInterrupted. {self.parting_hint or ''}".rstrip(), "yellow")
             sys.exit(INTERRUPTED)
+
+    def _open(self, *, server: bool, local: bool) -> AbstractAsyncContextManager[Platform]:
+        from agentsd.reconciler.project import Project
+        from agentsd.service.servers import server_of
+
+        project = Project(self.root, self.environment)
+        url = server_of(project) if self.server is None else self.server
+        if url in (None, LOCAL):
+            from agentsd.service.platform import Platform
+
+            return Platform.open(project, server=server, local=True)
+        from agentsd.api.client import Client
+        from agentsd.api.facades import LocalOnly
+
+        if local:
+            raise LocalOnly(str(url))
+        opening = Client.open(self.server, root=self.root, env=self.environment)
+        return cast("AbstractAsyncContextManager[Platform]", opening)
 
     def fail(self, error: Exception) -> NoReturn:
         from agentsd.manifests.diagnostics import ProjectError

@@ -1,21 +1,22 @@
 """Config-as-code for AI agents."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from agentsd.contracts.errors import AgentsdError, OutcomeUnknown, ToolError
 from agentsd.contracts.tools import ToolContext, tool
 
 if TYPE_CHECKING:
+    from agentsd.api.client import Client
     from agentsd.service.platform import Platform
 else:
 
     def __getattr__(name: str) -> object:
-        """`Platform` brings in most of the program, which a file of tools has no need of."""
-        if name != "Platform":
+        """These bring in much of the program, which a file of tools has no need of."""
+        modules = {"Platform": "agentsd.service.platform", "Client": "agentsd.api.client"}
+        if name not in modules:
             raise AttributeError(f"module 'agentsd' has no attribute {name!r}")
-        from agentsd.service.platform import Platform
-
-        return Platform
+        return getattr(import_module(modules[name]), name)
 
 
-__all__ = ["AgentsdError", "OutcomeUnknown", "Platform", "ToolContext", "ToolError", "tool"]
+__all__ = ["AgentsdError", "Client", "OutcomeUnknown", "Platform", "ToolContext", "ToolError", "tool"]

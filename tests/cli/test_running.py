@@ -133,7 +133,7 @@ def test_an_interrupted_run_says_how_to_go_on(project):
 def test_on_a_terminal_an_approval_is_asked_in_place_and_typeahead_does_not_answer_it(project):
     with console(project, "run", "a", "--skill", "save") as screen:
         screen.type("y\n")
-        screen.expect('wants to call memory.set with {"key":"k","value":1}')
+        screen.expect('wants to call memory.set with {"key":"k","value":1')
         screen.expect("Approve?")
         screen.type("maybe\n")
         screen.expect("Approve?")

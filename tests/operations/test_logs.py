@@ -1,22 +1,13 @@
 import asyncio
 import json
-import socket
 import time
-from contextlib import asynccontextmanager
 
 import pytest
-import uvicorn
-from starlette.applications import Starlette
-from starlette.middleware import Middleware
 
 from agentsd.contracts.errors import NotFound
 from agentsd.contracts.values import encode
-from agentsd.server.auth import RequireToken
-from agentsd.server.http import HANDLED, handle_error
-from agentsd.server.logs import log_routes
+from tests.support.hosted import client_of, hosted
 from tests.support.sandbox import eventually, wait_for
-
-TOKEN = {"PLATFORM_TOKEN": "the-right-token"}
 
 
 async def tool_logs(platform, level, text):
@@ -70,55 +61,23 @@ def test_following_misses_nothing_as_the_store_changes_hands(shop, tmp_path):
     assert printed(tmp_path / "out") == whole
 
 
-@asynccontextmanager
-async def serving(platform, port=0):
-    app = Starlette(
-        routes=log_routes(platform),
-        middleware=[Middleware(RequireToken, token=TOKEN["PLATFORM_TOKEN"])],
-        exception_handlers=dict.fromkeys(HANDLED, handle_error),
-    )
-    server = uvicorn.Server(
-        uvicorn.Config(app, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=0)
-    )
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        port, task = listener.getsockname()[1], asyncio.create_task(server.serve([listener]))
-        try:
-            yield port
-        finally:
-            server.should_exit = True
-            await task
-
-
-async def test_a_remote_log_needs_the_token(shop, platform):
-    await tool_logs(platform, "info", "one\n2027-01-01 forged")
-    async with serving(platform) as port:
-
-        async def ask(*arguments, **options):
-            return await asyncio.to_thread(
-                shop.cli, "logs", "--server", f"http://127.0.0.1:{port}", *arguments, **options
-            )
-
-        assert (await ask("boss", env=TOKEN)).stdout.endswith("INFO    [boss] t.note: one\n    2027-01-01 forged\n")
-        assert "did you mean 'boss'" in (await ask("bos", "-f", env=TOKEN, code=1)).stderr
-        assert "refused the token" in (await ask(env={"PLATFORM_TOKEN": "wrong"}, code=1)).stderr
-        assert "needs that server's API token" in (await ask(code=1)).stderr
-
-
 async def test_following_a_remote_log_outlasts_its_server(shop, platform, tmp_path):
     await tool_logs(platform, "info", "one\u2028line")
-    async with serving(platform) as port:
+    async with hosted(shop) as (served, api):
         with (tmp_path / "out").open("w") as out:
-            shop.spawn(f"--server=http://127.0.0.1:{port}", "logs", "boss", "-f", "--json", env=TOKEN, stdout=out)
+            token = {"PLATFORM_TOKEN": served.core.folder.token()}
+            shop.spawn(f"--server={api.base_url}", "logs", "boss", "-f", "--json", env=token, stdout=out)
         await eventually(lambda: printed(tmp_path / "out"))
+        async with client_of(api) as client:
+            with pytest.raises(NotFound, match="did you mean 'boss'"):
+                await anext(client.logs.follow("bos"))
     await tool_logs(platform, "info", "meanwhile")
-    async with serving(platform, port):
+    async with hosted(shop, port=api.base_url.port):
         await eventually(lambda: len(printed(tmp_path / "out")) > 1)
     assert [line["message"] for line in printed(tmp_path / "out")] == ["t.note: one\u2028line", "t.note: meanwhile"]
 
 
-def test_another_command_refuses_a_server_and_leaves_local_state_alone(shop):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        refused = shop.cli("apply", "--yes", "--json", "--server", url, code=1)
-    assert "`platform apply` cannot use --server" in refused.json["error"]
-    assert not (shop.root / ".platform").exists()
+async def test_a_line_cannot_pass_for_an_entry_of_its_own(shop, platform):
+    await tool_logs(platform, "info", "one\n2027-01-01 forged")
+    shown = await asyncio.to_thread(shop.cli, "logs", "boss")
+    assert shown.stdout.endswith("INFO    [boss] t.note: one\n    2027-01-01 forged\n")

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agentsd.contracts.errors import StoreError
 from agentsd.server.http import MAX_BODY_BYTES
-from tests.support.hosted import hosted
+from tests.support.hosted import hosted, server_sent
 from tests.support.sandbox import PATIENCE
 from tests.support.scripted_model import text
 
@@ -20,15 +20,18 @@ MANIFESTS = """
     ---
     {kind: Skill, name: save, steps: {save: {tool: memory.set, with: {key: k, value: 1}}}}
 """
+NAP = "    ---\n    {kind: Skill, name: nap, steps: {nap: {tool: t.hold}}}"
+HOLD = """
+    @tool
+    async def hold():
+        while not (HERE / "go").exists():
+            await asyncio.sleep(0.01)
+"""
 RUNS = "/api/v1/runs"
 
 
 def echo(value, **more):
     return {"agent": "a", "skill": "echo", "inputs": {"v": value}, **more}
-
-
-def server_sent(stream):
-    return [dict(line.split(": ", 1) for line in block.split("\n")) for block in stream.split("\n\n") if block]
 
 
 async def test_only_health_and_hooks_are_open_without_the_token(project):
@@ -62,6 +65,14 @@ async def test_a_run_is_answered_at_once_or_when_it_ends_and_is_then_listed(proj
         assert await outputs(limit=1) == [[2]]
         assert await outputs(before=run["id"]) == ["first"]
         assert await outputs(status="failed") == []
+
+        for path, order in ((f"{RUNS}?agent=a&limit=1", 1), ("/api/v1/timeline?types=run&types=step&limit=3", -1)):
+            whole, pages = (await api.get(path.partition("&limit")[0])).json(), []
+            while path:
+                page = await api.get(path)
+                pages, path = [*pages, page.json()], page.links.get("next", {}).get("url")
+            assert len(pages) > 2
+            assert [item for page in pages[::order] for item in page] == whole
 
 
 async def test_a_waiting_run_is_approved_or_cancelled(project):
@@ -103,6 +114,33 @@ async def test_bad_requests_are_refused_in_one_shape(project):
             for answer in group:
                 assert (answer.status_code, answer.json()["error"]["code"]) == expected, answer.text
         assert await platform.runs.list() == []
+        assert "choose from: cancelled, failed, queued" in (await api.get(f"{RUNS}?status=done")).text
+        wrong = await api.post(f"{RUNS}/none/decisions", json={"decision": "expired"})
+        assert wrong.json()["error"]["message"].endswith("choose from: answer, approve, reject, retry, skip")
+        assert "did you mean 'wait'" in (await api.post(RUNS, json=echo(1, wiat=True))).text
+        assert "`by`" in (await api.post(f"{RUNS}/none/decisions", json={"decision": "approve", "by": "ada"})).text
+        assert "64 levels" in (await api.post(RUNS, json=echo(json.loads("[" * 65 + "]" * 65)))).text
+
+
+async def test_a_fault_and_a_full_backlog_have_that_shape_too(project, monkeypatch):
+    async def broken(self, agent):
+        raise KeyError("a private detail")
+
+    project.write("platform.yaml", "limits: {backlog: 1}")
+    project.tools(HOLD)
+    async with hosted(project, MANIFESTS.replace("save]", "save, nap]").replace("memory.get", "t.hold") + NAP) as (
+        platform,
+        api,
+    ):
+        monkeypatch.setattr(type(platform.core), "identity", broken)
+        fault = await api.get(f"{RUNS}?agent=a", headers={"x-request-id": "r-1", "connection": "close"})
+        assert (fault.status_code, fault.json()["error"]["code"]) == (500, "internal")
+        assert (fault.headers["x-request-id"], "private" in fault.text) == ("r-1", False)
+
+        await api.post(RUNS, json={"agent": "a", "skill": "nap"})
+        busy = await api.post(RUNS, json=echo(1))
+        assert (busy.status_code, busy.json()["error"]["code"], busy.headers["retry-after"]) == (429, "overloaded", "1")
+        project.write("go", "")
 
 
 @pytest.mark.parametrize("declared", [True, False])
@@ -131,10 +169,12 @@ async def test_events_stream_with_pieces_of_text_and_resume_after_an_id(project,
         assert len(pieces) > 1
         assert "".join(pieces) == "One two\n\nthree\u2028four"
         stored = [it for it in events if "id" in it]
-        assert (len(stored), stored[-1]["event"]) == (len(events) - len(pieces), "run.succeeded")
+        assert (len(stored), stored[-1]["event"]) == (len(events) - len(pieces) - 1, "run.succeeded")
+        assert (events[-1]["event"], json.loads(events[-1]["data"])["output"]) == ("end", "".join(pieces))
 
         for count, event in enumerate(stored, 1):
-            assert server_sent((await api.get(url, headers={"last-event-id": event["id"]})).text) == stored[count:]
+            rest = server_sent((await api.get(url, headers={"last-event-id": event["id"]})).text)
+            assert rest == [*stored[count:], events[-1]]
         for wrong in ("x", "-1", "9" * 30, b"\xb2"):
             assert (await api.get(url, headers={"last-event-id": wrong})).status_code == 400
 

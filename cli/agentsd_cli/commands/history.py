@@ -51,15 +51,12 @@ def show(
     session = session_of(context, json)
 
     async def work(platform: Platform) -> None:
-        shown, out = await platform.revisions.get(revision), session.terminal.out
-        record, base = shown.record, shown.number - 1 if against is None else against
-        difference = await platform.revisions.difference(base, shown.number)
+        number = (await platform.applied.fingerprint()).revision if revision is None else revision
+        shown, out = await platform.revisions.show(number, against=against), session.terminal.out
+        record, difference = shown.record, shown.difference
         if json:
-            manifests = [resource.spec for resource in shown.revision.resources.values()]
-            return out.json(
-                asdict(record)
-                | {"changes": difference.changes, "permissions": difference.permissions, "manifests": manifests}
-            )
+            changed = {"changes": difference.changes, "permissions": difference.permissions}
+            return out.json(asdict(record) | changed | {"manifests": shown.manifests})
         out.line(f"Revision {record.number} ({record.digest[:12]}): {record.how}", "bold")
         out.line(f"By {record.applied_by} at {record.applied_at:%Y-%m-%d %H:%M:%S} UTC. Commit: {commit_of(record)}\n")
         return out.lines(difference_lines(difference))

@@ -1,9 +1,7 @@
-"""The log, of this project's state or of a server elsewhere."""
+"""The log."""
 
 from __future__ import annotations
 
-import os
-import sys
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -17,8 +15,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-SERVER = "agentsd.server"
-"""The key under which the context holds the value of --server."""
 _STYLES = {"debug": "dim", "warning": "yellow", "error": "red"}
 
 
@@ -34,7 +30,7 @@ def logs(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on. With --json, one object a line.")] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Show what runs, triggers and tools have been doing. With --server URL, reads that server's log."""
+    """Show what runs, triggers and tools have been doing."""
     session = session_of(context, json and not follow)
     out = session.terminal.out
 
@@ -53,15 +49,7 @@ def logs(
             show(page.lines)
         return None
 
-    if (url := context.meta.get(SERVER)) is None:
-        return session.call(work)
-    from agentsd_cli.commands.remote_log import RemoteLog
-
-    wanted = {"agent": agent, "run": run, "level": level, "limit": limit}
-    remote = RemoteLog(url, os.environ.get("PLATFORM_TOKEN", ""), wanted)
-    for lines in remote.follow(lambda news: print(news, file=sys.stderr)) if follow else [remote.read()]:
-        show(lines)
-    return None
+    session.call(work)
 
 
 def _text(line: LogLine) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd_cli.session import JsonFlag, RunId, Session, session_of
+from agentsd_cli.session import LOCAL, JsonFlag, RunId, Session, session_of
 
 if TYPE_CHECKING:
     from agentsd.contracts.runs import Run
@@ -53,8 +53,7 @@ def run(
 
     async def work(platform: Platform) -> int:
         await _say_if_files_differ(session, platform)
-        skills = (await platform.core.current()).revision.skills
-        inputs = read_inputs(skills[skill].inputs, pairs or [], file) if skill and skill in skills else None
+        inputs = read_inputs(await platform.applied.inputs(skill), pairs or [], file) if skill else None
         started = await platform.runs.start(
             agent,
             text,
@@ -95,8 +94,8 @@ def _leave(session: Session, platform: Platform, started: Run) -> int:
     """With no server to take the run, a process of its own does."""
     import subprocess
 
-    if not platform.core.store.served_elsewhere:
-        place = ["-C", str(platform.project.root), "--env", platform.project.environment]
+    if not platform.served:
+        place = ["-C", str(platform.project.root), "--env", platform.project.environment, "--server", LOCAL]
         command = [sys.executable, "-P", "-m", "agentsd_cli", *place, "resume", started.id, "--json"]
         quiet = subprocess.DEVNULL
         subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
@@ -115,7 +114,7 @@ def chat(context: typer.Context, agent: AgentName, thread: Thread = None, user: 
     thread = thread or f"chat-{secrets.token_hex(4)}"
 
     async def work(platform: Platform) -> int:
-        await platform.core.identity(agent)
+        await platform.applied.agent(agent)
         await _say_if_files_differ(session, platform)
         session.terminal.err.line(f"Talking with {agent}. Ctrl-D ends it; --thread {thread} takes it up again.", "dim")
         code = 0
@@ -132,9 +131,9 @@ def chat(context: typer.Context, agent: AgentName, thread: Thread = None, user: 
 
 
 async def _say_if_files_differ(session: Session, platform: Platform) -> None:
-    files, live = await platform.applied.files(), await platform.core.current()
-    if files != "applied":
+    files = await platform.applied.files()
+    if files != "applied" and (number := (await platform.applied.fingerprint()).revision):
         how = "have errors" if files == "invalid" else "differ from it"
         session.terminal.err.line(
-            f"note: this runs revision {live.number}, and the files {how}; see `platform plan`", "yellow"
+            f"note: this runs revision {number}, and the files {how}; see `platform plan`", "yellow"
         )

@@ -23,7 +23,7 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", 
 def doctor(context: typer.Context, json: JsonFlag = False) -> None:
     """Check the files, the state, secrets and models. It contacts nothing, and exits 1 if a check fails."""
     session = session_of(context, json)
-    checks, out = session.call(lambda platform: platform.upkeep.doctor()), session.terminal.out
+    checks, out = session.call(lambda platform: platform.upkeep.doctor(), local=True), session.terminal.out
     healthy = all(check.status != "failed" for check in checks)
     if json:
         out.json({"ok": healthy, "checks": checks})
@@ -45,7 +45,7 @@ def gc(
 ) -> None:
     """Remove runs that ended long ago, and other old events. Memory, threads and revisions stay."""
     session = session_of(context, json)
-    removed, out = session.call(lambda platform: platform.upkeep.gc(older_than)), session.terminal.out
+    removed, out = session.call(lambda platform: platform.upkeep.gc(older_than), local=True), session.terminal.out
     if json:
         return out.json(removed)
     return out.line(
@@ -63,7 +63,8 @@ def backup(
 ) -> None:
     """Copy the store to a file, even while a server is busy. Workspaces and .env are not in it."""
     session = session_of(context, json)
-    written, out = session.call(lambda platform: platform.upkeep.backup(file, force=force)), session.terminal.out
+    written = session.call(lambda platform: platform.upkeep.backup(file, force=force), local=True)
+    out = session.terminal.out
     if json:
         return out.json(written)
     out.line(f"Wrote {written.file} ({written.bytes / 2**20:,.1f} MiB).", "green")
@@ -90,7 +91,7 @@ def restore(
             raise InvalidInput("nothing was changed; add --yes to restore without being asked")
         return yes or await terminal.confirm("Restore it?")
 
-    restored = session.call(lambda platform: platform.upkeep.restore(file, confirm))
+    restored = session.call(lambda platform: platform.upkeep.restore(file, confirm), local=True)
     if json:
         return terminal.out.json(restored)
     terminal.out.line(f"Restored. Revision {restored.revision} is applied.", "green")

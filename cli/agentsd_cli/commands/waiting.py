@@ -11,9 +11,9 @@ from agentsd_cli.session import AnyAgent, JsonFlag, RunId, Session, session_of
 from agentsd_cli.terminal import ago
 
 if TYPE_CHECKING:
-    from agentsd.contracts.runs import Decision, Run
+    from agentsd.contracts.runs import Run
     from agentsd.service.platform import Platform
-    from agentsd.service.waits import OnEvent
+    from agentsd.service.waits import Choice, OnEvent
 
 app = typer.Typer()
 _PANEL = "Run"
@@ -26,7 +26,6 @@ def _follow(session: Session, run: str, action: Callable[[Platform, OnEvent], Aw
     from agentsd_cli.attending import Attendant
 
     async def work(platform: Platform) -> int:
-        await platform.core.current()
         attendant = Attendant(session, platform)
         attendant.expect(run)
         return attendant.report(await attendant.settle(await action(platform, attendant.progress)))
@@ -34,7 +33,7 @@ def _follow(session: Session, run: str, action: Callable[[Platform, OnEvent], Aw
     return session.call(work)
 
 
-def _decide(session: Session, run: str, decision: Decision, text: str | None, call: str | None, every: bool) -> int:
+def _decide(session: Session, run: str, decision: Choice, text: str | None, call: str | None, every: bool) -> int:
     return _follow(
         session,
         run,

@@ -65,21 +65,10 @@ class Reconciler:
         target = Target(content=after.to_json(), identities=names, includes=compiled.includes)
         return _with_findings(await self._against_live(live, after, target, compiled.stale_toolsets), compiled)
 
-    async def plan_against(self, ref: str) -> Plan:
-        """How the files differ from a git commit. It needs no state, and cannot be applied."""
-
-        def work() -> Plan:
-            with git.checked_out(self.project.root, ref) as copy:
-                before = self.project.earlier(copy)
-            compiled = self.project.compile()
-            after = claims.with_known_tools(compiled, before)
-            _refuse_to_delete_every_agent(before, after)
-            plan = compare(
-                before, after, renames(before, after), self.project.environment, None, compiled.stale_toolsets
-            )
-            return _with_findings(plan, compiled)
-
-        return await asyncio.to_thread(work)
+    async def plan_exactly(self) -> Plan:
+        """Like `plan`, but where the lock is stale it runs the toolsets' code to learn their tools."""
+        plan = await self.plan()
+        return (await self.with_true_tools(plan))[0] if plan.stale_toolsets else plan
 
     async def plan_rollback(self, live: Deployment, earlier: Deployment) -> Plan:
         record = earlier.record
@@ -117,18 +106,18 @@ class Reconciler:
 
     async def reopened(self, saved: Plan) -> Plan:
         """A plan from a file, worked out again from the revision that it holds, so that it shows what it would do."""
-        target, live = _target(saved), await self._state.live()
+        target, live = target_of(saved), await self._state.live()
         self._check_base(saved, target, live)
         plan = await self._against_live(live, Revision.from_json(target.content), target, saved.stale_toolsets)
         if any(digest(getattr(plan, it)) != digest(getattr(saved, it)) for it in _REVIEWED):
             raise InvalidInput("this plan does not describe the revision that it holds; write one with `plan --out`")
         return replace(plan, target=target, warnings=saved.warnings, stale_toolsets=saved.stale_toolsets)
 
-    async def pinned(self, plan: Plan) -> Plan:
+    async def pinned(self, plan: Plan, source: git.Source | None = None) -> Plan:
         """The plan, tied to this state and to the commit that it was made from, so that it can be applied later."""
-        target = _target(plan)
+        target = target_of(plan)
         paths = [*FOLDERS, *(path for path in target.includes if path != LOCK_FILE)]
-        source = target.source or await asyncio.to_thread(git.source_of, self.project.root, paths)
+        source = target.source or source or await asyncio.to_thread(git.source_of, self.project.root, paths)
         return replace(
             plan, target=replace(target, source=source, project=target.project or self._state.folder.project_id())
         )
@@ -145,7 +134,7 @@ class Reconciler:
     async def apply(self, plan: Plan, *, by: str, how: str, force: bool) -> RevisionRecord | None:
         """Make the plan's revision live, wholly or not at all. None if it changes nothing."""
         plan = await self.pinned(plan)
-        target, live = _target(plan), await self._state.live()
+        target, live = target_of(plan), await self._state.live()
         self._check_base(plan, target, live)
         if target.rollback_to is not None:
             return await self._commit(plan, target, live, by, f"rollback to {target.rollback_to}")
@@ -179,7 +168,7 @@ class Reconciler:
             dirty=source.dirty,
             summary=", ".join(f"{count} {action}d" for action, count in plan.counts.items()),
         )
-        stored = StoredRevision(record, target.identities, target.includes, _target(plan).content)
+        stored = StoredRevision(record, target.identities, target.includes, target_of(plan).content)
         await self._state.store.ask(AddRevision(stored))
         return record
 
@@ -198,7 +187,7 @@ class Reconciler:
 
     async def with_true_tools(self, plan: Plan) -> tuple[Plan, Lock]:
         """The plan with the tools that the code itself makes. This runs whatever code is not live already."""
-        content, live = _target(plan).content, await self._state.live()
+        content, live = target_of(plan).content, await self._state.live()
         planned = await asyncio.to_thread(Revision.from_json, content)
         lock = await self.project.lock(planned, self._sources, claims.proven(live.revision, planned) if live else ())
         for name, locked in lock.toolsets.items():
@@ -213,7 +202,7 @@ class Reconciler:
         fresh = await self.plan(lock)
         if (live := await self._state.live()) and live.number != plan.base:
             raise moved_on(live.record)
-        if claims.authored(Revision.from_json(_target(fresh).content)) != claims.authored(planned):
+        if claims.authored(Revision.from_json(target_of(fresh).content)) != claims.authored(planned):
             raise Conflict(f"the files have changed since this plan was made with a stale {LOCK_FILE}; plan again")
         return replace(fresh, stale_toolsets=plan.stale_toolsets), lock
 
@@ -225,7 +214,18 @@ class Reconciler:
             )
 
 
-def _target(plan: Plan) -> Target:
+def plan_against(project: Project, ref: str) -> Plan:
+    """How the files differ from a git commit. It needs no state, and cannot be applied."""
+    with git.checked_out(project.root, ref) as copy:
+        before = project.earlier(copy)
+    compiled = project.compile()
+    after = claims.with_known_tools(compiled, before)
+    _refuse_to_delete_every_agent(before, after)
+    plan = compare(before, after, renames(before, after), project.environment, None, compiled.stale_toolsets)
+    return _with_findings(plan, compiled)
+
+
+def target_of(plan: Plan) -> Target:
     if plan.target is None:
         raise InvalidInput("a plan against a git commit is for review, and cannot be saved or applied")
     return plan.target

@@ -1,41 +1,90 @@
-"""Every route needs the token, unless it is listed here. A new route is therefore closed by default."""
-
-import hmac
-import os
+"""Every route needs a token, unless it is listed here. A new route is therefore closed by default."""
 
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agentsd.contracts.errors import Forbidden
-from agentsd.server.http import error_response
+from agentsd.api.errors import Unauthorized
+from agentsd.contracts import tracing
+from agentsd.contracts.errors import AgentsdError, Forbidden
+from agentsd.server.http import handle_error
+from agentsd.service.keyring import Keyring
+from agentsd.service.who import acting
+from agentsd.store.tokens import Token
 
 _OPEN = ("/healthz", "/readyz")
 _VERIFIES_ITS_SENDER = "/hooks/"
+_TOKEN, _KEYRING = "agentsd.token", "agentsd.keyring"
 
 
 def holds(connection: HTTPConnection, scope: str) -> bool:
-    """Whether the request has a token with this scope. It works on the routes that need none, too."""
-    return bool(connection.scope["has_token"])
+    """Whether the request or WebSocket has a token with this scope. It works on the routes that need none, too.
+
+    Each call checks afresh, with no query, so it is false from the moment that the token is revoked or expires.
+    """
+    token = _good_token(connection)
+    return token is not None and (scope in token.scopes or "admin" in token.scopes)
 
 
-def require(connection: HTTPConnection, scope: str) -> None:
-    if not holds(connection, scope):
-        raise Forbidden(f"this needs a token with the scope `{scope}`")
+def require(connection: HTTPConnection, *scopes: str) -> None:
+    """Any one of the scopes will do."""
+    if not any(holds(connection, scope) for scope in scopes):
+        if _good_token(connection) is None:
+            raise _refusal(sent=connection.scope[_TOKEN] is not None)
+        raise Forbidden(f"this needs a token with the scope {' or '.join(f'`{scope}`' for scope in scopes)}")
+
+
+async def until_revoked(connection: HTTPConnection) -> None:
+    """Return when the connection's token is revoked or expires. Whatever stays open should then close."""
+    if token := connection.scope[_TOKEN]:
+        await connection.scope[_KEYRING].outlast(token)
+
+
+def _good_token(connection: HTTPConnection) -> Token | None:
+    token: Token | None = connection.scope[_TOKEN]
+    return token if token and connection.scope[_KEYRING].is_good(token) else None
+
+
+def _refusal(*, sent: bool) -> Unauthorized:
+    if sent:
+        return Unauthorized("the token is unknown, has expired, or was revoked")
+    return Unauthorized("send `Authorization: Bearer TOKEN`, with PLATFORM_TOKEN or else the text of .platform/token")
 
 
 class RequireToken:
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    """Also carries out the request in the token's name, and gives every answer the request's `X-Request-Id`."""
+
+    def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
         self._app = app
-        self._token = os.fsencode(token.strip())
+        self._keyring = keyring
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app, scope["has_token"] = self._app, self._has_token(scope)
-        if not (scope["path"] in _OPEN or scope["path"].startswith(_VERIFIES_ITS_SENDER) or scope["has_token"]):
-            message = "send `Authorization: Bearer TOKEN`, with PLATFORM_TOKEN or else the text of .platform/token"
-            app = error_response(401, message, {"WWW-Authenticate": "Bearer"})
-        await app(scope, receive, send)
+        headers = dict(Headers(scope=scope).items())
+        trace = tracing.incoming(headers)
+        if "x-request-id" in trace:
+            send = _echoing(trace["x-request-id"], send)
+        try:
+            token = await self._admit(scope["path"], headers.get("authorization", ""))
+        except AgentsdError as error:
+            return await (await handle_error(HTTPConnection(scope), error))(scope, receive, send)
+        scope[_TOKEN], scope[_KEYRING] = token, self._keyring
+        with acting(token.name if token else "a sender with no token", trace):
+            return await self._app(scope, receive, send)
 
-    def _has_token(self, scope: Scope) -> bool:
-        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode("latin-1"), self._token)
+    async def _admit(self, path: str, authorization: str) -> Token | None:
+        if path.startswith(_VERIFIES_ITS_SENDER):
+            return None
+        scheme, _, secret = authorization.partition(" ")
+        token = await self._keyring.find(secret.strip()) if scheme.lower() == "bearer" else None
+        if token is None and path not in _OPEN:
+            raise _refusal(sent=scheme.lower() == "bearer")
+        return token
+
+
+def _echoing(request_id: str, send: Send) -> Send:
+    async def echo(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode("latin-1"))]
+        await send(message)
+
+    return echo

@@ -1,39 +1,27 @@
 """What every route shares: JSON in and out, one shape for errors, and the limit on a body."""
 
-from typing import TypeVar
+import asyncio
 
-import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 
-from agentsd.contracts.errors import AgentsdError, Conflict, Forbidden, InvalidInput, NotFound, Overloaded, StoreError
-from agentsd.contracts.values import encode, parse
+from agentsd.api.errors import CODES, STATUSES, Problem, Refusal, TooLarge
+from agentsd.api.operation import MAX_BODY_BYTES as MAX_BODY_BYTES
+from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.values import Json, encode, parse
+from agentsd.manifests.diagnostics import ProjectError
 from agentsd.triggers.webhooks import Unverified
 
-MAX_BODY_BYTES = 25 << 20
+HANDLED = (AgentsdError, HTTPException, ClientDisconnect, Exception)
 
-_T = TypeVar("_T")
-_STATUSES = {
-    InvalidInput: 400,
-    Unverified: 401,
-    Forbidden: 403,
-    NotFound: 404,
-    Overloaded: 429,
-    Conflict: 409,
-    StoreError: 503,
+_STATUSES = {Unverified: 401, **STATUSES}
+_MESSAGES = {  # the error's own may name files of this machine, and a webhook's sender is a stranger
+    500: "the server met a fault of its own; its log says what",
+    503: "the store is unavailable; the server's log says why",
 }
-_CODES = {
-    400: "invalid",
-    401: "unauthorized",
-    403: "forbidden",
-    404: "not_found",
-    405: "method_not_allowed",
-    409: "conflict",
-    413: "too_large",
-    429: "overloaded",
-    503: "unavailable",
-}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+_PARSED_IN_PLACE = 256 << 10
 
 
 def json_response(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -41,43 +29,37 @@ def json_response(content: object, status: int = 200, headers: dict[str, str] | 
 
 
 def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
-    return json_response({"error": {"code": _CODES.get(status, "error"), "message": message}}, status, headers)
+    return json_response(Refusal(Problem(CODES.get(status, "invalid"), message)), status, headers)
 
 
-async def handle_error(request: Request, error: Exception) -> Response:
+def refusal_of(error: Exception) -> tuple[int, Refusal]:
+    usual = 400 if isinstance(error, (AgentsdError, ClientDisconnect)) else 500
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), usual)
+    diagnostics = error.diagnostics if isinstance(error, ProjectError) else []
+    message = _MESSAGES.get(status) or ("the files have errors" if diagnostics else str(error))
+    return status, Refusal(Problem(CODES[status], message, diagnostics))
+
+
+async def handle_error(connection: HTTPConnection, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return error_response(error.status_code, error.detail, dict(error.headers or {}))
-    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
-    if status == 503:  # its message names files of this machine, and a webhook's sender is a stranger
-        return error_response(status, "the store is unavailable; the server's log says why", {"Retry-After": "5"})
-    return error_response(status, str(error), {"Retry-After": "1"} if status == 429 else None)
-
-
-HANDLED = (AgentsdError, HTTPException, ClientDisconnect)
+    status, refusal = refusal_of(error)
+    return json_response(refusal, status, _HEADERS.get(status))
 
 
 async def read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"a body has at most {MAX_BODY_BYTES >> 20} MiB")
-    if int(request.headers.get("content-length") or 0) > MAX_BODY_BYTES:
-        raise too_large
     body = bytearray()
+    _check_size(int(request.headers.get("content-length") or 0))
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+        _check_size(len(body))
     return bytes(body)
 
 
-async def read_json(request: Request, shape: type[_T]) -> _T:
-    return _convert(parse(await read_body(request) or "{}"), shape, strict=True)
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise TooLarge(f"a body has at most {MAX_BODY_BYTES >> 20} MiB")
 
 
-def read_query(request: Request, shape: type[_T]) -> _T:
-    return _convert(dict(request.query_params), shape, strict=False)
-
-
-def _convert(value: object, shape: type[_T], *, strict: bool) -> _T:
-    try:
-        return msgspec.convert(value, shape, strict=strict)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(str(error)) from None
+async def parse_body(body: bytes) -> Json:
+    return parse(body) if len(body) <= _PARSED_IN_PLACE else await asyncio.to_thread(parse, body)

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from agentsd.api.operation import MAX_BODY_BYTES
 from agentsd.contracts.errors import AgentsdError
 from agentsd.server.app import create_app
-from agentsd.server.http import MAX_BODY_BYTES
 from agentsd.service.daemon import Daemon
 from agentsd.service.platform import GRACE, Platform
 

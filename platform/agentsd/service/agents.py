@@ -23,18 +23,19 @@ class Agents:
         self._core = core
         self._runs = runs
 
-    async def stop(self, agent: str, *, by: str | None = None) -> Switched:
-        """Its runs pause once their current calls end, deliveries queue, ticks are skipped and `run` is refused."""
-        return await self._switch(agent, "on_stop", by)
+    async def stop(self, agent: str) -> Switched:
+        """Stop an agent. Its runs pause once their current calls end, deliveries queue, ticks are skipped
+        and `run` is refused."""
+        return await self._switch(agent, "on_stop")
 
-    async def start(self, agent: str, *, by: str | None = None) -> Switched:
-        """A server then goes on with the runs that were paused or queued."""
-        return await self._switch(agent, "on_start", by)
+    async def start(self, agent: str) -> Switched:
+        """Start an agent that was stopped. A server then goes on with the runs that were paused or queued."""
+        return await self._switch(agent, "on_start")
 
-    async def _switch(self, agent: str, hook: Hook, by: str | None) -> Switched:
+    async def _switch(self, agent: str, hook: Hook) -> Switched:
         live, stopped = await self._core.current(), hook == "on_stop"
         if agent not in live.revision.agents:
             raise NotFound(unknown("agent", agent, live.revision.agents))
-        changed = await self._core.store.ask(SetStopped(live.identity(agent), stopped, by or whoami()))
+        changed = await self._core.store.ask(SetStopped(live.identity(agent), stopped, whoami()))
         run_id = self._core.engine.run_hook(live, agent, hook) if changed else None
         return Switched(agent, stopped, changed, await self._runs.finish(run_id) if run_id else None)

@@ -2,19 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from agentsd.compiler.project import Compiled
+from agentsd.compiler.revision import Manifests
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import AgentsdError, NotFound, unknown
 from agentsd.contracts.events import Event
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
-from agentsd.reconciler.claims import with_known_tools
+from agentsd.manifests.skill import Skill
+from agentsd.reconciler.claims import authored, with_known_tools
 from agentsd.reconciler.export import skill_manifest
 from agentsd.service.core import Core
 from agentsd.store.revisions import RevisionRecord
@@ -40,6 +41,17 @@ class SkillSummary(Struct, frozen=True):
     agents: list[str]
 
 
+class Fingerprint(Struct, frozen=True):
+    """What is applied, in a form that files elsewhere can be compared with."""
+
+    environment: str
+    revision: int
+    """0 if nothing has been applied."""
+    digest: str | None
+    authored: str | None
+    """Like `digest`, but leaving out what platform.lock says."""
+
+
 class Status(Struct, frozen=True):
     environment: str
     revision: RevisionRecord | None
@@ -62,13 +74,24 @@ class Applied:
         self._core = core
 
     async def agents(self) -> Sequence[AgentSummary]:
+        """The agents, with what each may use."""
         live = await self._core.current()
+        return self._summaries(live, live.revision.agents)
+
+    async def agent(self, name: str) -> AgentSummary:
+        """An agent, with what it may use."""
+        live = await self._core.current()
+        if name not in live.revision.agents:
+            raise NotFound(unknown("agent", name, live.revision.agents))
+        return self._summaries(live, [name])[0]
+
+    def _summaries(self, live: Deployment, names: Iterable[str]) -> list[AgentSummary]:
         triggers: dict[str, list[str]] = {}
         for name, trigger in live.revision.triggers.resources.items():
             triggers.setdefault(trigger.spec["agent"], []).append(name)
         summaries, stopped = [], set(stopped_agents(self._core, live))
-        for name, agent in live.revision.agents.items():
-            granted = live.catalog.granted(name)
+        for name in names:
+            agent, granted = live.revision.agents[name], live.granted(name)
             skills = [tool.removeprefix("skill.") for tool in granted if tool.startswith("skill.")]
             tools = [tool for tool in granted if not tool.startswith("skill.")]
             model, started_by = agent.model or "default", triggers.get(name, [])
@@ -76,6 +99,7 @@ class Applied:
         return summaries
 
     async def skills(self) -> Sequence[SkillSummary]:
+        """The skills, with their inputs and the agents that may run them."""
         users: dict[str, list[str]] = {}
         for agent in await self.agents():
             for skill in agent.skills:
@@ -88,28 +112,26 @@ class Applied:
 
     async def skill(self, name: str) -> JsonObject:
         """The skill's manifest, with its prompts in place."""
+        return skill_manifest((await self._skills_with(name)).resources[name])
+
+    async def inputs(self, name: str) -> JsonObject:
+        """The schema of each of a skill's inputs."""
+        return (await self._skills_with(name))[name].inputs
+
+    async def _skills_with(self, name: str) -> Manifests[Skill]:
         skills = (await self._core.current()).revision.skills
         if name not in skills:
             raise NotFound(unknown("skill", name, skills))
-        return skill_manifest(skills.resources[name])
+        return skills
 
-    async def next_times(self, trigger: str, start: datetime | None = None, count: int = 5) -> Sequence[datetime]:
-        """A start with no time zone is read in the trigger's."""
-        from agentsd.triggers.scheduler import cron_of
-
-        live = await self._core.live()
-        triggers = (live.revision if live else (await asyncio.to_thread(self._core.project.compile)).revision).triggers
-        if trigger not in triggers:
-            raise NotFound(unknown("trigger", trigger, triggers))
-        if not triggers[trigger].cron:
-            raise InvalidInput(f"the trigger '{trigger}' has no schedule")
-        cron, times = cron_of(triggers[trigger]), [start or datetime.now(UTC)]
-        try:
-            for _ in range(count):
-                times.append(cron.after(times[-1] if times[-1].tzinfo else times[-1].replace(tzinfo=cron.zone)))
-        except (OverflowError, ValueError):
-            raise InvalidInput("those times are beyond the calendar") from None
-        return times[1:]
+    async def fingerprint(self) -> Fingerprint:
+        """The environment, and the number and hashes of the applied revision."""
+        environment, live = self._core.project.environment, await self._core.live()
+        if live is None:
+            return Fingerprint(environment, 0, None, None)
+        return Fingerprint(
+            environment, live.number, live.record.digest, await asyncio.to_thread(authored, live.revision)
+        )
 
     async def files(self) -> Literal["applied", "changed", "invalid"]:
         """How the files stand to the applied revision."""
@@ -126,6 +148,7 @@ class Applied:
             return None
 
     async def status(self) -> Status:
+        """The applied revision, how the files stand to it, and the unfinished runs."""
         core = self._core
         live, serving = await core.live(), core.folder.server_lock.held
         runs: Counter[str] = Counter()

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from datetime import datetime
+from typing import Annotated, TypeAlias
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from agentsd.contracts.errors import InvalidInput, unknown
 from agentsd.contracts.events import Event
@@ -15,6 +16,8 @@ from agentsd.store.runs import GetRun
 
 _POLL = 0.2
 _PAGE = 2000
+
+LineCount: TypeAlias = Annotated[int, Meta(ge=0, le=10_000)]
 
 
 class LogLine(Struct, frozen=True):
@@ -44,7 +47,7 @@ class Logs:
         *,
         run: str | None = None,
         level: Level = "info",
-        limit: int = 100,
+        limit: LineCount = 100,
         after: int | None = None,
     ) -> LogPage:
         """The latest lines at this level or above or, with `after`, the first that follow it. Oldest first."""
@@ -56,10 +59,10 @@ class Logs:
         *,
         run: str | None = None,
         level: Level = "info",
-        limit: int = 100,
+        limit: LineCount = 100,
         after: int | None = None,
     ) -> AsyncGenerator[LogPage]:
-        """Like `read`, and then a page, often an empty one, several times a second.
+        """The latest lines and then each new one, in pages that come several times a second, and are often empty.
 
         It keeps only its place in the journal, so it misses nothing when the store changes hands.
         """

@@ -1,23 +1,22 @@
 """The Python API, and the one facade behind the command line and the server."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from agentsd.contracts.events import Event
-from agentsd.contracts.runs import Run
+from agentsd.contracts.errors import Conflict
 from agentsd.reconciler.project import Project
 from agentsd.service.agents import Agents
 from agentsd.service.core import Core
+from agentsd.service.facades import Facades
 from agentsd.service.memory import Memory
 from agentsd.service.runs import Runs
+from agentsd.service.servers import server_of
 from agentsd.service.waits import Waits
-from agentsd.store.revisions import RevisionRecord
 
 if TYPE_CHECKING:
-    from agentsd.reconciler.plan import Plan
     from agentsd.service.applied import Applied
     from agentsd.service.artifacts import Artifacts
     from agentsd.service.distillation import Distillation
@@ -39,7 +38,7 @@ GRACE = 20.0
 """How long the calls under way may take to end when a process is told to stop."""
 
 
-class Platform:
+class Platform(Facades):
     """A project and its state. Any number of processes may have one project open at once."""
 
     def __init__(self, core: Core) -> None:
@@ -53,16 +52,34 @@ class Platform:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, root: str | os.PathLike[str] = ".", *, env: str | None = None, server: bool = False
+        cls,
+        root: str | os.PathLike[str] | Project = ".",
+        *,
+        env: str | None = None,
+        server: bool = False,
+        local: bool = False,
     ) -> AsyncIterator[Self]:
         """Leaving waits for the runs that other runs started. Any others that are still going finish their current
-        calls, and are left to be resumed."""
-        core = Core(Project(root, env), server=server)
+        calls, and are left to be resumed.
+
+        An environment that names a server is refused, unless `local` says that this is where that server's state is.
+        """
+        project = root if isinstance(root, Project) else Project(root, env)
+        if not local and (url := server_of(project)):
+            raise Conflict(
+                f"the environment '{project.environment}' is managed through {url}, so use `Client.open`; on that "
+                "server's own machine, `local=True` opens its state"
+            )
+        core = Core(project, server=server)
         try:
             yield cls(core)
             await core.finish_offshoots()
         finally:
             await core.close(GRACE)
+
+    @property
+    def served(self) -> bool:  # type: ignore[override]
+        return self.core.folder.in_use and self.core.store.served_elsewhere
 
     @cached_property
     def revisions(self) -> "Revisions":
@@ -159,30 +176,3 @@ class Platform:
         from agentsd.service.health import Health
 
         return Health(self.core)
-
-    async def plan(self, *, against: str | None = None) -> "Plan":
-        """What applying the files would change or, with a git ref, how they differ from that commit."""
-        return await self.revisions.plan(against=against)
-
-    async def apply(self, plan: "Plan", *, force: bool = False) -> RevisionRecord | None:
-        """Make a plan live, wholly or not at all. None if it changes nothing."""
-        return await self.revisions.apply(plan, force=force)
-
-    async def run(
-        self,
-        agent: str,
-        message: str | None = None,
-        *,
-        skill: str | None = None,
-        inputs: Mapping[str, object] | None = None,
-        thread: str | None = None,
-        user: str | None = None,
-        attachments: Sequence[str | os.PathLike[str]] = (),
-        on_event: Callable[[Event], None] | None = None,
-    ) -> Run:
-        """Run a skill or answer a message, and return once the run has ended or is left waiting."""
-        stream = on_event is not None
-        run = await self.runs.start(
-            agent, message, skill=skill, inputs=inputs, thread=thread, user=user, attachments=attachments, stream=stream
-        )
-        return await self.runs.finish(run.id, on_event)

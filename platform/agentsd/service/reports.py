@@ -4,12 +4,14 @@ import asyncio
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from agentsd.contracts.durations import format_duration, seconds
 from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.values import Json
 from agentsd.service.core import Core
 from agentsd.service.trace import Span, trace
 from agentsd.store.snapshots import CopyViews
@@ -17,6 +19,14 @@ from agentsd.store.stats import ReadStats, Stats
 
 if TYPE_CHECKING:
     from agentsd.store.sql import LockedQuery, Table
+
+
+class Rows(Struct, frozen=True):
+    """A query's result. It is declared apart from what runs the query, so that a client needs no DuckDB."""
+
+    columns: list[str]
+    rows: list[list[Json]]
+    truncated: bool
 
 
 def length_of(duration: str | float, what: str) -> float:
@@ -48,7 +58,9 @@ class Reports:
             spending=[replace(row, agent=live.name(row.agent)) for row in found.spending],
         )
 
-    async def sql(self, query: str, *, limit: int = 1000, timeout: str | float = "30s") -> "Table":
+    async def sql(
+        self, query: str, *, limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000, timeout: str | float = "30s"
+    ) -> Rows:
         """Run one SELECT over a snapshot of the views that it names."""
         from agentsd.store.sql import LockedQuery
 
@@ -56,7 +68,8 @@ class Reports:
         names = {kept: live.name(kept) for kept in live.identities.values() if live.name(kept) != kept}
         with closing(LockedQuery(query)) as locked, self._core.folder.scratch() as scratch:
             await self._core.store.ask(CopyViews(scratch, locked.views, names))
-            return await _within(patience, locked, Path(scratch), limit)
+            table = await _within(patience, locked, Path(scratch), limit)
+        return Rows(table.columns, table.rows, table.truncated)
 
 
 async def _within(patience: float, query: "LockedQuery", folder: Path, limit: int) -> "Table":

@@ -16,16 +16,17 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, InvalidInput, unknown
 from agentsd.contracts.events import Event, Row
 from agentsd.contracts.runs import ENDED, Attachment, Origin, Run, Standing, Status, Task
-from agentsd.contracts.values import check_depth, plain
+from agentsd.contracts.values import JsonObject, check_depth, plain
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.intake import check_request
-from agentsd.service.attachments import MAX_ATTACHED_BYTES, read_attachment
+from agentsd.service.attached import gather_attachments
 from agentsd.service.core import Core
 from agentsd.service.feed import follow
+from agentsd.service.repeats import Repeats, current_request
 from agentsd.service.who import current_trace, whoami
 from agentsd.store.projections import STATUS_AFTER
 from agentsd.store.runs import Cancel, GetRun, ListRuns
-from agentsd.store.timeline import RunEvents, Timeline
+from agentsd.store.timeline import LastSeq, RunEvents, Timeline
 
 _LOOK_AGAIN = 1.0
 
@@ -53,23 +54,41 @@ class Runs:
         """
         deployment = await self._core.current()
         origin = Origin(agent=agent, revision=deployment.number, skill=skill, thread=thread, user=user, stream=stream)
-        attached = [
-            it if isinstance(it, Attachment) else await asyncio.to_thread(read_attachment, it) for it in attachments
-        ]
-        if sum(len(attachment.content) for attachment in attached) > MAX_ATTACHED_BYTES * 4 // 3 + 4:
-            raise InvalidInput(f"a run's attachments may have {MAX_ATTACHED_BYTES >> 20} MiB in all")
+        attached = await gather_attachments(attachments)
         try:
-            task = Task(message=message, inputs=plain(dict(inputs)) if inputs else None, attachments=tuple(attached))
+            task = Task(message=message, inputs=plain(dict(inputs)) if inputs else None, attachments=attached)
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"the inputs are not JSON values: {error}") from None
         check_depth(task.inputs)
         return await self.queue(deployment, origin, task, detached)
 
+    async def create(
+        self,
+        agent: str,
+        message: str | None = None,
+        *,
+        skill: str | None = None,
+        inputs: JsonObject | None = None,
+        thread: str | None = None,
+        user: str | None = None,
+        attachments: Sequence[Attachment] = (),
+        wait: bool = False,
+        stream: bool | None = None,
+    ) -> Run:
+        """Start a run, and answer once it is on disk or, with `wait`, once it has ended or is left waiting.
+
+        `stream` has its models' text sent to those who follow it. By default that is so unless `wait` is.
+        """
+        stream = not wait if stream is None else stream
+        run = await self.start(
+            agent, message, skill=skill, inputs=inputs, thread=thread, user=user, attachments=attachments, stream=stream
+        )
+        return await self.finish(run.id) if wait else run
+
     async def rerun(self, run_id: str, *, stream: bool = False) -> Run:
         """Start a run afresh with the same task, on the revision that is applied now. Every call is made anew."""
         run = await self.get(run_id)
-        rows = await self._core.store.ask(RunEvents(run.root, types=(events.RUN_QUEUED,)))
-        if run.parent or not rows:
+        if run.parent:
             raise Conflict(f"the run {run.id} was started by the run {run.parent}; rerun that one")
         deployment = await self._core.current()
         origin = Origin(
@@ -81,11 +100,21 @@ class Runs:
             user=run.user,
             stream=stream,
         )
-        return await self.queue(deployment, origin, msgspec.json.decode(rows[0][8] or "", type=Task))
+        return await self.queue(deployment, origin, await self.task(run.id))
+
+    async def task(self, run_id: str) -> Task:
+        """What a run was given: its message or inputs, and its attachments."""
+        run = await self.get(run_id)
+        rows = await self._core.store.ask(RunEvents(run.root, types=(events.RUN_QUEUED,)))
+        return msgspec.json.decode(next(row[8] for row in rows if row[3] == run.id) or "{}", type=Task)
 
     async def queue(self, deployment: Deployment, origin: Origin, task: Task, detached: bool = False) -> Run:
         """The way in for every run that someone asks for."""
-        core, origin = self._core, replace(origin, by=whoami(), trace=current_trace())
+        core, repeats = self._core, self._core.shared(Repeats)
+        if earlier := repeats.earlier_run():
+            await core.store.acknowledged()
+            return await self.get(earlier)
+        origin = replace(origin, by=whoami(), trace=current_trace(), request=current_request())
         core.check_backlog()
         check_request(deployment, origin, task)
         if deployment.identity(origin.agent) in core.deployments.stopped:
@@ -93,6 +122,7 @@ class Runs:
         if core.store.failure:
             await core.store.acknowledged()
         run_id = core.engine.submit(deployment, origin, task, detached=detached)
+        repeats.note_run(run_id)
         await core.store.acknowledged()
         now = time.time()
         return Run.of(run_id, run_id, origin, "queued", Standing(), None, now, now)
@@ -105,36 +135,42 @@ class Runs:
         try:
             async with aclosing(self._events(run_id, after, ending)) as stream:
                 async for event in stream:
-                    if event:
-                        on_event(event)
+                    on_event(event)
             return ending.result()
         finally:
             ending.cancel()
 
-    async def events(self, run_id: str, after: int = 0, *, idle: float | None = None) -> AsyncGenerator[Event | None]:
-        """The events of a run and those that it calls, until it ends or is left waiting.
+    async def events(self, run_id: str, after: int = 0) -> AsyncGenerator[Event | Run]:
+        """The events of a run and those that it calls, and last the run itself, once it has ended or is left waiting.
 
-        With `idle`, it gives None whenever that many seconds pass without one.
+        If this process stops first, the run does not come.
         """
         run = await self.get(run_id)
         ending = asyncio.create_task(self._see_through(run.root, take_over=False))
         try:
-            async with aclosing(self._events(run.root, after, ending, idle)) as stream:
+            async with aclosing(self._events(run.root, after, ending)) as stream:
                 async for event in stream:
-                    if event is None or run.id in (run.root, event.run):
+                    if run.id in (run.root, event.run):
                         yield event
-            ending.result()
+            if not (ending.result().status in ("queued", "running") and self._core.engine.draining):
+                yield ending.result() if run.id == run.root else await self.get(run.id)
         finally:
             ending.cancel()
 
+    async def cursor(self, run_id: str) -> int:
+        """What to give as `after` to get only the run's events from now on."""
+        await self.get(run_id)
+        return await self._core.store.ask(LastSeq())
+
     async def get(self, run_id: str) -> Run:
+        """A run as it stands."""
         live = await self._core.current()
         return _named(await self._core.store.ask(GetRun(run_id)), live)
 
     async def list(
         self, agent: str | None = None, *, status: Status | None = None, limit: int = 50, before: str | None = None
     ) -> Sequence[Run]:
-        """The newest first. `before` is the id of the last run of the page before."""
+        """Runs, the newest first. `before` is the id of the last run of the page before."""
         identity = await self._core.identity(agent) if agent else None
         live = await self._core.live()
         return (
@@ -160,25 +196,23 @@ class Runs:
         rows = await self._core.store.ask(Timeline(limit, identity, root, chosen, before)) if live else []
         return [_event(row, live) for row in rows if live]
 
-    async def cancel(self, run_id: str, *, by: str | None = None) -> Run:
+    async def cancel(self, run_id: str) -> Run:
         """End a run, with all that it started."""
         run = await self.get(run_id)
-        request = Cancel(run_id, by or whoami())
+        request = Cancel(run_id, whoami())
         if not (unfinished := await self._core.store.ask(request)):
-            raise Conflict(f"the run {run_id} has already ended: it {'was ' * (run.status == 'cancelled')}{run.status}")
+            raise already_ended(run if run.status in ENDED else await self.get(run_id))
         while unfinished:  # an owner may let go of a run, or start another, just as it is told
             for root in unfinished:
                 await self._see_through(root, take_over=False)
             unfinished = await self._core.store.ask(request)
         return await self.get(run_id)
 
-    async def _events(
-        self, root: str, after: int, until: asyncio.Future[Any], idle: float | None = None
-    ) -> AsyncGenerator[Event | None]:
+    async def _events(self, root: str, after: int, until: asyncio.Future[Any]) -> AsyncGenerator[Event]:
         live = await self._core.current()
-        async with aclosing(follow(self._core.store, root, after, until, idle)) as rows:
+        async with aclosing(follow(self._core.store, root, after, until)) as rows:
             async for row in rows:
-                yield _event(row, live) if row else None
+                yield _event(row, live)
 
     async def _see_through(self, root: str, *, take_over: bool = True) -> Run:
         store, engine = self._core.store, self._core.engine
@@ -211,6 +245,10 @@ class Runs:
         """Whether its agent is stopped, so that nobody will take it."""
         identity = (await self._core.current()).identity(run.agent)
         return identity in self._core.deployments.stopped and run.hook is None
+
+
+def already_ended(run: Run) -> Conflict:
+    return Conflict(f"the run {run.id} has already ended: it {'was ' * (run.status == 'cancelled')}{run.status}")
 
 
 def _event_types(pattern: str) -> list[str]:

@@ -21,6 +21,7 @@ from agentsd.contracts.values import encode
 from agentsd.store.database import CONFIG, Database
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.projections import PROJECTIONS
+from agentsd.store.repeats import KEYED_RUNS
 from agentsd.store.requests import Exclusive, sql_list
 from agentsd.store.revisions import ListRevisions, RevisionRecord
 from agentsd.store.timeline import TRIGGER_EVENTS
@@ -76,6 +77,14 @@ def _halt_runs(db: Database) -> None:
     db.append([(now, root, run, agent, events.RUN_FAILED, None, halted(text), None) for run, root, agent, text in runs])
 
 
+def _replace_tokens(db: Database, present: list[Any]) -> None:
+    """The present store says which tokens are good. One that only the backup has may have been revoked since."""
+    db.rows("UPDATE tokens SET revoked_at = coalesce(revoked_at, ?)", time.time())
+    for token in present:
+        db.rows("DELETE FROM tokens WHERE name = ?", token[0])
+        db.rows(f"INSERT INTO tokens VALUES ({', '.join('?' * len(token))})", *token)
+
+
 class ReplaceStore(Exclusive[str | None], frozen=True):
     """Swap a prepared store in. Gives the path at which the one that it replaces is kept."""
 
@@ -89,7 +98,7 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
         if not draft.database.exists():
             raise Conflict("the process that held the store stopped during the restore; see `platform logs`")
         try:
-            present = _revisions_if_idle(folder)
+            present, tokens = _read_if_idle(folder)
             with closing(Database(draft)) as db:
                 ours = db.rows("SELECT record FROM revisions ORDER BY number")
                 if present[: len(ours)] == ours:
@@ -100,6 +109,7 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
                         "was changed; stop the server, restore, and start it again"
                     )
                 _halt_runs(db)
+                _replace_tokens(db, tokens)
                 db.record(events.RESTORED, {"by": self.by, "as_of": instant(self.since)})
                 db.rows("CHECKPOINT")
             return _swap(folder.database, draft.database)
@@ -115,32 +125,41 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
                 db.rows(f"INSERT INTO {table} FROM present.{table}")
             [(last_seq,)] = db.rows("SELECT greatest(max(seq), ?) FROM present.events", db.last_seq)
             kept = sql_list((events.RECEIPT, events.REVISION_APPLIED, events.SERVER_STARTED, events.RELOAD_CHANGED))
-            later = f"seq > {db.last_seq} AND (type IN {TRIGGER_EVENTS} OR type IN {kept})"
-            db.rows(f"INSERT INTO events FROM present.events WHERE {later}")
+            of_the_api = sql_list((events.TOKEN_CREATED, events.TOKEN_REVOKED, events.REQUEST_ANSWERED))
+            later = f"present.events WHERE seq > {db.last_seq}"
+            db.rows(
+                f"""
+                INSERT INTO events
+                FROM {later} AND (type IN {TRIGGER_EVENTS} OR type IN {kept} OR type IN {of_the_api})
+                UNION ALL SELECT seq, time, NULL, NULL, NULL, '{events.REQUEST_ANSWERED}', NULL,
+                    json_object('request', data ->> 'request', 'run', run)::VARCHAR, NULL
+                FROM {later} AND {KEYED_RUNS} ORDER BY seq
+                """
+            )
         db.last_seq = last_seq
 
 
-def _revisions_if_idle(folder: StateFolder) -> list[Any]:
-    """The present store's revisions: none if it is missing or does not open."""
+def _read_if_idle(folder: StateFolder) -> tuple[list[Any], list[Any]]:
+    """The present store's revisions and tokens: none if it is missing or does not open."""
     if not folder.database.exists():
-        return []
+        return [], []
     try:
         with closing(Database(folder)) as db:
             db.catch_up(PROJECTIONS)
-            revisions = db.rows("SELECT record FROM revisions ORDER BY number")
+            revisions, tokens = db.rows("SELECT record FROM revisions ORDER BY number"), db.rows("FROM tokens")
             owners = db.rows(
                 "SELECT standing ->> 'owner', count(*), min(id) FROM runs "
                 "WHERE id = root AND status IN ('queued', 'running') GROUP BY 1"
             )
     except (StoreError, duckdb.Error):
-        return []
+        return [], []
     for owner, count, example in owners:
         if folder.is_alive(owner):
             raise Conflict(
                 f"runs are being executed ({count}, such as {example}), and a restore would take their record from "
                 "under them, so nothing was changed; let them end, cancel them, or stop the server"
             )
-    return revisions
+    return revisions, tokens
 
 
 def _swap(database: Path, draft: Path) -> str | None:

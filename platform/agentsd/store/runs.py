@@ -14,6 +14,7 @@ from agentsd.contracts.errors import Conflict, Fault, NotFound
 from agentsd.contracts.runs import ENDED, Origin, Run, Standing, Wait
 from agentsd.contracts.values import decode, encode
 from agentsd.store.projections import RUNS, WAITS
+from agentsd.store.repeats import note_request
 from agentsd.store.requests import Command, Query, where
 from agentsd.store.waits import ListWaits
 
@@ -192,7 +193,9 @@ class Reopen(Command[None], frozen=True):
     needs = (RUNS,)
     id: str
     repeat_unknown: bool
+    by: str
     budget: dict[str, Any] | None = None
+    request: str | None = None
 
     def run(self, db: Database) -> None:
         agent, status, standing = _top_run(db, self.id, "resume")
@@ -200,5 +203,6 @@ class Reopen(Command[None], frozen=True):
             raise Conflict(f"the run {self.id} is no longer failed: it is {status}")
         if standing.fault is Fault.UNKNOWN and not self.repeat_unknown:
             raise Conflict(f"{standing.error}\nResuming would make that call again. If that is safe, add --retry")
-        reopened = replace(standing, error=None, fault=None)
+        reopened = msgspec.to_builtins(replace(standing, error=None, fault=None)) | {"by": self.by}
         db.record(events.RUN_REOPENED, reopened, self.budget, root=self.id, run=self.id, agent=agent)
+        note_request(db, self.request, self.id)

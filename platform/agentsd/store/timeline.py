@@ -18,10 +18,12 @@ class RunEvents(Query[list[Row]], frozen=True):
     root: str
     after: int = 0
     types: tuple[str, ...] | None = None
+    limit: int | None = None
 
     def run(self, db: Reader) -> list[Row]:
         clause, values = where(("root = ?", self.root), ("seq > ?", self.after), ("type IN ?", self.types))
-        return db.rows(f"SELECT {EVENT_COLUMNS} FROM events {clause} ORDER BY seq", *values)
+        limit = f"LIMIT {self.limit:d}" if self.limit else ""
+        return db.rows(f"SELECT {EVENT_COLUMNS} FROM events {clause} ORDER BY seq {limit}", *values)
 
 
 class Timeline(Query[list[Row]], frozen=True):
@@ -38,7 +40,8 @@ class Timeline(Query[list[Row]], frozen=True):
         if self.types:
             clause += f" AND type IN ({', '.join('?' * len(self.types))})"
             values += self.types
-        sql = f"SELECT {EVENT_COLUMNS} FROM events {clause} AND type != '{events.RECEIPT}' ORDER BY seq DESC LIMIT ?"
+        unseen = sql_list((events.RECEIPT, events.REQUEST_ANSWERED))
+        sql = f"SELECT {EVENT_COLUMNS} FROM events {clause} AND type NOT IN {unseen} ORDER BY seq DESC LIMIT ?"
         return db.rows(sql, *values, self.limit)[::-1]
 
 

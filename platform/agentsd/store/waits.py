@@ -13,6 +13,7 @@ from agentsd.contracts.events import instant
 from agentsd.contracts.runs import Answer, Wait
 from agentsd.contracts.values import decode
 from agentsd.store.projections import WAITS
+from agentsd.store.repeats import note_request
 from agentsd.store.requests import Command, Query, where
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class AnswerWaits(Command[None], frozen=True):
     needs = (WAITS,)
     ids: list[int]
     answer: Answer
+    request: str | None = None
 
     def run(self, db: Database) -> None:
         open_ones = "SELECT root, run, agent, place FROM waits WHERE seq IN ? AND coalesce(due_at > ?, true)"
@@ -63,3 +65,4 @@ class AnswerWaits(Command[None], frozen=True):
         data = {"decision": self.answer.decision, "by": self.answer.by}
         for root, run, agent, position in rows:
             db.record(events.WAIT_ANSWERED, data, self.answer, root=root, run=run, agent=agent, position=position)
+        note_request(db, self.request, rows[0][0])

@@ -1,0 +1,86 @@
+"""What a project that is open here and a server elsewhere have in common."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from agentsd.contracts.events import Event
+from agentsd.contracts.runs import Run
+
+if TYPE_CHECKING:
+    from agentsd.reconciler.plan import Plan
+    from agentsd.service.agents import Agents
+    from agentsd.service.applied import Applied
+    from agentsd.service.artifacts import Artifacts
+    from agentsd.service.distillation import Distillation
+    from agentsd.service.health import Health
+    from agentsd.service.items import Items
+    from agentsd.service.knowledge import KnowledgeBases
+    from agentsd.service.logs import Logs
+    from agentsd.service.memory import Memory
+    from agentsd.service.reports import Reports
+    from agentsd.service.revisions import Revisions
+    from agentsd.service.runs import Runs
+    from agentsd.service.secrets import SecretStore
+    from agentsd.service.threads import Threads
+    from agentsd.service.tokens import Tokens
+    from agentsd.service.tools import Tools
+    from agentsd.service.transfer import Transfer
+    from agentsd.service.triggers import Triggers
+    from agentsd.service.upkeep import Upkeep
+    from agentsd.service.waits import Waits
+    from agentsd.store.revisions import RevisionRecord
+
+
+class Facades:
+    served: bool
+    """Whether a server in another process executes the runs."""
+    runs: Runs
+    waits: Waits
+    memory: Memory
+    agents: Agents
+    revisions: Revisions
+    applied: Applied
+    logs: Logs
+    reports: Reports
+    upkeep: Upkeep
+    tokens: Tokens
+    threads: Threads
+    triggers: Triggers
+    tools: Tools
+    secrets: SecretStore
+    artifacts: Artifacts
+    items: Items
+    knowledge: KnowledgeBases
+    transfer: Transfer
+    distillation: Distillation
+    health: Health
+
+    async def plan(self, *, against: str | None = None) -> Plan:
+        """What applying the files would change or, with a git ref, how they differ from that commit."""
+        return await self.revisions.plan(against=against)
+
+    async def apply(self, plan: Plan, *, force: bool = False) -> RevisionRecord | None:
+        """Make a plan live, wholly or not at all. None if it changes nothing."""
+        return await self.revisions.apply(plan, force=force)
+
+    async def run(
+        self,
+        agent: str,
+        message: str | None = None,
+        *,
+        skill: str | None = None,
+        inputs: Mapping[str, object] | None = None,
+        thread: str | None = None,
+        user: str | None = None,
+        attachments: Sequence[str | os.PathLike[str]] = (),
+        on_event: Callable[[Event], None] | None = None,
+    ) -> Run:
+        """Run a skill or answer a message, and return once the run has ended or is left waiting."""
+        stream = on_event is not None
+        run = await self.runs.start(
+            agent, message, skill=skill, inputs=inputs, thread=thread, user=user, attachments=attachments, stream=stream
+        )
+        return await self.runs.finish(run.id, on_event)

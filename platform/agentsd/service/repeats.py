@@ -1,0 +1,121 @@
+"""Makes a request that is sent again under the same key take effect once.
+
+A request's mark is a hash of its sender and key, then one of what it asks. A request that starts or moves a run
+stores the mark in that very commit, and when it comes again is carried out again, on the run that it already has.
+Any other has its answer stored once it is done. The marks of a day are held in memory, so no check reads the store.
+"""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from agentsd.contracts import events
+from agentsd.contracts.errors import Conflict, Overloaded
+from agentsd.contracts.values import Json, decode, digest, encode
+from agentsd.service.who import whoami
+from agentsd.store.repeats import RecentRequests, StoredAnswer
+from agentsd.supplies import Supplies
+
+KEPT_FOR = 86400
+MAX_KEYS = 1_000_000
+
+_request: ContextVar[str | None] = ContextVar("request", default=None)
+
+
+def current_request() -> str | None:
+    """The mark of the request that is being carried out, if it has a key."""
+    return _request.get()
+
+
+def scoped(key: str) -> str:
+    """A key as that of whoever is acting."""
+    return digest([whoami(), key])[:32]
+
+
+class _Seen(NamedTuple):
+    request: str
+    time: float
+    run: str | None
+
+
+class Repeats:
+    def __init__(self, supplies: Supplies) -> None:
+        self._store = supplies.store
+        self._secrets = supplies.secrets
+        self._seen: OrderedDict[str, _Seen] = OrderedDict()
+        self._under_way: dict[str, asyncio.Event] = {}
+        self._loading = asyncio.Lock()
+        self._loaded = False
+
+    async def once(self, key: str, asked: object, work: Callable[[], Awaitable[Json]]) -> tuple[Json, bool]:
+        """The result, and whether the request is a repeat. One that was refused leaves its key unused."""
+        key = scoped(key)
+        request = f"{key}:{digest(asked)[:32]}"
+        await self._load()
+        while (first := self._under_way.get(key)) and key not in self._seen:
+            await first.wait()
+        self._forget_old()
+        if seen := self._seen.get(key):
+            if seen.request != request:
+                raise Conflict("this Idempotency-Key was used for another request; give each its own")
+            return await (self._carry_out(request, work) if seen.run else self._answer_to(seen)), True
+        if len(self._seen) >= MAX_KEYS:
+            raise Overloaded(f"{MAX_KEYS:,} idempotency keys were used within a day, which is the most that are kept")
+        done = self._under_way[key] = asyncio.Event()
+        try:
+            result = await self._carry_out(request, work)
+            if key not in self._seen:
+                await self._keep(request, result)
+            return result, False
+        finally:
+            del self._under_way[key]
+            done.set()
+
+    def earlier_run(self) -> str | None:
+        """The run that the request in hand started or moved when it first came."""
+        seen = self._seen.get((current_request() or "").partition(":")[0])
+        return seen.run if seen else None
+
+    def note_run(self, run_id: str) -> None:
+        """The request in hand has started or moved this run, and its mark is stored with that."""
+        if request := current_request():
+            self._note(_Seen(request, time.time(), run_id))
+
+    def _note(self, seen: _Seen) -> None:
+        key = seen.request.partition(":")[0]
+        self._seen[key] = seen
+        if waiting := self._under_way.get(key):
+            waiting.set()
+
+    async def _carry_out(self, request: str, work: Callable[[], Awaitable[Json]]) -> Json:
+        before = _request.set(request)
+        try:
+            return await work()
+        finally:
+            _request.reset(before)
+
+    async def _keep(self, request: str, result: Json) -> None:
+        now, data, answer = time.time(), encode({"request": request}), self._secrets.encode(result)
+        self._store.append((now, None, None, None, events.REQUEST_ANSWERED, None, data, answer))
+        self._note(_Seen(request, now, None))
+        await self._store.acknowledged()
+
+    async def _answer_to(self, seen: _Seen) -> Json:
+        if answer := await self._store.ask(StoredAnswer(seen.request, seen.time)):
+            return decode(answer)
+        raise Conflict("this request was carried out before, and its answer is no longer kept")
+
+    async def _load(self) -> None:
+        async with self._loading:
+            if not self._loaded:
+                for found in await self._store.ask(RecentRequests(time.time() - KEPT_FOR)):
+                    self._note(_Seen(*found))
+                self._loaded = True
+
+    def _forget_old(self) -> None:
+        oldest = time.time() - KEPT_FOR
+        while self._seen and next(iter(self._seen.values())).time < oldest:
+            self._seen.popitem(last=False)
