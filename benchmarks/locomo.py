@@ -20,7 +20,7 @@ from agentsd import Platform
 
 TARGETS = {"hybrid": 0.75, "words": 0.68}
 TUNED_ON = ("26", "30", "41")
-"""The ranking's weights were fitted to these conversations."""
+"""The ranking's weights were fitted to these conversations. Its signals were compared on 42 and 43 as well."""
 
 MANIFESTS = """
 kind: Agent
@@ -63,7 +63,11 @@ async def recalls(platform: Platform, agent: str, file: Path) -> list[float]:
     kept = await platform.run(agent, skill="listen", inputs={"turns": data["turns"]}, user=file.stem)
     queries = [question["query"] for question in data["questions"]]
     run = await platform.run(agent, skill="answer", inputs={"queries": queries}, user=file.stem)
-    if error := kept.error or run.error or next((it["fallback"] for hits in run.output[-1:] for it in hits), None):
+    if (
+        error := kept.error
+        or run.error
+        or next((it["fallback"] for hits in run.output for it in hits if it["fallback"]), None)
+    ):
         sys.exit(f"{file.name}: {error}")
     evidence = [set(question["evidence"]) for question in data["questions"]]
     return [
