@@ -113,9 +113,10 @@ async def test_a_change_that_was_committed_just_before_a_kill_is_not_made_again(
         assert ((await platform.waits.resume(run.id)).output, await platform.memory.get("a", "k")) == (output, 5)
 
 
-@pytest.mark.parametrize("cache_size", [1500, 1 << 20])
+@pytest.mark.parametrize("cache_size", [1500, 3500, 1 << 20])
 async def test_any_order_of_reads_and_writes_behaves_as_a_dict(project, monkeypatch, cache_size):
     monkeypatch.setattr(value_cache, "_MAX_SIZE", cache_size)
+    monkeypatch.setattr(value_cache, "_LOOKUPS_BEFORE_LISTING", 2)
     chance, expected = random.Random(cache_size), {None: {}, "ann": {}}
     async with project.applied(agents("a")) as platform:
         for number in range(120):

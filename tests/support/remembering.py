@@ -15,7 +15,9 @@ def _skill(spec):
 
 def agents(*names, grants="[{allow: '*'}]", settings=""):
     skills = [json.dumps(_skill(spec)) for spec in (*memory.SPECS, *graph.SPECS, *recall.SPECS)]
-    manifests = [f"{{kind: Agent, name: {name}, grants: {grants}, {settings}}}" for name in names]
+    manifests = [
+        f"{{kind: Agent, name: {name}, grants: {grants}, recall: {{embedding: false}}, {settings}}}" for name in names
+    ]
     return "\n---\n".join([*manifests, *skills]) + "\n---\n"
 
 
@@ -27,3 +29,9 @@ async def use(platform, tool, /, **arguments):
     run = await attempt(platform, tool, **arguments)
     assert run.status == "succeeded", run.error
     return run.output
+
+
+def distillate(summary, *preferences):
+    """A distilling model's reply. Each preference is its text, and then the numbers of those that it replaces."""
+    stated = [{"text": text, "replaces": replaces} for text, *replaces in preferences]
+    return json.dumps({"summary": summary, "preferences": stated})

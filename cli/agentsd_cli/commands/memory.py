@@ -8,17 +8,19 @@ import typer
 
 from agentsd.contracts.errors import AgentsdError, NotFound
 from agentsd.contracts.values import encode
-from agentsd_cli.commands import items
+from agentsd_cli.commands import items, transfer
 from agentsd_cli.session import JsonFlag, YesFlag, session_of
-from agentsd_cli.terminal import ago, brief
+from agentsd_cli.terminal import Terminal, ago, brief, counted
 
 if TYPE_CHECKING:
+    from agentsd.service.forgetting import Forgotten
     from agentsd.service.platform import Platform
     from agentsd.store.values import MemoryItem
 
 app = typer.Typer()
 memory = typer.Typer(help="What an agent remembers between runs.", no_args_is_help=True)
 memory.add_typer(items.app)
+memory.add_typer(transfer.of_memory)
 app.add_typer(memory, name="memory", rich_help_panel="Look")
 
 Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
@@ -111,6 +113,57 @@ def list_values(
     out.json(found) if json else out.table(("key", "updated", "expires", "value"), rows, "Nothing is remembered.")
 
 
+@memory.command(epilog="Example: platform memory distil assistant")
+def distil(context: typer.Context, agent: Agent, json: JsonFlag = False) -> None:
+    """Turn an agent's conversations into summaries and preferences now. It exits 1 if any is left."""
+    session = session_of(context, json)
+    done, terminal = session.call(lambda platform: platform.distillation.distil(agent)), session.terminal
+    if json:
+        terminal.out.json(done)
+    else:
+        summaries = f"{done.summaries:,} summar{'y' if done.summaries == 1 else 'ies'}"
+        terminal.out.line(
+            f"Distilled {counted(done.turns, 'turn')} into {summaries} and {counted(done.preferences, 'preference')}"
+            + (f", which replace {done.replaced:,}." if done.replaced else ".")
+        )
+    if done.error:
+        terminal.err.line(f"error: {counted(done.left, 'conversation')} could not be distilled: {done.error}", "red")
+    raise typer.Exit(bool(done.error))
+
+
+@memory.command("forget-user", epilog="Example: platform memory forget-user ann@example.com")
+def forget_user(
+    context: typer.Context,
+    user: Annotated[str, typer.Argument(help="The user, exactly as their runs name them.")],
+    yes: YesFlag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Erase a user from every agent: their runs, conversations, memory, schedules and files. It cannot be undone."""
+    session = session_of(context, json)
+    terminal = session.terminal
+
+    async def work(platform: Platform) -> Forgotten:
+        await confirm(terminal, yes, f"Cancel the runs of '{user}', and erase all that is kept of them, for good?")
+        return await platform.upkeep.forget_user(user)
+
+    gone = session.call(work)
+    if json:
+        return terminal.out.json(gone)
+    counts = {"run": gone.runs, "event": gone.events, "value": gone.values, "item": gone.items}
+    counts |= {"graph row": gone.graph, "schedule": gone.schedules}
+    erased = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    terminal.out.line(f"Erased {erased}." if erased else f"Nothing was kept of a user named exactly '{user}'.")
+    terminal.out.line(
+        "Out of reach: backups, exports, pushed snapshots, and text that an agent copied to a shared place."
+    )
+    return terminal.out.lines((f"This copy of the store may hold their text: {copy}", "yellow") for copy in gone.copies)
+
+
+async def confirm(terminal: Terminal, yes: bool, question: str) -> None:
+    if not yes and not (terminal.interactive and await terminal.confirm(question)):
+        raise AgentsdError("nothing was deleted" + ("" if terminal.interactive else "; add --yes"))
+
+
 @app.command(rich_help_panel="Change", epilog="Example: platform prune old-agent")
 def prune(
     context: typer.Context,
@@ -130,8 +183,7 @@ def prune(
         (terminal.err if json else terminal.out).table(
             ("agent", "keys", "threads", "items", "graph"), rows, "No memory is without an owner."
         )
-        if orphans and not yes and not (terminal.interactive and await terminal.confirm("Delete this for good?")):
-            raise AgentsdError("nothing was deleted" + ("" if terminal.interactive else "; add --yes"))
+        await confirm(terminal, yes or not orphans, "Delete this for good?")
         await platform.memory.prune([it.agent for it in orphans])
         if json:
             terminal.out.json(orphans)

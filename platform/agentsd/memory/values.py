@@ -21,7 +21,7 @@ Record: TypeAlias = Callable[[str, JsonObject, Json], None]
 
 
 def check_value(value: Json) -> None:
-    check_depth(value)
+    check_depth([value])  # an export holds it one level down
     if (size := len(encode(value).encode())) > MAX_VALUE_BYTES:
         raise InvalidInput(f"a value may have {MAX_VALUE_BYTES >> 20} MiB as JSON, and this has {size:,} bytes")
 

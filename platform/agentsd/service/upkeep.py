@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
@@ -11,10 +10,13 @@ from msgspec import Struct
 from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound, StoreError
 from agentsd.service.core import Core
 from agentsd.service.doctor import Check, examine
+from agentsd.service.forgetting import Forgotten, forget
+from agentsd.service.memory import checked_user
 from agentsd.service.retention import Removed, collect
 from agentsd.service.revisions import Revisions
 from agentsd.service.who import whoami
-from agentsd.store.folder import StateFolder, sync
+from agentsd.service.whole_files import writing_whole
+from agentsd.store.folder import StateFolder
 from agentsd.store.restore import Contents, ReplaceStore, prepare
 from agentsd.store.snapshots import SNAPSHOT, CopyStore
 from agentsd.store.values import RemoveExpired
@@ -51,33 +53,19 @@ class Upkeep:
             await self._core.store.ask(RemoveExpired())
         return removed
 
+    async def forget_user(self, user: str) -> Forgotten:
+        """Cancel a user's runs, remove all that any agent keeps of them, and rewrite the store without their text."""
+        return await forget(self._core, checked_user(user))
+
     async def backup(self, file: str | os.PathLike[str], *, force: bool = False) -> Backup:
         """Write the store as it is at one moment. The file gets its name only when it is whole."""
         await self._core.current()
-        target = Path(file).absolute()
-        if target.is_dir():
-            raise InvalidInput(f"{file} is a folder; name the file to write")
-        if target.parent.resolve() == self._core.folder.path.resolve():
-            raise InvalidInput("a backup does not belong in the state folder; write it elsewhere")
-        exists = Conflict(f"{file} exists; add --force to replace it")
-        if os.path.lexists(target) and not force:
-            raise exists
         try:
-            with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as folder:
-                await self._core.store.ask(CopyStore(folder))
-                draft = Path(folder, SNAPSHOT)
-                draft.chmod(0o600)
-                await asyncio.to_thread(sync, draft)
-                if not force:
-                    target.touch(0o600, exist_ok=False)
-                draft.replace(target)
-            sync(target.parent)
-        except FileExistsError:
-            raise exists from None
+            async with writing_whole(file, SNAPSHOT, self._core.folder, force=force) as draft:
+                await self._core.store.ask(CopyStore(str(draft.parent)))
         except StoreError as error:
             raise StoreError(f"no backup was written: {error}") from None
-        except OSError as error:
-            raise AgentsdError(f"{file} cannot be written: {error.strerror}") from None
+        target = Path(file).absolute()
         return Backup(str(target), target.stat().st_size)
 
     async def restore(

@@ -40,6 +40,7 @@ _MAX_PREPARED_PAYLOAD = 64 << 10
 """With more than this, copying costs more than planning, and the appender is the faster."""
 _RESTING_MEMORY = "32MB"
 _MAX_LAG = 100_000
+_STREAMED_ROWS = 100
 
 
 class Reader:
@@ -51,6 +52,21 @@ class Reader:
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._connection.execute(sql, parameters).fetchall()
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        """Rows that are never all in memory. The connection serves nothing else until the last is read."""
+        self._connection.execute(sql, parameters)
+        while rows := self._connection.fetchmany(_STREAMED_ROWS):
+            yield from rows
+
+    @contextmanager
+    def one_moment(self) -> Iterator[None]:
+        """All that is read meanwhile is as it was at the start."""
+        self._connection.begin()
+        try:
+            yield
+        finally:
+            self._connection.rollback()
 
     @contextmanager
     def attached(self, path: Path, name: str, *, read_only: bool = False) -> Iterator[None]:
@@ -151,6 +167,11 @@ class Database(Reader):
     ) -> None:
         text = None if payload is None else encode(payload)
         self.append([(time.time(), root, run, agent, event_type, position, encode(data or {}), text)])
+
+    def reserve(self, count: int) -> int:
+        """The first of that many `seq` that no event will get. An event must be recorded after, in the same commit."""
+        self.last_seq += count
+        return int(self.last_seq - count + 1)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 VALUE_EVENTS = frozenset({events.MEMORY_SET, events.MEMORY_DELETED, events.SCRATCH_SET})
 
 _MAX_SIZE = 32 << 20
-_SIZE_OF_AN_ENTRY = 400
+_SIZE_OF_AN_ENTRY, _SIZE_OF_A_HASH = 400, 80
+_LOOKUPS_BEFORE_LISTING = 16
+_MAX_LISTED = 100_000
 
 
 class Scope(NamedTuple):
@@ -62,6 +65,9 @@ class ValueCache:
         self._awake = False
         self._size = 0
         self._values: dict[tuple[Scope, str], Held | None] = {}
+        self._lookups: Counter[Scope] = Counter()
+        self._listed: dict[Scope, set[int]] = {}
+        """The hashes of a scope's keys. Any that came later are in `_values`."""
         self._calls: dict[str, dict[str, str]] = {}
         self._horizon: str | None = None
         """No run with a later id has made a call that `_calls` lacks."""
@@ -89,7 +95,7 @@ class ValueCache:
 
     def get(self, db: Database, scope: Scope, key: str) -> Held | None:
         if (scope, key) not in self._values:
-            self._keep(scope, key, _look_up(db, scope, key))
+            self._keep(scope, key, _look_up(db, scope, key) if self._may_have(db, scope, key) else None)
         held = self._values[scope, key]
         return None if held and held.expires_at and held.expires_at <= time.time() else held
 
@@ -102,6 +108,17 @@ class ValueCache:
             self._calls[run] = dict(db.rows(made, run, events.MEMORY_SET)) if run <= (self._horizon or "") else {}
         self._size += _SIZE_OF_AN_ENTRY
         return self._calls[run]
+
+    def _may_have(self, db: Database, scope: Scope, key: str) -> bool:
+        """A scope that is often asked for new keys, as to skip what was seen, is listed once to spare queries."""
+        self._lookups[scope] += 1
+        if self._lookups[scope] == _LOOKUPS_BEFORE_LISTING and not scope.run:
+            clause, values = where(*scope.conditions)
+            keys = db.rows(f"SELECT key FROM memory {clause} LIMIT {_MAX_LISTED + 1}", *values)
+            if len(keys) <= _MAX_LISTED:
+                self._listed[scope] = {hash(listed) for (listed,) in keys}
+                self._size += _SIZE_OF_A_HASH * len(keys)
+        return scope not in self._listed or hash(key) in self._listed[scope]
 
     def _keep(self, scope: Scope, key: str, held: Held | None) -> None:
         if (scope, key) not in self._values:

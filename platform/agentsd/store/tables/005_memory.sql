@@ -5,5 +5,5 @@ CREATE TABLE graph (
     agent VARCHAR, person VARCHAR, source VARCHAR, relation VARCHAR, target VARCHAR, type VARCHAR, properties VARCHAR,
     time DOUBLE
 );
--- The ids of the turns, among `items`, that have been distilled.
-CREATE TABLE distilled (agent VARCHAR, person VARCHAR, id VARCHAR);
+-- The turns, among `items`, that have been distilled. See `MARK` in distillation.py.
+CREATE TABLE distilled (agent VARCHAR, person VARCHAR, mark VARCHAR);

@@ -184,5 +184,8 @@ def _call(context: CallContext) -> Call:
 
 
 def tools(supplies: Supplies) -> tuple[Tool, ...]:
-    names = ((spec, *spec.name.split(".")) for spec in SPECS)
-    return tuple(Tool(spec, getattr(_Values(supplies, family), verb)) for spec, family, verb in names)
+    def ready(spec: ToolSpec) -> Tool:
+        family, verb = spec.name.split(".")
+        return Tool(spec, getattr(_Values(supplies, family), verb))
+
+    return tuple(map(ready, SPECS))
