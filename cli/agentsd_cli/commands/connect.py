@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd_cli.commands import logs
 from agentsd_cli.session import Session, session_of
 from agentsd_cli.terminal import brief, counted
 
@@ -36,7 +35,7 @@ def connect(
 
     session = session_of(context)
     folder = session.directory or Path.cwd()  # never a folder further up, whose tools nobody meant to offer
-    server = context.meta[logs.SERVER] or _environments_server(session)
+    server = context.find_root().params["server"] or _environments_server(session)
     harness = Harness(server, toolset, folder=folder)
     _report(harness, session, server)
     logging.basicConfig(format="%(levelname)s: %(message)s")

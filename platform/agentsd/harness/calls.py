@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from agentsd.contracts.errors import Failure, Fault, InvalidInput
 from agentsd.contracts.values import encode
@@ -70,7 +70,7 @@ class Calls:
         if tool is None:
             return protocol.Error(call.id, f"the harness no longer has the tool '{call.tool}'", "invalid")
         log = partial(self._log, asyncio.get_running_loop(), call.id)
-        context = _Context(*astuple(call.context), self._folder, self._secret, log)
+        context = _Context(**asdict(call.context), workspace=self._folder, secret=self._secret, log=log)
         try:
             async with asyncio.timeout(call.timeout):  # the server cannot cancel a call while it is out of reach
                 return protocol.Result(call.id, await tool.call(call.arguments, cast(CallContext, context)))

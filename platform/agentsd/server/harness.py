@@ -9,7 +9,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from agentsd.contracts.errors import AgentsdError, Forbidden, InvalidInput, NotFound
 from agentsd.contracts.values import encode
-from agentsd.server.auth import require
+from agentsd.server.auth import holds
 from agentsd.service.daemon import Daemon
 from agentsd.tools.sources import remote_protocol as protocol
 from agentsd.tools.sources.remote_harnesses import Harnesses, Link
@@ -54,7 +54,8 @@ class _Connection:
             self._harnesses.leave(self._link, for_good=for_good)
 
     async def _admit(self) -> None:
-        require(self._socket, f"connect:{self._link.toolset}")
+        if not holds(self._socket, scope := f"connect:{self._link.toolset}"):
+            raise Forbidden(f"its token lacks the scope `{scope}`, has expired, or was revoked")
         await self._harnesses.pinned(self._link.toolset)
 
     async def _exchange(self) -> int | None:

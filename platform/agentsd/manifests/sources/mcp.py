@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from agentsd.contracts.channels import RESERVED
 from agentsd.contracts.tools import Effect, OnUnknown
-from agentsd.manifests.fields import Duration, Names, ProjectPath, SecretName, Section
+from agentsd.manifests.fields import Channel, Duration, Names, ProjectPath, SecretName, Section
 from agentsd.manifests.sources.source import Source
 from agentsd.manifests.webhook import HeaderName
 
@@ -28,7 +29,7 @@ class McpOverride(Section):
 class McpNotifications(Section):
     """Makes the server's notifications events, for triggers."""
 
-    channel: str = Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$", description="What a Trigger names as its `event`.")
+    channel: Channel = Field(description="What a Trigger names as its `event`.")
     resources: Names = Field([], description="The URIs of resources to subscribe to.")
     methods: Names = Field(
         ["notifications/resources/*"], description="The notifications to pass on, as names or globs."
@@ -37,8 +38,8 @@ class McpNotifications(Section):
     @field_validator("channel")
     @classmethod
     def _not_reserved(cls, channel: str) -> str:
-        if channel.startswith("platform."):
-            raise ValueError("channels that start with 'platform.' are the platform's own")
+        if channel.startswith(RESERVED):
+            raise ValueError(f"channels that start with '{RESERVED}' are the platform's own")
         return channel
 
 

@@ -125,7 +125,7 @@ class Server:
     ) -> types.CallToolResult:
         name = pinned.name.partition(".")[2]
         tool = session.tools.get(name)
-        current = tool and self._masked(spec_of(self._toolset.name, self._source, name, tool))
+        current = self._masked(spec_of(self._toolset.name, self._source, name, tool)) if tool else None
         if problem := drift(pinned, current, self._title):
             raise Failure(problem, Fault.INVALID)
         assert tool

@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import anyio
 import psutil
@@ -54,7 +54,7 @@ class Child:
             stdout, stderr = await _reader(process.stdout, stack), await _reader(process.stderr, stack)
             loop = asyncio.get_running_loop()
             stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
-            stack.callback(lambda: stdin.is_closing() or stdin.abort())
+            stack.callback(lambda: stdin.abort() if stdin.get_write_buffer_size() else stdin.close())
             received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
             outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
             for stream in (received, incoming, outgoing, to_send):
@@ -91,10 +91,11 @@ class Child:
     ) -> None:
         """The end is told by the exit as well as by the pipe, which a descendant may hold open."""
         reading, noting = asyncio.create_task(_read(stdout, received)), asyncio.create_task(self._note(stderr))
+        ends: list[asyncio.Future[Any]] = [reading, exited]
         try:
-            await asyncio.wait([reading, exited], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             if not (reading.done() and reading.result()):
-                await asyncio.wait([reading, noting, exited], timeout=_GRACE / 4)
+                await asyncio.wait([*ends, noting], timeout=_GRACE / 4)
             problem = reading.result() if reading.done() else None
             self._on_lost(problem or (f"it exited with status {exited.result()}" if exited.done() else "it hung up"))
             received.close()

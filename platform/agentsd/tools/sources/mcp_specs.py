@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from agentsd.contracts.errors import Failure, Fault, InvalidInput, unknown
 from agentsd.contracts.tools import Effect, ToolSpec
+from agentsd.contracts.values import JsonObject
 from agentsd.manifests.sources.mcp import McpSource
 from agentsd.policy.globs import matcher
 from agentsd.tools.sources.pins import check_spec
@@ -32,13 +33,22 @@ def spec_of(toolset: str, source: McpSource, name: str, tool: types.Tool) -> Too
         name=f"{toolset}.{name}",
         description=tool.description or tool.title or "",
         effect=_hinted(tool.annotations) if source.trust_hints else "write",
-        input=tool.input_schema,
+        input=_with_optional_defaults(tool.input_schema),
         output=tool.output_schema,
     )
     for pattern, override in source.overrides.items():
         if _matches(pattern, name, tool):
             spec = replace(spec, **{key: value for key, value in override if value is not None})
     return spec
+
+
+def _with_optional_defaults(schema: JsonObject) -> JsonObject:
+    """Servers built on zod call an argument required even if it has a default. Defaults are filled in here."""
+    match schema:
+        case {"properties": dict(fields), "required": list(required)}:
+            filled = [name for name, field in fields.items() if isinstance(field, dict) and "default" in field]
+            return schema | {"required": [name for name in required if name not in filled]}
+    return schema
 
 
 def _matches(pattern: str, name: str, tool: types.Tool) -> bool:

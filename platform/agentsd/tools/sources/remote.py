@@ -19,7 +19,7 @@ async def open_source(toolset: Toolset, resource: Resource, supplies: Supplies) 
 
     async def discover() -> list[ToolSpec]:
         """Where no harness has registered, as in a fresh clone, what is pinned stays."""
-        registered = await supplies.live() and await supplies.store.ask(LastRegistered(toolset.name))
+        registered = await supplies.store.ask(LastRegistered(toolset.name)) if await supplies.live() else None
         return msgspec.json.decode(registered, type=list[ToolSpec]) if registered else list(resource.tools.values())
 
     tools = {name: Tool(spec, partial(harnesses.call, toolset, spec)) for name, spec in resource.tools.items()}
