@@ -2,7 +2,7 @@
 
 from agentsd.contracts.errors import Fault, InvalidInput
 from agentsd.contracts.runs import Run, Wait
-from agentsd.service.facades import Facades
+from agentsd.service.platform import Platform
 from agentsd.service.waits import Choice, is_open
 from agentsd_cli.render.progress import Progress, describe_wait, next_commands, summary
 from agentsd_cli.session import Session
@@ -11,7 +11,7 @@ WAITING = 3
 
 
 class Attendant:
-    def __init__(self, session: Session, platform: Facades) -> None:
+    def __init__(self, session: Session, platform: Platform) -> None:
         self._session = session
         self._terminal = session.terminal
         self._platform = platform

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeAlias, TypeVar
 
 import typer
 
@@ -113,8 +113,7 @@ class Session:
 
         if local:
             raise LocalOnly(str(url))
-        opening = Client.open(self.server, root=self.root, env=self.environment)
-        return cast("AbstractAsyncContextManager[Platform]", opening)
+        return Client.open(self.server, root=self.root, env=self.environment)
 
     def fail(self, error: Exception) -> NoReturn:
         from agentsd.manifests.diagnostics import ProjectError

@@ -3,6 +3,7 @@ import pytest
 MANIFESTS = """
     kind: Agent
     name: a
+    recall: {embedding: false}
     skills: [echo, send, twice, hold, flood, fail]
     grants: [{allow: t.send, approval: required}, {allow: [t.note, t.hold, t.fail]}]
     ---

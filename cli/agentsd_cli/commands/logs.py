@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+SERVER = "agentsd.server"
+"""The key under which the context holds the value of --server."""
 _STYLES = {"debug": "dim", "warning": "yellow", "error": "red"}
 
 

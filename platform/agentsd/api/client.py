@@ -12,13 +12,18 @@ from agentsd.api.facades import LocalOnly, Remote, RemoteRuns, RemoteWaits
 from agentsd.api.table import OPERATIONS
 from agentsd.contracts.errors import InvalidInput
 from agentsd.reconciler.project import Project
-from agentsd.service.facades import Facades
 from agentsd.service.servers import server_of
+from agentsd.service.shortcuts import Shortcuts
 from agentsd.store.secrets import Secrets
 
+if TYPE_CHECKING:
+    from agentsd.service.platform import Platform as _Typed
+else:
+    _Typed = Shortcuts
 
-class Client(Facades):
-    """A method that works only where the state is raises `LocalOnly`."""
+
+class Client(_Typed):
+    """It is typed as a `Platform`. What works only where the state is raises `LocalOnly`."""
 
     served = True
 
@@ -36,7 +41,7 @@ class Client(Facades):
 
     @classmethod
     @asynccontextmanager
-    async def open(
+    async def open(  # type: ignore[override]
         cls,
         url: str | None = None,
         *,

@@ -33,9 +33,9 @@ _REFUSALS = {
 
 def document() -> JsonObject:
     signatures = [Signature(operation) for operation in OPERATIONS]
-    types = [Refusal, Run, Event, LogLine]
+    types: list[Any] = [Refusal, Run, Event, LogLine]
     for it in signatures:
-        types += filter(None, (it.body, it.answer == "json" and it.result))
+        types += [it.body] * bool(it.body) + [it.result] * (it.answer == "json")
     found, components = msgspec.json.schema_components(types, ref_template=_SCHEMAS + "{name}")
     schemas: dict[Any, JsonObject] = dict(zip(types, found, strict=True))
     paths: JsonObject = {}

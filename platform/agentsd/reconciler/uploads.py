@@ -90,7 +90,7 @@ async def unpacked(upload: Upload, environment: str) -> AsyncIterator[UploadedPr
 
 def _write(upload: Upload, root: Path) -> None:
     """Only plain files are made, so no path can lead through a link."""
-    for path, content in (*upload.files.items(), *upload.documents.items()):
+    for path, content in ({path: text.encode() for path, text in upload.files.items()} | upload.documents).items():
         parts = path.split("/")
         if "\0" in path or len(parts) > MAX_PATH_PARTS or {"", ".", ".."}.intersection(parts):
             raise InvalidInput(f"{path!r:.200} is not a plain path within the project, such as agents.d/a.yaml")
@@ -99,6 +99,6 @@ def _write(upload: Upload, root: Path) -> None:
         try:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             with (root / path).open("xb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                file.write(content)
         except OSError as error:
             raise InvalidInput(f"{path!r:.200} cannot be a file of the project: {error.strerror}") from None

@@ -15,7 +15,7 @@ from agentsd.triggers.webhooks import Unverified
 
 HANDLED = (AgentsdError, HTTPException, ClientDisconnect, Exception)
 
-_STATUSES = {Unverified: 401, **STATUSES}
+_STATUSES: dict[type[AgentsdError], int] = {Unverified: 401, **STATUSES}
 _MESSAGES = {  # the error's own may name files of this machine, and a webhook's sender is a stranger
     500: "the server met a fault of its own; its log says what",
     503: "the store is unavailable; the server's log says why",

@@ -10,10 +10,10 @@ from agentsd.contracts.errors import Conflict
 from agentsd.reconciler.project import Project
 from agentsd.service.agents import Agents
 from agentsd.service.core import Core
-from agentsd.service.facades import Facades
 from agentsd.service.memory import Memory
 from agentsd.service.runs import Runs
 from agentsd.service.servers import server_of
+from agentsd.service.shortcuts import Shortcuts
 from agentsd.service.waits import Waits
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ GRACE = 20.0
 """How long the calls under way may take to end when a process is told to stop."""
 
 
-class Platform(Facades):
+class Platform(Shortcuts):
     """A project and its state. Any number of processes may have one project open at once."""
 
     def __init__(self, core: Core) -> None:
@@ -78,7 +78,8 @@ class Platform(Facades):
             await core.close(GRACE)
 
     @property
-    def served(self) -> bool:  # type: ignore[override]
+    def served(self) -> bool:
+        """Whether a server in another process executes the runs."""
         return self.core.folder.in_use and self.core.store.served_elsewhere
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What a project that is open here and a server elsewhere have in common."""
+"""The shortest ways to plan, apply and run, alike for a project that is open here and a server elsewhere."""
 
 from __future__ import annotations
 
@@ -34,29 +34,13 @@ if TYPE_CHECKING:
     from agentsd.store.revisions import RevisionRecord
 
 
-class Facades:
-    served: bool
-    """Whether a server in another process executes the runs."""
+class Shortcuts:
     runs: Runs
-    waits: Waits
-    memory: Memory
-    agents: Agents
-    revisions: Revisions
-    applied: Applied
-    logs: Logs
-    reports: Reports
-    upkeep: Upkeep
-    tokens: Tokens
-    threads: Threads
-    triggers: Triggers
-    tools: Tools
-    secrets: SecretStore
-    artifacts: Artifacts
-    items: Items
-    knowledge: KnowledgeBases
-    transfer: Transfer
-    distillation: Distillation
-    health: Health
+
+    if TYPE_CHECKING:
+
+        @property
+        def revisions(self) -> Revisions: ...
 
     async def plan(self, *, against: str | None = None) -> Plan:
         """What applying the files would change or, with a git ref, how they differ from that commit."""
