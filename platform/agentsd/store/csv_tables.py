@@ -7,6 +7,7 @@ rows that do not fit. Here a column gets a type only if each of its values has j
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from io import StringIO
 from itertools import islice
 from pathlib import Path
@@ -57,20 +58,18 @@ def load_csv(db: duckdb.DuckDBPyConnection, table: str, text: str, copy: Path) -
     """Make the table by way of the file `copy`, and give notes on how it was read."""
     text = re.sub(r"\r\n?", "\n", text).removesuffix("\x1a")
     delimiter, skipped, header, lines = _layout(text)
-    # Empty lines stand in for the header and what is above it, so that errors give the file's own line numbers.
-    copy.write_bytes(("\n" * lines + "".join(text.split("\n", lines)[lines:])).encode())
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(_body(text, delimiter, lines, len(header)))
     raw = [f"c{number}" for number in range(len(header))]
     cells = ", ".join(f"nullif(trim({column}, ' \t\xa0'), '') AS {column}" for column in raw)
     db.execute(
         f"""
         CREATE OR REPLACE TEMP TABLE " raw" AS FROM (
-            SELECT {cells} FROM read_csv(
-                ?, delim = ?, columns = ?, auto_detect = false, header = false, quote = '"', escape = '"',
-                null_padding = true, parallel = false
-            )
+            SELECT {cells}
+            FROM read_csv(?, columns = ?, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"')
         ) WHERE coalesce({", ".join(raw)}) IS NOT NULL
         """,
-        [str(copy), delimiter, dict.fromkeys(raw, "VARCHAR")],
+        [str(copy), dict.fromkeys(raw, "VARCHAR")],
     )
     notes = [f"its header is taken to be line {lines}, and what is above is left out"] if skipped else []
     if re.match(_TOTAL, text.rstrip(f"\n {delimiter}").rpartition("\n")[2]):
@@ -85,6 +84,21 @@ def load_csv(db: duckdb.DuckDBPyConnection, table: str, text: str, copy: Path) -
                 notes.append(f"the column {name} holds values such as '{example}', and is left as text")
     db.execute(f'CREATE TABLE {table} AS SELECT {", ".join(selected)} FROM " raw"; DROP TABLE " raw"')
     return notes
+
+
+def _body(text: str, delimiter: str, header_end: int, width: int) -> Iterator[list[str]]:
+    """The rows below the header, each as wide as it. Left to pad them, DuckDB loses those after an unclosed quote."""
+    lines = (match[0] for match in islice(re.finditer(r".*\n|.+", text), header_end, None))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = header_end + 1
+    try:
+        for row in reader:
+            if len(row) > width and "".join(row[width:]).strip():
+                raise InvalidInput(f"line {line} has {len(row)} cells, and the header has {width}")
+            yield row if len(row) == width else (row + [""] * width)[:width]
+            line = header_end + reader.line_num + 1
+    except csv.Error as error:
+        raise InvalidInput(f"line {line} has a quote that is not closed, or is misplaced ({error})") from None
 
 
 def _layout(text: str) -> tuple[str, bool, list[str], int]:

@@ -43,6 +43,7 @@ def test_what_is_ambiguous_stays_text_and_is_pointed_out(ask):
     result = ask("day;sum;zip;id;n\n01/02/2024;1.234;01234;12345678901234567890;N/A\n03/04/2024;5;2;1;7\n")
     assert list(result["rows"][0].values()) == ["01/02/2024", "1.234", "01234", "12345678901234567890", None]
     assert [note.split()[3] for note in result["notes"]] == ["day", "sum", "zip", "id"]
+    assert ask('a, b\n1, "x, y"\n2\n')["rows"] == [{"a": 1, "b": "x, y"}, {"a": 2, "b": None}]
     assert "looks like a total" in ask(CLEAN + "Total,,1254.5\n")["notes"][0]
     assert ask('\ufeff[{"day": "01-02-2024"}]', name="t.json")["rows"] == [{"day": "01-02-2024"}]
 
@@ -57,7 +58,8 @@ def test_quoted_text_comes_back_whole(ask, texts):
 @pytest.mark.parametrize(
     ("content", "query", "cause"),
     [
-        ("a,b\n1,2\n1,2\n1,2,3\n", "FROM t", r"t.csv cannot be read: .*Line: 4"),
+        ("a,b\n1,2\n1,2\n1,2,3\n", "FROM t", "t.csv cannot be read: line 4 has 3 cells"),
+        ('a,b\n1,5" pipe\n2,"open\n3,x\n', "FROM t", "line 3 has a quote that is not closed"),
         ("", "FROM t", "t.csv cannot be read: it is empty"),
         (CLEAN, "FROM other", 'The tables are: "t"'),
         (CLEAN, "FROM read_text('beside')", "no file and no network"),
