@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.support.harnesses import pin
+from agentsd import AgentsdError
+from tests.support.harnesses import connected, pin
 from tests.support.hosted import hosted
 from tests.support.sandbox import Sandbox, eventually
-from tests.support.toolsets import apply, call, declare, start
+from tests.support.toolsets import apply, call, declare, events, start
 
 SHARED = "SEEN = []\nWORD = {!r}\n"
 FIRST = """
@@ -54,7 +55,7 @@ async def test_it_finds_tools_reloads_them_and_a_kill_leaves_a_write_in_doubt(pr
     log, mark = laptop.root / "log", laptop.root / "mark"
     async with hosted(project) as (platform, api):
         await apply(platform)
-        env = {"PLATFORM_TOKEN": platform.core.folder.token(), "MARK": str(mark)}
+        env = {"PLATFORM_TOKEN": (await platform.tokens.create("laptop", ["connect:r"])).secret, "MARK": str(mark)}
         laptop.write("platform.yaml", f"environments: {{prod: {{server: '{api.base_url}'}}}}")
         with log.open("w") as file:
             process = laptop.spawn("--env", "prod", "connect", "r", env=env, stderr=file)
@@ -75,6 +76,24 @@ async def test_it_finds_tools_reloads_them_and_a_kill_leaves_a_write_in_doubt(pr
         assert "went offline during the call" in (await platform.runs.finish(run.id)).waits[0].reason
     assert "Traceback" not in log.read_text()
     assert not (laptop.root / ".platform").exists()
+
+
+async def test_a_token_serves_only_its_toolset_and_revoking_it_ends_the_command(project, laptop):
+    declare(project, "r", remote={})
+    laptop.write("hang.tool.py", HANG)
+    async with hosted(project) as (platform, api):
+        await apply(platform)
+        other = (await platform.tokens.create("other", ["connect:q", "read", "run"])).secret
+        with pytest.raises(AgentsdError, match="lacks the scope `connect:r`"):
+            async with connected(platform, api.base_url, token=other, folder=laptop.root):
+                pass
+        laptop.write(".env", f"PLATFORM_TOKEN={(await platform.tokens.create('laptop', ['connect:r'])).secret}")
+        process = laptop.spawn("--server", api.base_url, "connect", "r")
+        await eventually(lambda: events(platform, "toolset.registered"))
+        await platform.tokens.revoke("laptop")
+        await eventually(process.poll)
+    assert process.returncode == 1
+    assert "was revoked" in process.stderr.read()
 
 
 def test_it_needs_a_server(laptop):

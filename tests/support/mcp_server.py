@@ -63,6 +63,8 @@ def call(name, words):
         case "picture":
             image = {"type": "image", "data": PNG, "mimeType": "image/png"}
             return {"content": [*text("Here:")["content"], image]} | ({"structuredContent": image} if words else {})
+        case "huge" if words:
+            return text("") | {"structuredContent": {"deep": json.loads("[" * 100 + "]" * 100)}}
         case "huge":
             return text("x" * (17 << 20))
         case "spawn":

@@ -32,10 +32,14 @@ def connect(
     from contextlib import suppress
 
     from agentsd.harness import Harness
+    from agentsd.reconciler.project import Project
+    from agentsd.service.servers import server_of
 
     session = session_of(context)
     folder = session.directory or Path.cwd()  # never a folder further up, whose tools nobody meant to offer
-    server = context.find_root().params["server"] or _environments_server(session)
+    server = session.server or server_of(Project(session.root, session.environment))
+    if server is None:
+        raise InvalidInput("name the server with --server URL, or as the environment's `server` in platform.yaml")
     harness = Harness(server, toolset, folder=folder)
     _report(harness, session, server)
     logging.basicConfig(format="%(levelname)s: %(message)s")
@@ -47,16 +51,6 @@ def connect(
 
     with suppress(asyncio.CancelledError, KeyboardInterrupt):
         asyncio.run(main())
-
-
-def _environments_server(session: Session) -> str:
-    from agentsd.compiler.project import choose_environment
-    from agentsd.reconciler.project import Project
-
-    project = Project(session.root, session.environment)
-    if server := choose_environment(project.settings, project.environment).server:
-        return server
-    raise InvalidInput("name the server with --server URL, or as the environment's `server` in platform.yaml")
 
 
 def _report(harness: Harness, session: Session, server: str) -> None:

@@ -47,7 +47,7 @@ class Guard:
             except Failure as failure:
                 if isinstance(failure, Unreachable) or failure.fault in (Fault.TIMEOUT, Fault.UNKNOWN):
                     breaker.failed(failure.message)
-                else:
+                elif failure.fault is Fault.ERROR:  # the others are refusals that may not have reached it
                     breaker.answered()
                 raise
             except asyncio.CancelledError:

@@ -74,10 +74,14 @@ async def test_the_child_has_only_its_own_secrets_and_a_changed_one_restarts_it(
         assert platform.core.sources.unavailable("m", toolset) == "the secret PIN is not set"
 
 
-@pytest.mark.parametrize(("tool", "said"), [("die", "status 1; its last output was: out of luck"), ("huge", "16 MiB")])
-async def test_a_call_that_loses_its_server_is_not_sent_again_and_the_next_reconnects(project, tool, said):
+@pytest.mark.parametrize(
+    ("tool", "text", "said"),
+    [("die", "", "status 1; its last output was: out of luck"), ("huge", "", "16 MiB"), ("huge", "deep", "64 levels")],
+)
+async def test_a_call_that_loses_its_server_is_not_sent_again_and_the_next_reconnects(project, tool, text, said):
     declare(project, mcp=stdio())
-    async with project.applied(one_skill(f"x: {{tool: m.{tool}, retry: {{attempts: 3, backoff: 0}}}}")) as platform:
+    step = {"tool": f"m.{tool}", "with": {"text": text}, "retry": {"attempts": 3, "backoff": 0}}
+    async with project.applied(one_skill(f"x: {json.dumps(step)}")) as platform:
         run = await platform.run("a", skill="s")
         assert run.status == "waiting"
         assert said in run.waits[0].reason

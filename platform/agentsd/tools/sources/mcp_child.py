@@ -30,6 +30,7 @@ _GRACE = 2
 _WATCHDOG = f"trap '' TERM HUP INT; read -r _; kill -TERM 0; /bin/sleep {_GRACE}; kill -KILL 0"
 """Leads the server's process group, and ends the group when its input closes: that is, when this process dies."""
 _KEPT_OF_STDERR = 1 << 16
+_LONG_LINE = 1 << 18
 
 _Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
 
@@ -122,14 +123,19 @@ async def _read(
     stdout: asyncio.StreamReader, received: MemoryObjectSendStream[SessionMessage | Exception]
 ) -> str | None:
     """Pass on the server's messages until they end. Says what was wrong, if anything was."""
-    try:
-        while line := await stdout.readline():
-            with suppress(InvalidInput, ValueError, anyio.BrokenResourceError):  # many print a banner or a log line
-                message = jsonrpc_message_adapter.validate_python(parse(line.decode(errors="replace")), by_name=False)
-                await received.send(SessionMessage(message))
-    except ValueError:
-        return f"it sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB"
-    return None
+    while True:
+        try:
+            if not (line := (await stdout.readline()).decode(errors="replace")):
+                return None
+            value = await asyncio.to_thread(parse, line) if len(line) > _LONG_LINE else parse(line)
+        except ValueError:
+            return f"it sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB"
+        except InvalidInput as error:
+            if line.startswith("{") and '"jsonrpc"' in line:
+                return f"it sent a message that cannot be read: {error}"
+            continue  # many print a banner, or their log
+        with suppress(ValueError, anyio.BrokenResourceError):
+            await received.send(SessionMessage(jsonrpc_message_adapter.validate_python(value, by_name=False)))
 
 
 async def _send(to_send: MemoryObjectReceiveStream[SessionMessage], stdin: asyncio.WriteTransport) -> None:
