@@ -95,6 +95,9 @@ async def test_only_changed_segments_are_embedded_and_a_rollback_brings_the_old_
     async with project.applied(manifests(recall="{}")) as platform:
         assert await paths(platform, "pagers", limit=1) == ["docs/gone.md"]
         assert len(embedded(model)) == 1 + 4
+        costs = await platform.runs.timeline(types=["model.finished"])
+        assert {it.agent for it in costs} == {"Knowledge/handbook"}
+        assert sum(it.data["usage"]["input_tokens"] for it in costs) == 50
 
         project.write("docs/leave.md", LEAVE.replace("thirty days.", "forty\ndays."))
         (project.root / "docs/gone.md").unlink()

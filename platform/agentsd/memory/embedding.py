@@ -61,7 +61,7 @@ class Embeddings:
             return self._supplies.gateway.choose(settings.embedding, declared, "embedding")[0]
         return self._local
 
-    async def of_query(self, model: Model, query: str, spender: Spender | None) -> list[float]:
+    async def of_query(self, model: Model, query: str, spender: Spender) -> list[float]:
         return _unit((await self._embed(model, [query[:_EMBEDDED_LENGTH]], spender, query=True))[0])
 
     async def backlog(self, owner: Scope | str, model: Model, dimensions: int | None = None) -> int:
@@ -71,7 +71,7 @@ class Embeddings:
         self,
         owner: Scope | str,
         model: Model,
-        spender: Spender | None,
+        spender: Spender,
         dimensions: int | None = None,
         *,
         background: bool = False,
@@ -90,9 +90,7 @@ class Embeddings:
                 await store.ask(KeepVectors(agent, space_of(model), packed))
             return backlog.count - len(backlog.texts)
 
-    async def _embed(
-        self, model: Model, texts: list[str], spender: Spender | None, *, query: bool
-    ) -> list[list[float]]:
+    async def _embed(self, model: Model, texts: list[str], spender: Spender, *, query: bool) -> list[list[float]]:
         """After a failure the model is left alone for a while, so that each search does not wait for it."""
         space = space_of(model)
         if (outage := self._outages.get(space)) and time.monotonic() < outage.until:
@@ -109,7 +107,7 @@ class Embeddings:
         await self._report(model.model, "up", "it answers again")
         return vectors
 
-    async def _fitting(self, model: Model, texts: list[str], spender: Spender | None, query: bool) -> list[list[float]]:
+    async def _fitting(self, model: Model, texts: list[str], spender: Spender, query: bool) -> list[list[float]]:
         """One text that is too long for a model must not hold up the others, so what is refused is cut."""
         while True:
             try:
@@ -120,17 +118,13 @@ class Embeddings:
                     raise
                 texts = [text[: longest // 2] for text in texts]
 
-    async def _call(self, model: Model, texts: list[str], spender: Spender | None, query: bool) -> list[list[float]]:
+    async def _call(self, model: Model, texts: list[str], spender: Spender, query: bool) -> list[list[float]]:
         gateway = self._supplies.gateway
         if _is_local(model):
             return (await gateway.embed(model, texts, query=query))[0]
         patience = _QUERY_PATIENCE if query else _BATCH_PATIENCE
         call = partial(_within, min(patience, model.timeout), model, partial(gateway.embed, model, texts, query=query))
-        if spender:
-            return await spender.spend(model.model, await gateway.quote_embedding(model, texts), call)
-        vectors, usage = await call()
-        self._supplies.record(events.MODEL_FINISHED, {"model": model.model, "finish_reason": "stop", "usage": usage})
-        return vectors
+        return await spender.spend(model.model, await gateway.quote_embedding(model, texts), call)
 
     async def _report(self, name: str, state: str, reason: str) -> None:
         if name not in self._recorded:

@@ -158,7 +158,9 @@ def _by_meaning(items: _Items, vector: Column, stand_in: Column) -> tuple[Column
     if not len(known := likeness[embedded]):
         return stand_in, embedded
     usual = known.mean()
-    return np.where(embedded, (likeness - usual) / max(known.max() - usual, 1e-3), stand_in), embedded
+    # It is held above -1, so that an odd vector cannot bury an exact match of words.
+    meaning = np.maximum((likeness - usual) / max(known.max() - usual, 1e-3), -1)
+    return np.where(embedded, meaning, stand_in), embedded
 
 
 def _standing(items: _Items, query: str) -> Column:

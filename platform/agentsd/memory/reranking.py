@@ -25,7 +25,7 @@ async def rerank(
     declared: Mapping[str, Model],
     query: str,
     texts: Sequence[str],
-    spender: Spender | None,
+    spender: Spender,
 ) -> list[float]:
     """A score between 0 and 1 for each text."""
     gateway, shown = supplies.gateway, [text[:_SHOWN_LENGTH] for text in texts]
@@ -37,7 +37,7 @@ async def rerank(
     request = ModelRequest(
         messages=[{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": question}]
     )
-    reply = await (spender or gateway).complete(models, request)
+    reply = await spender.complete(models, request)
     if not (lists := re.findall(r"\[[\d\s,\"]*\]", reply.message.get("content") or "")):
         raise Failure(f"model {reply.model}: its answer holds no list of numbers")
     chosen = [int(number) for number in re.findall(r"\d{1,4}", lists[-1])]

@@ -15,6 +15,7 @@ from agentsd.manifests.model import Model
 from agentsd.manifests.recall import RecallSettings
 from agentsd.memory.embedding import Embeddings, space_of
 from agentsd.memory.reranking import CANDIDATES, rerank
+from agentsd.memory.unbudgeted import Unbudgeted
 from agentsd.store.items import Item, Kind
 from agentsd.store.search import ReadItems, Scope
 from agentsd.supplies import Spender, Supplies
@@ -75,6 +76,7 @@ class Search:
         held = {part.scope: shelf for part in parts if (shelf := await shelves.level(part.scope)).count}
         if not query or not held:
             return Found([])
+        spender = spender or Unbudgeted(self._supplies, parts[0].scope.agent)
         vector, fallback = None, None if settings.embedding is False else _NO_MODEL
         if model := self._embeddings.model(settings, models):
             self._embeddings.wanted.add(parts[0].scope.agent)
@@ -101,7 +103,7 @@ class Search:
         return self._shelves
 
     async def _embed(
-        self, shelves: "Shelves", held: "dict[Scope, Shelf]", model: Model, query: str, spender: Spender | None
+        self, shelves: "Shelves", held: "dict[Scope, Shelf]", model: Model, query: str, spender: Spender
     ) -> tuple[list[float] | None, str | None]:
         """The query's vector, once the shelves have all the vectors that can be had in time, and what fell short."""
         try:
@@ -118,9 +120,7 @@ class Search:
                 left += min(backlog, lacking)
         return vector, f"{left:,} of the texts are not embedded yet, and were searched by words alone" if left else None
 
-    async def _catch_up(
-        self, scope: Scope, model: Model, dimensions: int, spender: Spender | None, until: float
-    ) -> int:
+    async def _catch_up(self, scope: Scope, model: Model, dimensions: int, spender: Spender, until: float) -> int:
         """Returns how many items still have no vector."""
         with suppress(Failure, TimeoutError):
             async with asyncio.timeout(until - time.monotonic() + _LAST_BATCH):
@@ -130,7 +130,7 @@ class Search:
         return await self._embeddings.backlog(scope, model, dimensions)
 
     async def _reranked(
-        self, hits: list[Hit], name: str, models: Mapping[str, Model], query: str, spender: Spender | None
+        self, hits: list[Hit], name: str, models: Mapping[str, Model], query: str, spender: Spender
     ) -> list[Hit]:
         best = [hit.item for hit in hits[:CANDIDATES]]
         texts = [": ".join(filter(None, (it.speaker, it.meta.get("heading"), it.text))) for it in best]
