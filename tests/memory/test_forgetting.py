@@ -85,6 +85,9 @@ async def test_a_user_is_gone_from_every_table_and_file_while_a_server_runs(proj
             await platform.memory.set("a", "by hand", said, user=user)
             run = (await api.post("/hooks/hook", json={"user": user, "text": said})).json()["run"]
             assert (await platform.runs.finish(run)).status == "waiting"
+            call = {"agent": "a", "user": user, "arguments": {"key": said}}
+            once = {"Idempotency-Key": secrets.token_hex()}
+            assert said in (await api.post("/api/v1/tools/memory.get/call", json=call, headers=once)).text
             (platform.core.folder.artifacts / run).mkdir(parents=True)
             (platform.core.folder.artifacts / run / "made.txt").write_text(said)
         await platform.transfer.copy("a", "w")
@@ -98,7 +101,7 @@ async def test_a_user_is_gone_from_every_table_and_file_while_a_server_runs(proj
         async with project.open() as command:
             gone = await command.upkeep.forget_user(ann)
 
-        assert (gone.runs, gone.values, gone.graph, gone.schedules) == (4, 4, 2, 1)
+        assert (gone.runs, gone.values, gone.graph, gone.schedules) == (5, 4, 2, 1)
         for text in (ann, hers):
             assert (files_holding(project.root, text), await store.ask(TablesHolding(text))) == (set(), [])
         assert await store.ask(TablesHolding(his)) == everywhere[1:]

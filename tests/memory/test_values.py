@@ -141,12 +141,16 @@ async def test_any_order_of_reads_and_writes_behaves_as_a_dict(project, monkeypa
                     assert {it.key: it.value for it in await platform.memory.list("a", user=user)} == kept
 
 
-async def test_bad_values_are_refused_and_pages_are_bounded(project):
+async def test_bad_values_are_refused_and_pages_are_bounded(project, monkeypatch):
     async with project.applied(agents("a")) as platform:
         for key in "abcdef":
             await platform.memory.set("a", key, "x" * 1_000_000)
-        assert [it.key for it in await platform.memory.list("a")] == list("abcde")
+        assert [it["key"] for it in await use(platform, "memory.search", query="xx")] == list("abcde")
+        assert [it.key for it in await platform.memory.list("a")] == list("abcdef")
         assert [it.key for it in await platform.memory.list("a", after="c", limit=2)] == list("de")
+        monkeypatch.setattr("agentsd.service.memory._MAX_PARTS", 1)
+        with pytest.raises(InvalidInput, match="at most 5 at a time"):
+            await platform.memory.list("a")
 
         assert "its type is string" in (await attempt(platform, "memory.increment", key="a")).error
         assert "too large" in (await attempt(platform, "memory.increment", key="n", by=1e300)).error

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from agentsd.contracts.errors import AgentsdError, NotFound
+from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound
 from agentsd.contracts.values import encode
 from agentsd_cli.commands import items, transfer
 from agentsd_cli.session import JsonFlag, YesFlag, session_of
@@ -28,7 +29,7 @@ Key: TypeAlias = Annotated[str, typer.Argument(help="The key.")]
 User: TypeAlias = Annotated[str | None, typer.Option("--user", help="The values that it keeps for this user.")]
 Space: TypeAlias = Annotated[str | None, typer.Option("--space", help="The values of this shared space instead.")]
 
-_PAGE = 1000
+_PAGE, _PAGE_OF_LARGE_VALUES = 1000, 50
 
 
 @memory.command(epilog="Example: platform memory get digest reported/docs")
@@ -94,12 +95,14 @@ def list_values(
     session = session_of(context, json)
 
     async def pages(platform: Platform) -> list[MemoryItem]:
+        page_of = partial(platform.memory.list, agent, prefix, user=user, space=space, search=search)
         found: list[MemoryItem] = []
         while room := min(_PAGE, limit - len(found)) if limit else _PAGE:
             last = found[-1].key if found else after
-            page = await platform.memory.list(
-                agent, prefix, user=user, space=space, search=search, limit=room, after=last
-            )
+            try:
+                page = await page_of(limit=room, after=last)
+            except InvalidInput:
+                page = await page_of(limit=min(room, _PAGE_OF_LARGE_VALUES), after=last)
             if not page:
                 break
             found += page

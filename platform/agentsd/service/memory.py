@@ -16,6 +16,8 @@ from agentsd.store.value_cache import Scope
 from agentsd.store.values import GetValue, ListValues, MemoryItem
 
 MAX_PAGE = 10_000
+_MAX_PARTS = 16
+"""The store gives about 4 MiB at a time."""
 
 
 class Memory:
@@ -46,14 +48,21 @@ class Memory:
         limit: int = 1000,
         after: str = "",
     ) -> Sequence[MemoryItem]:
-        """Values in the order of their keys. `after` is the last key of the page before, and the last page is empty.
+        """Values in the order of their keys. `after` is the last key of the page before.
 
         With `search`, only those whose key or value holds each of its words.
         """
         if not 0 < limit <= MAX_PAGE:
             raise InvalidInput(f"a page has between 1 and {MAX_PAGE:,} values")
         scope, words = await self._scope(agent, user, space), values.words_of(plain(search))
-        return await self._core.store.ask(ListValues(scope, plain(prefix), plain(after), limit, words))
+        found: list[MemoryItem] = []
+        for _ in range(_MAX_PARTS):
+            last = found[-1].key if found else plain(after)
+            part = await self._core.store.ask(ListValues(scope, plain(prefix), last, limit - len(found), words))
+            found += part
+            if not part or len(found) == limit:
+                return found
+        raise InvalidInput(f"these values are too large for one page; ask for at most {len(found):,} at a time")
 
     async def set(
         self,

@@ -9,6 +9,7 @@ from msgspec import Struct
 from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.runs import ENDED
+from agentsd.contracts.values import encode
 from agentsd.store.database import Database, Reader
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.projections import PROJECTIONS, RUNS
@@ -16,8 +17,6 @@ from agentsd.store.requests import Command, Exclusive, Query
 from agentsd.store.snapshots import SNAPSHOT, CopyStore
 
 _THEIR_RUNS = "FROM runs WHERE root IN (SELECT root FROM runs WHERE (origin ->> 'user') = ?)"
-_RUNS_NAMED = "regexp_extract_all(concat(data, payload), '[0-9a-f]{24}')"
-"""An event that belongs to no run may quote one, as an alert does, and then it names it."""
 _TABLES_WITH_USERS = """
     SELECT table_name FROM duckdb_columns() WHERE column_name = 'person' AND database_name = current_database()
 """
@@ -55,9 +54,8 @@ class DeleteUser(Command[dict[str, int] | None], frozen=True):
         if {run.id for run in runs} - set(self.cleared) or not all(run.ended for run in runs):
             return None
         ids, theirs = [run.id for run in runs], "(SELECT unnest($1::VARCHAR[]))"
-        quotes_one = f"EXISTS (FROM unnest({_RUNS_NAMED}) AS named(id) WHERE id IN {theirs})"
         deletions: dict[str, tuple[object, ...]] = {
-            "events": (f"run IN {theirs} OR (data ->> 'user') = $2 OR (root IS NULL AND {quotes_one})", ids, self.user),
+            "events": (f"run IN {theirs} OR (data ->> 'user') = $2", ids, self.user),
             "runs": (f"id IN {theirs}", ids),
             "waits": (f"run IN {theirs}", ids),
             "cache": ("true",),  # its keys are hashes, which do not tell whose a result is
@@ -68,6 +66,16 @@ class DeleteUser(Command[dict[str, int] | None], frozen=True):
             for table, (condition, *values) in deletions.items()
         }
         db.rows("DELETE FROM events WHERE type = ?", events.CACHE_SET)
+        # The API keeps its answers for repeated requests. One that loses its answer is still not carried out twice.
+        db.rows(
+            f"""
+            UPDATE events SET payload = NULL WHERE type = '{events.REQUEST_ANSWERED}' AND (
+                contains(payload, $2)
+                OR EXISTS (FROM unnest(regexp_extract_all(payload, '[0-9a-f]{{24}}')) AS named(id) WHERE id IN {theirs})
+            )
+            """,
+            *(ids, encode(self.user)),
+        )
         db.values.reset()
         # It names nobody. Being last in the journal, it keeps any deleted event's `seq` from being used again.
         db.record(events.MEMORY_ERASED, {"by": self.by, "runs": len(runs)})

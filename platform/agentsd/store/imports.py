@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
@@ -9,8 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import Conflict
-from agentsd.contracts.values import encode
+from agentsd.contracts.errors import Conflict, StoreError
 from agentsd.store.distillation import IS_DISTILLED, MARK
 from agentsd.store.item_projections import SERIALS_PER_EVENT
 from agentsd.store.memory import REMEMBERED, clear
@@ -32,7 +32,6 @@ _SHAPE = dict.fromkeys(_TEXTS.split(), "VARCHAR") | {
     "expires_at": "DOUBLE",
     "distilled": "BOOLEAN",
 }
-_BATCH_CHARACTERS = 4 << 20
 
 
 class _Part(NamedTuple):
@@ -202,14 +201,11 @@ class ImportMemory(Command[Imported], frozen=True):
 
 
 def _load(db: Database, file: str, *, base: bool) -> None:
-    rows = f"SELECT unnest(from_json(?, '{encode([_SHAPE])}'), max_depth := 2)"
     try:
-        with Path(file).open(encoding="utf-8") as staged:
-            while lines := staged.readlines(_BATCH_CHARACTERS):
-                db.rows(
-                    f"INSERT INTO staged SELECT *, {base} FROM ({rows}) WHERE coalesce(expires_at > ?, true)",
-                    f"[{','.join(lines)}]",
-                    time.time(),
-                )
+        with Path(file).open("rb") as staged:
+            longest = max(map(len, staged), default=0)
     except OSError as error:
-        raise Conflict(f"the import was cut short, and changed nothing: {error.strerror}") from None
+        raise StoreError(f"the import was cut short, and changed nothing: {error.strerror}") from None
+    rows = f"read_ndjson(?, columns = {_SHAPE}, maximum_object_size = {longest + 1}, hive_partitioning = false)"
+    unexpired = "coalesce(expires_at > ?, true)"
+    db.rows(f"INSERT INTO staged SELECT *, {base} FROM {rows} WHERE {unexpired}", glob.escape(file), time.time())
