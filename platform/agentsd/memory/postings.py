@@ -56,4 +56,5 @@ class Postings:
             return np.zeros(0, np.int64)
         base = number << _PLACE_BITS
         bounds = base + start, base + (1 << _PLACE_BITS)
-        return np.concatenate([run[slice(*run.searchsorted(bounds))] for run in self._runs]) - base
+        found: Column = np.concatenate([run[slice(*run.searchsorted(bounds))] for run in self._runs])
+        return found - base

@@ -154,7 +154,8 @@ def _by_words(items: _Items, terms: set[str]) -> tuple[Column, Column, Column]:
 def _by_meaning(items: _Items, vector: Column, stand_in: Column) -> tuple[Column, Column]:
     """0 for a usual likeness and 1 for the greatest, since each model has a range of its own. Also who has a vector."""
     embedded = items["embedded"] & items.seen
-    likeness = _joined([shelf.vectors @ vector for shelf in items.shelves])
+    # A matrix product would use every core, and is slower as soon as one of them is busy.
+    likeness = _joined([np.vecdot(shelf.vectors, vector) for shelf in items.shelves])
     if not len(known := likeness[embedded]):
         return stand_in, embedded
     usual = known.mean()
