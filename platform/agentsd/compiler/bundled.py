@@ -1,6 +1,6 @@
 """Bundled Toolsets: which of them a project names, and what they compile to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from agentsd import bundled
@@ -10,7 +10,7 @@ from agentsd.compiler.revision import Resource
 from agentsd.compiler.toolsets import described
 from agentsd.contracts.errors import suggestion
 from agentsd.contracts.values import Json, JsonObject
-from agentsd.manifests.documents import SourceFile
+from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.places import Problem
 from agentsd.manifests.toolset import Toolset
 
@@ -73,3 +73,8 @@ def _merged(base: Json, own: Json) -> Json:
 
 def _file(name: str) -> SourceFile:
     return SourceFile(f"bundled/{name}.yaml", bundled.text(name))
+
+
+def wanted_documents(resources: Iterable[Resource], declared: Collection[str], cache: ParseCache) -> list[Document]:
+    """The bundled Skills and Grants that these name and the project does not define."""
+    return []

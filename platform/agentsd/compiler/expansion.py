@@ -13,6 +13,7 @@ from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.files import MAX_FILE_BYTES, ProjectFiles
 from agentsd.manifests.places import Place, Problem, texts, value_at
+from agentsd.manifests.skill import is_run_time
 from agentsd.manifests.sources.http_tool import REQUEST_FIELDS
 from agentsd.templates import compile_value, is_template
 
@@ -21,7 +22,6 @@ _RUN_TIME_FIELDS = {
     "Skill": {"output"},
     "Trigger": {"when", "with", "message", "thread", "user", "key"},
 }
-_RUN_TIME_STEP_FIELDS = {"llm", "agent_loop", "with", "value", "when", "each"}
 _RUN_TIME_TOOL_FIELDS = {*REQUEST_FIELDS, "refuse", "error", "result"}
 _RUN_TIME_PAGE_FIELDS = {("pages", "items"), ("pages", "next"), ("pages", "when")}
 
@@ -40,7 +40,7 @@ class Expansion:
         self._variables = variables
         self._analyze = analyze
         self._scope = Scope(variables, {}, suggest)
-        if document.file.is_skill_file:
+        if document.file.is_skill_file or self.data["kind"] == "Test":
             return
         for place, holder in list(_prompt_files(self.data)):
             self._include(place, holder["file"], files)
@@ -142,7 +142,7 @@ def _prompt_files(data: JsonObject) -> Iterator[tuple[Place, JsonObject]]:
 
 def _is_run_time(kind: str, place: Place) -> bool:
     if kind == "Skill" and place[0] == "steps" and len(place) > 2:
-        return place[2] in _RUN_TIME_STEP_FIELDS or place[2:] == ("repeat", "until")
+        return is_run_time(place[2:])
     if kind == "Toolset" and place[0] in ("http", "openapi") and len(place) > 1:
         if place[1] not in ("tools", "operations") or len(place) < 4:
             return place[1] in ("error", "unknown")

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from agentsd.compiler.bundled import compile_bundled, extended, named_in
+from agentsd.compiler.bundled import compile_bundled, extended, named_in, wanted_documents
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.checks.context import CheckContext, Installed
 from agentsd.compiler.checks.project import check_project
 from agentsd.compiler.checks.suggestions import Suggester
+from agentsd.compiler.checks.tests import check_test
 from agentsd.compiler.expansion import Expansion
 from agentsd.compiler.incremental import Summary, affected, summarize
 from agentsd.compiler.knowledge import with_documents
@@ -28,6 +29,7 @@ from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
 from agentsd.manifests.salvage import salvage
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Defaults, Environment, Settings
+from agentsd.manifests.test import Test
 from agentsd.manifests.toolset import Toolset
 
 DEFAULT_BUDGETS: JsonObject = {
@@ -42,6 +44,8 @@ class Compiled(NamedTuple):
     stale_toolsets: list[str]
     """Those whose code differs from what `platform.lock` describes, so that their tools are not surely known."""
     includes: list[str]
+    tests: list[tuple[Test, Document]]
+    vars: JsonObject
 
 
 def read_settings(files: ProjectFiles, cache: ParseCache) -> Settings:
@@ -81,11 +85,15 @@ class Compilation:
         self._summaries: dict[str, Summary] = {}
         self._toolsets = Toolsets(files, lock, cache, self._diagnostics)
         self._bundled: dict[str, Resource] = {}
+        self._tests: list[tuple[Test, Document]] = []
         self._salvaged: dict[str, Manifest] = {}
         self._unreadable: set[str] | None = set()
         self._suggest = Suggester()
         for document in self._read():
             self._add(document)
+        while included := wanted_documents(self._resources.values(), self._documents.keys(), cache):
+            for document in included:
+                self._add(document)
         self._add_bundled()
         self.revision = Revision(dict(sorted(self._resources.items())), self._manifests)
         """All that could be read. It is not to be trusted until `check` has passed."""
@@ -99,13 +107,15 @@ class Compilation:
             installed,
             self._vars,
             self._cache.analyze,
-            declared=self._documents.keys() | self._bundled.keys(),
+            declared={key for key in self._documents if not key.startswith("Test/")} | self._bundled.keys(),
             unreadable=self._unreadable,
             stale_toolsets=set(self._toolsets.stale),
             suggest=self._suggest,
         )
         for key, problem in check_project(self._to_check(known) | self._salvaged, context):
             self._report(self._documents[key], [as_written(self._documents[key], problem)])
+        for test, document in self._tests:
+            self._report(document, check_test(test, context))
         if not self._resources and not self._diagnostics:
             message = f"no manifests in {self._files.root.name}/agents.d or skills.d"
             hint = "`platform init` writes a first project, and `platform -C DIR` chooses another"
@@ -115,7 +125,14 @@ class Compilation:
         if not self._diagnostics:
             self._cache.add_passed(self._settings, self._summaries)
         self._cache.keep()
-        return Compiled(self.revision, in_order(self._diagnostics), self._toolsets.stale, self._files.includes)
+        return Compiled(
+            self.revision,
+            in_order(self._diagnostics),
+            self._toolsets.stale,
+            self._files.includes,
+            self._tests,
+            self._vars,
+        )
 
     def _to_check(self, known: Revision) -> dict[str, Manifest]:
         passed = {} if self._diagnostics else self._cache.passed(self._settings)
@@ -166,6 +183,8 @@ class Compilation:
             other = first.diagnose(Problem(("name",), ""))
             message = f"the {kind.__name__} '{manifest.name}' is also defined at {other.file}:{other.line}"
             self._report(document, [Problem(("name",), message, "rename or remove one of them")])
+        elif isinstance(manifest, Test):
+            return self._tests.append((manifest, document))
         elif not expansion.problems:
             self._keep(key, document, manifest, expansion.vars)
             if key in self._resources:
@@ -174,7 +193,7 @@ class Compilation:
                 self._cache.add_resource(cache_key, self._resources[key], self._summaries[key])
             return None
         problems = expansion.problems + (manifest if isinstance(manifest, list) else [])
-        if first is document and (rest := salvage(kind, expansion.data, problems)):
+        if first is document and kind is not Test and (rest := salvage(kind, expansion.data, problems)):
             self._salvaged[key] = rest
         return None
 

@@ -35,6 +35,8 @@ TOOL_HELD: Final = "tool.held"
 TOOL_DENIED: Final = "tool.denied"
 TOOL_LOADING: Final = "tool.loading"
 TOOL_STARTED: Final = "tool.started"
+TOOL_PREVIEWED: Final = "tool.previewed"
+"""A call that a dry run left out. Its payload is the arguments."""
 TOOL_FINISHED: Final = "tool.finished"
 TOOL_FAILED: Final = "tool.failed"
 

@@ -80,6 +80,8 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a spawned agent, the only ones of its parent's tools that it may call."""
     read_only: bool = False
     """It may call only tools whose effect is `read`."""
+    rehearsal: Literal["dry", "test"] | None = None
+    """Either kind skips its sleeps. A dry run also makes no call that changes something, and leaves nothing behind."""
     stream: bool = False
     owner: str | None = None
     """The process that will execute it. With none, it waits for the server."""
@@ -161,6 +163,7 @@ class Run(Struct, frozen=True, kw_only=True):
     root: str
     created_at: datetime
     ended_at: datetime | None
+    dry_run: bool = False
     waits: list[Wait] = []
     interrupted: bool = False
     """It is unfinished, and the process that executed it is gone."""
@@ -196,6 +199,7 @@ class Run(Struct, frozen=True, kw_only=True):
             hook=origin.hook,
             parent=origin.parent,
             root=root,
+            dry_run=origin.rehearsal == "dry",
             created_at=instant(created_at),
             ended_at=instant(changed_at) if status in ENDED else None,
         )

@@ -18,11 +18,12 @@ from agentsd.manifests.model import Model
 from agentsd.manifests.places import Place, Problem, format_place, holds
 from agentsd.manifests.settings import Settings
 from agentsd.manifests.skill import Skill
+from agentsd.manifests.test import Test
 from agentsd.manifests.toolset import Toolset
 from agentsd.manifests.trigger import Trigger
 
 KINDS: MappingProxyType[str, type[Manifest]] = MappingProxyType(
-    {kind.__name__: kind for kind in (Agent, Skill, Trigger, Grant, Model, Toolset, Knowledge)}
+    {kind.__name__: kind for kind in (Agent, Skill, Trigger, Grant, Model, Toolset, Knowledge, Test)}
 )
 
 _PROMPT_KEYS = ("instructions", "message", "llm", "agent_loop")

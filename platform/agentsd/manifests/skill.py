@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema,
 from agentsd.contracts.errors import unknown
 from agentsd.contracts.tools import OnUnknown
 from agentsd.manifests.fields import Duration, Identifier, Manifest, Names, Params, Prompt, Section
+from agentsd.manifests.places import Place
 
 TYPE_NAMES = ("string", "integer", "number", "boolean", "array", "object")
 
@@ -150,3 +151,8 @@ class Skill(Manifest):
         if self.guide is not None and (self.steps or self.inputs or self.output is not None):
             raise ValueError("a skill with a `guide` has no `steps`, `inputs` or `output`")
         return self
+
+
+def is_run_time(place: Place) -> bool:
+    """Whether a template at this place in a step is rendered by runs, and not by the plan."""
+    return place[0] in ("llm", "agent_loop", "with", "value", "when", "each") or place == ("repeat", "until")

@@ -111,7 +111,7 @@ class Calls:
         outcome = await self.effects.call_tool(self.key(position), call)
         if isinstance(outcome, (Failed, Held)):
             outcome = await self._settle(call, outcome, frame)
-        if outcome is not SKIPPED and is_intrinsic(tool):
+        if outcome is not SKIPPED and is_intrinsic(tool) and tool not in self.program.stood_in:
             return await self._carry_out(position, tool, outcome, frame)
         return outcome
 

@@ -73,6 +73,8 @@ class Program:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.revision = catalog.revision
+        self.stood_in: frozenset[str] = frozenset()
+        """In a test, the tools that the engine answers for, even those that the interpreter would carry out."""
         self._skills: dict[str, PreparedSkill] = {}
         self._menus: dict[tuple[str, tuple[str, ...]], Menu] = {}
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from agentsd.contracts import events
@@ -23,7 +24,9 @@ _T = TypeVar("_T")
 
 
 class Core:
-    def __init__(self, project: Project, *, server: bool) -> None:
+    def __init__(self, project: Project, *, server: bool, state: Path | None = None) -> None:
+        """`state` is a folder to use in place of the environment's."""
+        self._state = state
         self.project = project
         self.root = project.root
         self.secrets = Secrets(project.root / ".env")
@@ -34,7 +37,7 @@ class Core:
 
     @cached_property
     def folder(self) -> StateFolder:
-        return StateFolder(self.project.state)
+        return StateFolder(self._state or self.project.state)
 
     @cached_property
     def store(self) -> Store:

@@ -40,7 +40,7 @@ def news_of(row: Row, origin: Origin | None, live: Deployment) -> News | None:
         return News(channel, data, Heritage(hops=1))
 
     waits = event.type == events.WAIT_STARTED
-    if origin is None or (facts["kind"] == "sleep" if waits else event.run != event.root):
+    if origin is None or origin.rehearsal or (facts["kind"] == "sleep" if waits else event.run != event.root):
         return None
     data = {"run": event.root, **{key: getattr(origin, key) for key in ("agent", "skill", "trigger", "thread", "user")}}
     if waits:

@@ -18,6 +18,7 @@ from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, Recalled
 from agentsd.store.cache import ReadCache
 
 _T = TypeVar("_T")
+_LASTING = (events.THREAD_SAID, events.CACHE_SET)
 
 BRIEF_SLEEP = 60.0
 """A run stays in memory through a sleep that is no longer than this."""
@@ -29,13 +30,14 @@ class JournalEffects:
         self._run_child = run_child
         self._outcomes = run.history.outcomes
         self._noted = run.history.noted
+        self._dry = run.history.origin.rehearsal == "dry"
         self._models = ModelCalls(run)
 
     def now(self) -> float:
         return time.monotonic()
 
     def note(self, event_type: str, position: str, data: JsonObject | None = None, payload: Json = None) -> None:
-        if (event_type, position) not in self._noted:
+        if (event_type, position) not in self._noted and not (self._dry and event_type in _LASTING):
             self._noted.add((event_type, position))
             self._run.record(
                 event_type, position, encode(data) if data else None, None if payload is None else encode(payload)
@@ -136,7 +138,9 @@ class JournalEffects:
 
     async def _park(self, key: str, terms: JsonObject) -> Answer:
         until, at_the_end = terms["until"], Answer("timeout" if terms["times_out"] else "expired")
-        if until is not None and until <= time.time():
+        if until is not None and (
+            until <= time.time() or (terms["kind"] == "sleep" and self._run.history.origin.rehearsal)
+        ):
             return at_the_end
         return await self._run.branches.park(
             (self._run.history.id, key),

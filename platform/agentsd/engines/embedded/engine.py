@@ -115,6 +115,7 @@ class EmbeddedEngine:
                 callers=bound.callers,
                 depth=bound.depth,
                 hops=bound.hops,
+                rehearsal=bound.rehearsal,
                 trace=bound.trace,
             )
         return self._start_offshoot(deployment, origin, Task(inputs=inputs))
@@ -184,7 +185,7 @@ class EmbeddedEngine:
                 status == "failed"
                 and not origin.hook
                 and origin.tools is None
-                and not (origin.tool or origin.read_only)
+                and not (origin.tool or origin.read_only or run.dry_run)
             ):
                 self.run_hook(deployment, origin.agent, "on_failure", run)
             await self._store.committed()

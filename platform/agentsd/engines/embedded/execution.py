@@ -185,6 +185,7 @@ class Execution:
             hook=inherited.hook,
             trace=inherited.trace,
             hops=inherited.hops,
+            rehearsal=inherited.rehearsal,
             tools=call.tools,
             stream=inherited.stream and not call.background,
         )

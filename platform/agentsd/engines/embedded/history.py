@@ -81,6 +81,8 @@ class History:
             self.loading.pop(key, None)
             self.begun[key] = self.begun.get(key, 0) + 1
             self.usage += Usage(tool_calls=self.begun[key] == 1)
+        elif event_type == events.TOOL_PREVIEWED:
+            self._settle(key, decode(data)["result"])
         elif event_type == events.TOOL_HELD:
             self._settle(key, Held(decode(payload), decode(data)["expires"]))
         elif event_type == events.MODEL_FINISHED:

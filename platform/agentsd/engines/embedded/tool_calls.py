@@ -12,6 +12,7 @@ from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import Json, decode, encode
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.embedded.alarms import OutOfTime
+from agentsd.engines.embedded.previews import is_left_out, preview
 from agentsd.engines.embedded.run import ActiveRun
 from agentsd.runtime.effects import Failed, Held, ToolCall
 from agentsd.store.uses import Use
@@ -38,6 +39,11 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
         if run.flow.closed:
             await run.flow.halt()
         context = _admit(run, key, call, tool, current)
+        dry = run.history.origin.rehearsal == "dry"
+        if dry and not call.check_only and is_left_out(context.gate.spec):
+            if refusal := run.meter.take_step(tool=True):
+                raise Failure(refusal, Fault.BUDGET)
+            return preview(run, key, context)
         if (expires := context.clearance.approval_expires) and not call.approved:
             run.record(
                 events.TOOL_HELD, key, encode({"tool": call.tool, "expires": expires}), encode(context.arguments)

@@ -1,0 +1,128 @@
+"""Turns the events of a run into a Test that replays it."""
+
+import re
+from collections.abc import Sequence
+
+from agentsd.compiler.catalog import ASK
+from agentsd.contracts import events
+from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.contracts.events import Event
+from agentsd.contracts.runs import Run
+from agentsd.contracts.values import JsonObject, parse
+
+_TURN = re.compile(r"(turn\d+)?(~repair)?(#\d+)?$")
+_STATUSES = ("succeeded", "failed", "waiting")
+
+
+def as_test(run: Run, happened: Sequence[Event], name: str) -> JsonObject:
+    """Each model call and each tool call gets its recorded answer, which fits that very prompt or those arguments."""
+    task = happened[0].payload
+    if run.status not in _STATUSES or run.id != run.root or run.tool or run.dry_run or task.get("attachments"):
+        raise Conflict(
+            f"the run {run.id} cannot become a test: that takes a real top run of a skill or a message, with no "
+            "attachment, that has succeeded, has failed or waits"
+        )
+    recording = _Recording()
+    for event in happened:
+        recording.take(event)
+    start = {"skill": run.skill, **task, "thread": run.thread, "user": run.user}
+    outcome = {"output": run.output} if run.status == "succeeded" else {"status": run.status, "error": run.error}
+    stubs = [stub for stub in recording.stubs if stub.keys() & {"result", "error"}]
+    replies = [reply for reply in recording.replies if reply.keys() & {"say", "calls", "error"}]
+    script = {"replies": replies, "stubs": stubs, "decisions": recording.decisions}
+    expect = {key: it for key, it in outcome.items() if it is not None or key == "output"}
+    return {
+        "kind": "Test",
+        "name": name,
+        "agent": run.agent,
+        **{key: value for key, value in start.items() if value is not None},
+        "run": {"id": run.id, "started_at": run.created_at.isoformat()},
+        **{key: value for key, value in script.items() if value},
+        "expect": expect | {"denied": sorted(recording.denied)},
+    }
+
+
+class _Recording:
+    def __init__(self) -> None:
+        self.replies: list[JsonObject] = []
+        self.stubs: list[JsonObject] = []
+        self.decisions: list[str] = []
+        self.denied: list[str] = []
+        self._open: dict[tuple[str | None, str], JsonObject] = {}
+        """The calls that have begun. One that a crash cut short and that was made again counts once."""
+        self._openings: dict[tuple[str | None, str], JsonObject] = {}
+
+    def take(self, event: Event) -> None:
+        key, facts = (event.run, event.position or ""), event.data
+        match event.type:
+            case events.MODEL_STARTED if "~model" not in key[1]:  # a tool's own model calls are behind its stub
+                self._ask(key, event.payload)
+            case events.TOOL_STARTED:
+                self._begin(key, self.stubs, {"tool": facts["tool"], "with": event.payload})
+            case events.TOOL_CHECKED:
+                self._open[event.run, key[1].partition("~gate")[0] + "~cache"] = {
+                    "tool": facts["tool"],
+                    "with": event.payload,
+                }
+            case events.CACHE_HIT:
+                self._hit(key, event)
+            case events.TOOL_FINISHED:
+                self._open.pop(key)["result"] = event.payload
+            case events.MODEL_FINISHED if key in self._open:
+                self._open.pop(key).update(_said(event.payload))
+            case events.TOOL_FAILED | events.MODEL_FAILED if key in self._open:
+                self._open.pop(key).update(_failure(facts))
+            case events.TOOL_DENIED:
+                self.denied.append(facts["tool"])
+            case events.WAIT_STARTED if facts["tool"] == ASK:
+                self._begin(key, self.stubs, {"tool": ASK, "with": event.payload})
+            case events.WAIT_ANSWERED if facts["decision"] == "answer":
+                self._open.pop(key)["result"] = event.payload["text"]
+            case events.WAIT_ANSWERED:
+                self.decisions.append(facts["decision"])
+            case events.RUN_REOPENED if event.run == event.root:
+                raise Conflict(f"the run {event.run} was resumed after it had failed, so it cannot be replayed as one")
+
+    def _begin(self, key: tuple[str | None, str], script: list[JsonObject], entry: JsonObject) -> None:
+        if key not in self._open:
+            self._open[key] = entry
+            script.append(entry)
+
+    def _ask(self, key: tuple[str | None, str], asked: JsonObject | None) -> None:
+        """Later turns fit the prompt that their conversation began with. Instructions are pinned once."""
+        conversation = key[0], _TURN.sub("", key[1], 1)
+        known = any(it["system"] == asked["system"] for it in self._openings.values()) if asked else True
+        opening = self._openings.setdefault(conversation, asked or {})
+        pinned = {} if known or not opening.get("system") else {"instructions": opening["system"]}
+        self._begin(key, self.replies, {"prompt": opening["prompt"], **pinned})
+
+    def _hit(self, key: tuple[str | None, str], event: Event) -> None:
+        if (call := self._open.pop(key, None)) is None:
+            self.replies.append({"say": event.payload})
+        else:
+            self.stubs.append(call | {"result": event.payload})
+
+
+def _said(message: JsonObject) -> JsonObject:
+    calls = [
+        {"tool": it["function"]["name"], "with": _arguments(it["function"])} for it in message.get("tool_calls", ())
+    ]
+    return ({"say": message.get("content") or ""} if message.get("content") or not calls else {}) | (
+        {"calls": calls} if calls else {}
+    )
+
+
+def _arguments(function: JsonObject) -> JsonObject:
+    """A call with unreadable arguments reached no tool. Nor does one with these, which no schema allows."""
+    try:
+        arguments = parse(function["arguments"].strip() or "{}")
+    except InvalidInput:
+        arguments = None
+    return arguments if isinstance(arguments, dict) else {"(unreadable)": function["arguments"]}
+
+
+def _failure(facts: JsonObject) -> JsonObject:
+    """The engine will again put its own words before those of an unknown outcome."""
+    if facts["fault"] == "unknown":
+        return {"error": facts["error"].partition(": ")[2], "unknown": True}
+    return {"error": facts["error"]}

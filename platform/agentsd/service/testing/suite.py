@@ -1,0 +1,148 @@
+"""Runs a project's tests against its files."""
+
+import asyncio
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from agentsd.compiler.project import Compiled
+from agentsd.compiler.revision import Revision
+from agentsd.contracts.errors import AgentsdError, NotFound, unknown
+from agentsd.manifests.documents import Document
+from agentsd.manifests.places import Problem
+from agentsd.manifests.test import Test
+from agentsd.reconciler.project import OnRead, Project
+from agentsd.service.core import Core
+from agentsd.service.revisions import Revisions
+from agentsd.service.testing.judge import objection
+from agentsd.service.testing.rehearsal import Rehearsal
+from agentsd.service.testing.script import Script
+from agentsd.service.testing.verdict import mismatches
+
+_AT_ONCE = 4
+
+
+class Attempt(Struct, frozen=True):
+    problems: list[str]
+    seconds: float
+    """How long the run took."""
+    usd: float = 0.0
+
+
+class Result(Struct, frozen=True):
+    name: str
+    file: str
+    line: int
+    passed: bool
+    problems: list[str]
+    seconds: float
+
+
+class Figures(Struct, frozen=True):
+    runs: int
+    pass_rate: float
+    usd: float
+    """For one run, on average."""
+    median_seconds: float
+    problems: list[str]
+
+    @classmethod
+    def of(cls, attempts: Sequence[Attempt]) -> "Figures":
+        return cls(
+            len(attempts),
+            sum(not it.problems for it in attempts) / len(attempts),
+            statistics.fmean(it.usd for it in attempts),
+            statistics.median(it.seconds for it in attempts),
+            list(dict.fromkeys(problem for it in attempts for problem in it.problems)),
+        )
+
+
+class Evaluation(Struct, frozen=True):
+    name: str
+    file: str
+    line: int
+    now: Figures
+    before: Figures | None
+    """On the previous revision, if that has what the test starts from."""
+
+
+class Suite:
+    def __init__(self, project: Project, compiled: Compiled, patterns: Sequence[str]) -> None:
+        self._project = project
+        self.compiled = compiled
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        names = [test.name for test, _ in compiled.tests]
+        for pattern in patterns:
+            if not any(fnmatchcase(name, pattern) for name in names):
+                raise NotFound(unknown("test", pattern, names))
+        self.tests = [it for it in compiled.tests if any(fnmatchcase(it[0].name, glob) for glob in patterns or "*")]
+
+    @classmethod
+    async def load(cls, project: Project, patterns: Sequence[str] = (), on_read: OnRead | None = None) -> "Suite":
+        """Those whose names match. A stale `platform.lock` is refreshed first."""
+        compiled = await asyncio.to_thread(project.compile, None, on_read)
+        if compiled.stale_toolsets:
+            core = Core(project, server=False)
+            try:
+                await Revisions(core).lock()
+            finally:
+                await core.close(0)
+            compiled = await asyncio.to_thread(project.compile, None, on_read)
+        return cls(project, compiled, patterns)
+
+    async def run(self, on_result: Callable[[Result], None] = lambda _: None) -> list[Result]:
+        """Offline: no model is called, and nothing outside is touched unless a test lists it as `real`."""
+
+        async def one(test: Test, document: Document) -> Result:
+            attempt = await self._attempt(test, self.compiled.revision, live=False)
+            result = Result(test.name, *_place(document), not attempt.problems, attempt.problems, attempt.seconds)
+            on_result(result)
+            return result
+
+        return await asyncio.gather(*(one(*it) for it in self.tests))
+
+    async def evaluate(
+        self,
+        repeat: int,
+        judge: str | None,
+        previous: Revision | None,
+        on_result: Callable[[Evaluation], None] = lambda _: None,
+    ) -> list[Evaluation]:
+        """On real models, each test so many times. Tools keep their stand-ins."""
+
+        async def figures(test: Test, revision: Revision) -> Figures:
+            attempts = (self._attempt(test, revision, live=True, judge=judge) for _ in range(repeat))
+            return Figures.of(await asyncio.gather(*attempts))
+
+        evaluations = []
+        for test, document in self.tests:
+            now = await figures(test, self.compiled.revision)
+            starts = {f"Agent/{test.agent}", f"Skill/{test.skill}", f"Trigger/{test.trigger}"}
+            comparable = previous and starts & self.compiled.revision.resources.keys() <= previous.resources.keys()
+            before = await figures(test, previous) if previous and comparable else None
+            evaluations.append(Evaluation(test.name, *_place(document), now, before))
+            on_result(evaluations[-1])
+        return evaluations
+
+    async def _attempt(self, test: Test, revision: Revision, *, live: bool, judge: str | None = None) -> Attempt:
+        script, criterion = Script(test, live=live), test.expect.judge if live else None
+        async with self._slots, Rehearsal.prepared(self._project, revision, test, script, live=live) as rehearsal:
+            began = time.monotonic()
+            try:
+                run = await rehearsal.run()
+            except (AgentsdError, OSError) as error:
+                return Attempt([*script.unanswered, str(error)], time.monotonic() - began)
+            seconds, problems = time.monotonic() - began, list(dict.fromkeys(script.unanswered))
+            if not problems:  # whatever else is wrong follows from those
+                checking = mismatches(rehearsal, run, test.expect, self.compiled.vars, judged=bool(criterion))
+                problems = [problem async for problem in checking] or list(script.leftovers())
+            if run and criterion and not problems and (problem := await objection(rehearsal, run, criterion, judge)):
+                problems.append(problem)
+            return Attempt(problems, seconds, run.usage.usd if run else 0.0)
+
+
+def _place(document: Document) -> tuple[str, int]:
+    return document.file.path, document.diagnose(Problem(("name",), "")).line
