@@ -2,6 +2,7 @@ import pytest
 
 from agentsd.contracts.errors import AgentsdError
 from tests.support.console import console
+from tests.support.skills import one_skill
 
 
 @pytest.fixture(autouse=True)
@@ -42,3 +43,14 @@ async def test_the_prompt_echoes_nothing_and_takes_a_long_paste(project):
         for name, value in (("lower", "x"), ("B", " "), ("B", "\udc80"), ("PLATFORM_SECRETS_KEY", "x")):
             with pytest.raises(AgentsdError):
                 await platform.secrets.set(name, value)
+
+
+async def test_a_running_platform_uses_each_new_value_and_keeps_none(project):
+    project.tools("@tool\ndef show(c: ToolContext) -> str:\n    log(c.secret('KEY'))\n    return c.secret('KEY')")
+    project.write("agents.d/toolset.yaml", "{kind: Toolset, name: t, python: tools/t.py, secrets: [KEY]}")
+    values = ["first-marker-0b1d", "other-marker-0b1d"]
+    async with project.applied(one_skill("go: {tool: t.show}", skill="output: '{{ steps.go }}'")) as platform:
+        for value in values:
+            project.cli("secrets", "set", "KEY", input=value)
+            assert (await platform.run("a", skill="s")).output == "[secret]"
+    assert project.ledger == values

@@ -54,6 +54,7 @@ async def test_from_a_toolset_with_no_tools_to_calls_and_an_offline_harness(proj
     async with hosted(project) as (platform, api):
         await apply(platform)
         assert (await platform.applied.agents())[0].tools == []
+        assert "r.greet is not known yet; connect its harness" in (await platform.run("a", skill="s")).error
         async with connected(platform, api.base_url, tools=[greet], **callbacks) as registrations:
             assert registrations == [(["greet"], ["greet"])]
             await apply(platform)

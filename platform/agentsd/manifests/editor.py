@@ -59,7 +59,7 @@ def _definitions(*sections: Any) -> dict[str, Any]:
     _, schema = models_json_schema(models, ref_template=_REFERENCE, schema_generator=_ForEditors)  # type: ignore[arg-type]
     definitions: dict[str, Any] = schema["$defs"]
     for definition in definitions.values():
-        fields = definition["properties"]
+        fields = definition.get("anyOf", [definition])[-1]["properties"]  # a text may stand for some sections
         for field in fields.values():
             for member in (field, *field.get("anyOf", ())):
                 if "gt" in member:  # pydantic's own word for the bound, left on a type with a schema of its own

@@ -7,13 +7,13 @@ from agentsd.memory.prompting import as_data, prompt_text, row_tokens
 from agentsd.memory.recall import Recall
 from agentsd.models.estimate import text_tokens
 from agentsd.store.items import Item, ListItems
-from agentsd.supplies import Supplies
+from agentsd.supplies import Spender, Supplies
 
 _SUMMARIES = 5
 
 
 async def briefing(
-    supplies: Supplies, agent: Agent, identity: str, user: str | None, thread: str | None, prompt: str
+    supplies: Supplies, agent: Agent, identity: str, user: str | None, prompt: str, spender: Spender
 ) -> str:
     """Text to follow the system prompt. It is asked for once in each conversation of an agent that has `memory`.
 
@@ -27,10 +27,12 @@ async def briefing(
     )
     summaries = latest.items[:1]
     if len(latest.items) > 1:
-        found = await supplies.shared(Recall).search(identity, prompt, user=user, kinds=["summary"], limit=_SUMMARIES)
+        found = await supplies.shared(Recall).search(
+            identity, prompt, user=user, kinds=["summary"], limit=_SUMMARIES, spender=spender
+        )
         summaries = [*(hit.item for hit in found.hits), *summaries]
     kept_for_summaries = sum(map(_cost, fitting(summaries, _cost, room // 2)))
-    preferences = await preferences_of(supplies, identity, user, prompt, _cost, room - kept_for_summaries)
+    preferences = await preferences_of(supplies, identity, user, prompt, _cost, room - kept_for_summaries, spender)
     summaries = fitting(summaries, _cost, room - sum(map(_cost, preferences)))
     items = [*preferences, *sorted(summaries, key=lambda item: item.at)]
     return _text(items) if items else ""

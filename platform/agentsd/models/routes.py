@@ -73,7 +73,7 @@ def status_failure(status: int, detail: str, headers: Mapping[str, str]) -> Fail
     """The failure that an HTTP status stands for."""
     if 300 <= status < 400:
         detail = "redirects are not followed; set `base_url` to the final address"
-    return classified(status, f"HTTP {status}: {detail}", _retry_after(headers.get("retry-after", "0")))
+    return classified(status, f"HTTP {status}: {detail}", retry_after_seconds(headers.get("retry-after", "0")))
 
 
 def classified(status: int, message: str, retry_after: float = 0.0) -> Failure:
@@ -86,7 +86,7 @@ def classified(status: int, message: str, retry_after: float = 0.0) -> Failure:
     return Failure(message, Fault.INVALID)
 
 
-def _retry_after(header: str) -> float:
+def retry_after_seconds(header: str) -> float:
     """The header is a number of seconds or a date."""
     try:
         return float(header) if header[:1].isdigit() else parsedate_to_datetime(header).timestamp() - time.time()

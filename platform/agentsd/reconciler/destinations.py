@@ -44,7 +44,9 @@ class ModelsDiff:
                 names = [spec.get("model", "default")]
             else:
                 names = [step["model"] for step in spec.get("steps", {}).values() if "model" in step]
-            for name in names:
+            recall = spec.get("recall", {})
+            names = [*names, spec.get("memory", {}).get("model"), recall.get("embedding"), recall.get("rerank")]
+            for name in filter(None, names):
                 if name == "default" and not revision.models:
                     yield subject, _AMBIENT
                 elif name != "default" and name not in revision.models:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.graph import Needs, final_steps, needs_of
+from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.tools import RetryPolicy
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.skill import LlmStep, LoopStep, ModelOptions, Skill, Step, ToolStep
@@ -29,6 +30,9 @@ class PreparedStep:
         self.until = compile_value(spec.repeat.until) if spec.repeat else None
         schema = spec.result_schema if isinstance(spec, ModelOptions) else None
         self.format = None if schema is None else AnswerFormat(schema)
+        if self.tool and self.tool not in catalog:  # only a Toolset whose harness has never connected gets this far
+            advice = "connect its harness, then run `platform tools lock` and `platform apply`"
+            raise Failure(f"{self.tool} is not known yet; {advice}", Fault.INVALID)
         tool = catalog[self.tool] if self.tool else None
         self.retry = RetryPolicy(**dict(spec.retry)) if spec.retry else tool.retry if tool else None
         self.cache = tool.cache if tool and spec.cache is None else spec.cache

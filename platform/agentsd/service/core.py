@@ -16,6 +16,7 @@ from agentsd.reconciler.project import Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
+from agentsd.store.vault import Vault
 from agentsd.supplies import Spender, Supplies
 from agentsd.tools.library import builtin_tools
 from agentsd.tools.toolbox import ToolSources
@@ -29,7 +30,7 @@ class Core:
         self._state = state
         self.project = project
         self.root = project.root
-        self.secrets = Secrets(project.root / ".env")
+        self.secrets = Secrets(project.root / ".env", lambda: self.vault)
         self.sources = ToolSources(self)
         self.gateway = Gateway(self.secrets, on_health=lambda change: self.record(events.MODEL_HEALTH, change))
         self._shared: dict[Callable[[Supplies], Any], Any] = {}
@@ -38,6 +39,10 @@ class Core:
     @cached_property
     def folder(self) -> StateFolder:
         return StateFolder(self._state or self.project.state)
+
+    @cached_property
+    def vault(self) -> Vault:
+        return Vault(StateFolder(self.project.state), self.project.environment)
 
     @cached_property
     def store(self) -> Store:

@@ -18,6 +18,7 @@ from agentsd.service.reports import length_of
 from agentsd.store.requests import Command
 from agentsd.store.retention import ExpiredEvents, ExpiredRuns, RemoveEvents, RemoveRows, RemoveRuns
 from agentsd.store.runs import GetRun
+from agentsd.store.values import RemoveExpired
 
 _log = logging.getLogger("agentsd.retention")
 
@@ -57,6 +58,7 @@ async def collect(core: Core, older_than: str | float | None = None) -> Removed:
     removed.cached = await _exhaust(core, RemoveRows("cache", _ROWS_AT_ONCE))
     for table in ("schedules", "taken", "uses", "leases"):
         removed.counts += await _exhaust(core, RemoveRows(table, _ROWS_AT_ONCE))
+    await core.store.ask(RemoveExpired())
     await asyncio.to_thread(core.folder.sweep)
     return removed
 

@@ -12,7 +12,6 @@ from agentsd.contracts.values import well_formed
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.service.core import Core
 from agentsd.store.secrets import NAME
-from agentsd.store.vault import Vault
 from agentsd.store.vault_key import KEY_VARIABLE
 
 MAX_LENGTH = 64 * 2**10
@@ -29,7 +28,7 @@ class Secret(Struct, frozen=True):
 class SecretStore:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._vault = Vault(core.folder, core.project.environment)
+        self._vault = core.vault
 
     async def set(self, name: str, value: str) -> Secret:
         """Encrypt a value under a name, in place of any that it had."""

@@ -78,7 +78,9 @@ class Triggers:
     @cached_property
     def firing(self) -> Firing:
         core = self._core
-        return Firing(core.store, core.engine, core.secrets, core.check_backlog)
+        firing = Firing(core.store, core.engine, core.secrets, core.check_backlog)
+        core.deployments.on_change.append(firing.starters.forget)
+        return firing
 
     async def list(self, agent: str | None = None) -> Sequence[TriggerSummary]:
         """The applied triggers, and then the schedules that agents made."""

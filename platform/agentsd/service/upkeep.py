@@ -19,7 +19,6 @@ from agentsd.service.whole_files import writing_whole
 from agentsd.store.folder import StateFolder
 from agentsd.store.restore import Contents, ReplaceStore, prepare
 from agentsd.store.snapshots import SNAPSHOT, CopyStore
-from agentsd.store.values import RemoveExpired
 
 LEFT_OUT = ("workspaces", ".env", "the API token")
 
@@ -48,10 +47,7 @@ class Upkeep:
 
     async def gc(self, older_than: str | float | None = None) -> Removed:
         """Remove old runs and events, and whatever has expired."""
-        removed = await collect(self._core, older_than)
-        if await self._core.live():
-            await self._core.store.ask(RemoveExpired())
-        return removed
+        return await collect(self._core, older_than)
 
     async def forget_user(self, user: str) -> Forgotten:
         """Cancel a user's runs, remove all that any agent keeps of them, and rewrite the store without their text."""

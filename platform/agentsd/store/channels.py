@@ -10,8 +10,6 @@ from msgspec import Struct
 from agentsd.contracts import events
 from agentsd.contracts.channels import MAX_DATA_BYTES
 from agentsd.contracts.events import Row
-from agentsd.contracts.runs import Origin
-from agentsd.store.projections import RUNS
 from agentsd.store.requests import EVENT_COLUMNS, Query
 
 if TYPE_CHECKING:
@@ -62,13 +60,3 @@ class EventsAfter(Query[Batch], frozen=True):
         among = f"seq BETWEEN {seqs[0]} AND {seqs[-1]} AND seq IN ({', '.join(map(str, seqs))})"
         rows = db.rows(f"SELECT {columns} FROM events WHERE {among} ORDER BY seq")
         return Batch(rows, seqs[-1] if len(seqs) == self.limit else end)
-
-
-class Origins(Query[dict[str, Origin]], frozen=True):
-    needs = (RUNS,)
-    runs: list[str]
-
-    def run(self, db: Reader) -> dict[str, Origin]:
-        among = "id BETWEEN ? AND ? AND id IN (SELECT unnest(?::VARCHAR[]))"
-        rows = db.rows(f"SELECT id, origin FROM runs WHERE {among}", min(self.runs), max(self.runs), self.runs)
-        return {run_id: msgspec.json.decode(origin, type=Origin) for run_id, origin in rows}

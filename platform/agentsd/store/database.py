@@ -18,7 +18,7 @@ from agentsd.store.folder import StateFolder, sync
 from agentsd.store.migrations import migrate
 from agentsd.store.projection import Projection
 from agentsd.store.projections import PROJECTIONS
-from agentsd.store.requests import sql_list
+from agentsd.store.requests import EVENT_COLUMNS, sql_list
 from agentsd.store.value_cache import VALUE_EVENTS, ValueCache
 
 CONFIG: dict[str, Any] = {
@@ -146,6 +146,10 @@ class Database(Reader):
         else:
             self._appender.append_rows(rows)
             self._appender.flush()
+
+    def repeat_last(self) -> None:
+        """Have the last event announced, as if it had just been appended."""
+        self.appended += self.rows(f"SELECT {EVENT_COLUMNS} FROM events WHERE seq = ?", self.last_seq)
 
     def holds(self, entries: Sequence[Entry]) -> bool:
         """Whether these were committed. They share a commit, so the last speaks for all."""

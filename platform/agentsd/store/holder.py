@@ -119,14 +119,18 @@ class Holder:
         elif isinstance(request, Exclusive):
             self._close_file()
             try:
-                job.reply(request.run(self._folder), None)
+                result = request.run(self._folder)
             except Exception as error:
-                job.reply(None, error)
+                return job.reply(None, error)
+            if request.tells:
+                self._attempt([], Database.repeat_last)
+            job.reply(result, None)
         elif not self._already_done(job):
             if isinstance(request, Command):
                 self._attempt([job], lambda db: _command(db, request, job.receipt))
             else:
                 self._append([job])
+        return None
 
     def _pass_on(self, job: Job, reader: ReadingThread) -> None:
         """A failure to catch up fails the query. Otherwise the reader replies."""

@@ -44,6 +44,9 @@ class Command(Request[_Result], frozen=True):
 class Exclusive(Request[_Result], frozen=True):
     """Works on the file itself. The holder closes it first, and every other request waits."""
 
+    tells: ClassVar[bool] = False
+    """The file's last event tells of what it did, and is announced afterwards."""
+
     def run(self, folder: StateFolder) -> _Result:
         raise TypeError(f"{type(self).__name__} does not say how it runs")
 

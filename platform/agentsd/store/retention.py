@@ -91,6 +91,7 @@ class ExpiredEvents(Query[list[int]], frozen=True):
     limit: int
 
     def run(self, db: Reader) -> list[int]:
+        alerts = sql_list((events.ALERT_SENT, events.ALERT_FAILED))
         latest_matters = sql_list((events.SERVER_STARTED, events.RELOAD_CHANGED, events.TIDIED, events.DISPATCHED))
         rows = db.rows(
             f"""
@@ -99,6 +100,7 @@ class ExpiredEvents(Query[list[int]], frozen=True):
                 AND (run IS NULL OR run NOT IN (SELECT id FROM runs))
                 AND NOT (type = '{events.RECEIPT}' AND time > ?)
                 AND seq NOT IN (SELECT max(seq) FROM events WHERE type IN {latest_matters} GROUP BY type)
+                AND seq NOT IN (SELECT max(seq) FROM events WHERE type IN {alerts} GROUP BY data ->> 'receiver')
                 AND NOT (type = '{events.EMITTED}' AND seq > ?)
             ORDER BY seq LIMIT ?
             """,

@@ -148,7 +148,9 @@ class Context:
             raise Failure(f"to read the secret {name}, list it under the Toolset's `secrets`", Fault.INVALID)
         if value := self._caller.secrets.get(name):
             return value
-        raise Failure(f"the secret {name} is not set; put it in the environment or in .env", Fault.INVALID)
+        raise Failure(
+            f"the secret {name} is not set; use `platform secrets set`, the environment or .env", Fault.INVALID
+        )
 
     def unreachable(self, path: Path) -> bool:
         return self._caller.territory.unreachable(path, self.identity)

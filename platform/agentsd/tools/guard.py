@@ -58,12 +58,8 @@ class Guard:
             breaker.answered()
             return result
 
-        async def call_in_turn(arguments: JsonObject, context: CallContext) -> object:
-            async with self._turn():
-                return await call(arguments, context)
-
-        waits = self._slots or self._prepare
-        return replace(tool, spec=replace(tool.spec, timeout=limit), call=call_in_turn if waits else call)
+        turn = self._turn if self._slots or self._prepare else None
+        return replace(tool, spec=replace(tool.spec, timeout=limit), call=call, turn=turn)
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:

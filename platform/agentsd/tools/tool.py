@@ -1,6 +1,7 @@
 """A tool that can be called, and the context that the platform's own tools are called in."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
@@ -78,3 +79,5 @@ class Tool(Struct, frozen=True):
     call: Callable[[JsonObject, CallContext], Awaitable[object]]
     resolve: Callable[[JsonObject, CallContext], JsonObject] | None = None
     """Rewrites arguments to what they really denote, such as a path without links. Grants match the result."""
+    turn: Callable[[], AbstractAsyncContextManager[None]] | None = None
+    """Held during the call. Entering it may wait, and comes before the intent is recorded, so nothing is in doubt."""

@@ -145,7 +145,8 @@ class Toolbox:
     async def load(self, name: str, before: Announce) -> Tool:
         """A tool of the project's own, from the source that the revision holds."""
         toolset = name.partition(".")[0]
-        self.ready |= (await self._sources.open(toolset, self._toolsets[toolset], before)).tools
+        opened = await self._sources.open(toolset, self._toolsets[toolset], before)
+        self.ready = opened.tools | self.ready  # a test's stand-ins stay
         if name not in self.ready:
             raise Failure(
                 f"{name} was there when the revision was applied, but its code no longer makes it", Fault.INVALID

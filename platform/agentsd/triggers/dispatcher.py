@@ -14,7 +14,8 @@ from agentsd.contracts.events import Row
 from agentsd.contracts.runs import Origin
 from agentsd.contracts.values import decode, encode
 from agentsd.engines.deployments import Deployment, Deployments
-from agentsd.store.channels import Cursor, EventsAfter, Origins, ReadCursor
+from agentsd.store.channels import Cursor, EventsAfter, ReadCursor
+from agentsd.store.monitoring import Beginnings
 from agentsd.store.store import Store
 from agentsd.triggers.firing import PAUSED, Firing
 from agentsd.triggers.news import news_of
@@ -67,7 +68,8 @@ class Dispatcher:
             return False
 
         roots = sorted({row[2] for row in batch.rows if row[2] and row[5] != events.EMITTED})
-        origins = await self._store.ask(Origins(roots)) if roots else {}
+        begun = await self._store.ask(Beginnings(roots)) if roots else {}
+        origins = {run_id: it.origin for run_id, it in begun.items()}
         last, following = batch.rows[-1], self._then
         if last[5] == events.REVISION_APPLIED:
             following = await self._audience(decode(last[7] or "")["number"])

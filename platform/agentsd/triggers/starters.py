@@ -108,6 +108,10 @@ class Starters:
         self._made: dict[str, Declared] = {}
         self._revision = 0
 
+    def forget(self) -> None:
+        """A revision's Toolsets stay open for as long as anything holds it."""
+        self._made = {}
+
     def of(self, deployment: Deployment, name: str) -> Declared:
         if deployment.number != self._revision:
             self._made, self._revision = {}, deployment.number

@@ -48,6 +48,25 @@ async def test_no_more_calls_than_the_cap_run_at_once(project):
         assert max((await platform.run("a", skill="s")).output) == 2
 
 
+async def test_a_write_that_runs_out_of_time_in_the_queue_is_not_in_doubt(project):
+    source = """
+        @tool
+        async def work() -> None:
+            log("began")
+            while not (HERE / "go").exists():
+                await asyncio.sleep(0.01)
+    """
+    declare_t(project, source, concurrency=1)
+    async with project.applied(one_skill("x: {tool: t.work, timeout: 0.1}")) as platform:
+        first = await start(platform, "t.work")
+        await eventually(lambda: project.ledger)
+        queued = await platform.run("a", skill="s")
+        project.write("go", "")
+        assert (queued.status, queued.fault) == ("failed", "timeout")
+        assert (await platform.runs.finish(first.id)).status == "succeeded"
+        assert project.ledger == ["began"]
+
+
 async def test_the_breaker_counts_outages_and_not_errors_and_closes_after_a_probe(project, monkeypatch):
     source = """
         @tool(effect="read", timeout=0.5)

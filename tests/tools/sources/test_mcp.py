@@ -244,13 +244,6 @@ async def test_a_server_records_notifications_within_a_rate_and_subscribes_again
         await call(platform, "m.die")
         await eventually(lambda: project.ledger.count("subscribed note://0") == 2)
         assert len(children(project)) == 1
-
-
-async def test_a_server_stops_listening_to_a_toolset_that_is_deleted(project):
-    declare(project, mcp=stdio(notifications={"channel": "notes", "resources": ["note://0"]}))
-    async with hosted(project) as (platform, _):
-        await apply(platform)
-        await eventually(lambda: "subscribed note://0" in project.ledger)
         (project.root / "agents.d/m.yaml").unlink()
         await apply(platform)
         await eventually(lambda: not children(project))

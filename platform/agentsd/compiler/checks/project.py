@@ -14,8 +14,10 @@ from agentsd.compiler.revision import resource_key
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.fields import Manifest
 from agentsd.manifests.grant import Grant, Rule
+from agentsd.manifests.knowledge import Knowledge
 from agentsd.manifests.model import Model
 from agentsd.manifests.places import Problem
+from agentsd.manifests.recall import RecallSettings
 from agentsd.manifests.skill import Skill
 from agentsd.manifests.toolset import Toolset
 from agentsd.manifests.trigger import Trigger
@@ -51,6 +53,8 @@ def _check(manifest: Manifest, context: CheckContext) -> Iterator[Problem]:
         case Grant():
             for index, rule in enumerate(manifest.rules):
                 yield from check_rule(("rules", index), rule, context)
+        case Knowledge():
+            yield from _check_recall(manifest.recall, context)
         case Model():
             yield from check_model(manifest, context)
         case Toolset() if manifest.name in context.catalog.reserved:
@@ -61,6 +65,9 @@ def _check(manifest: Manifest, context: CheckContext) -> Iterator[Problem]:
 
 def _check_agent(agent: Agent, context: CheckContext) -> Iterator[Problem]:
     yield from context.check_model(("model",), agent.model)
+    if agent.memory:
+        yield from context.check_model(("memory", "model"), agent.memory.model)
+    yield from _check_recall(agent.recall, context)
     if is_template(agent.instructions):
         scope = context.scope(run=RUN)
         yield from check_template(("instructions",), context.analyze(agent.instructions), scope)
@@ -84,3 +91,8 @@ def _check_agent(agent: Agent, context: CheckContext) -> Iterator[Problem]:
             yield Problem(("grants", index), f"unknown grant '{entry}'", f"to allow a tool, write `- allow: {entry}`")
         else:
             yield from context.check_name(("grants", index), "Grant", entry)
+
+
+def _check_recall(recall: RecallSettings, context: CheckContext) -> Iterator[Problem]:
+    for key, name in recall:
+        yield from context.check_model(("recall", key), name or None)

@@ -61,7 +61,9 @@ class ModelCalls:
             self._earlier = await self._run.services.store.ask(
                 ReadThread(history.identity, history.origin.thread, history.origin.user, history.id)
             )
-        instructions = f"{call.system}\n\n{brief}".lstrip() if (brief := await self._briefing(call)) else call.system
+        instructions = (
+            f"{call.system}\n\n{brief}".lstrip() if (brief := await self._briefing(key, call)) else call.system
+        )
         system = [{"role": "system", "content": instructions}] if instructions.strip() else []
         return ModelRequest(
             messages=[*system, *call.messages],
@@ -72,7 +74,7 @@ class ModelCalls:
             headers=self._run.trace(key),
         )
 
-    async def _briefing(self, call: ModelCall) -> str:
+    async def _briefing(self, key: str, call: ModelCall) -> str:
         """It stays the same through a conversation, so that the provider's prompt cache holds."""
         run, origin = self._run, self._run.history.origin
         agent = run.deployment.revision.agents[origin.agent]
@@ -82,7 +84,7 @@ class ModelCalls:
             from agentsd.memory.briefing import briefing
 
             asking = briefing(
-                run.services.supplies, agent, run.history.identity, origin.user, origin.thread, call.opening
+                run.services.supplies, agent, run.history.identity, origin.user, call.opening, run.spender(key)
             )
             self._briefings[call.opening] = await run.in_time(call.deadline, asking)
         return self._briefings[call.opening]

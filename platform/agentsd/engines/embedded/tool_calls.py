@@ -56,7 +56,7 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
             run.record(passed, key, context.clearance.record, encode(context.arguments))
             return context.arguments
         run.check_time(call.deadline)
-        if crashes or context.clearance.allowances or run.spending.counts_tools(current):
+        if crashes or tool.turn or context.clearance.allowances or run.spending.counts_tools(current):
             return await _queue_and_make(run, key, call, tool, context, crashes)
         if refusal := run.meter.take_step(tool=True):
             raise Failure(refusal, Fault.BUDGET)
@@ -69,9 +69,11 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
 
 
 async def _queue_and_make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context, crashes: int) -> Json:
-    """A call that may have to wait: for its turn in quarantine or, if it is new, for its budgets and limits."""
+    """A call that may have to wait: for its Toolset, for quarantine or, if it is new, for its budgets and limits."""
     services = run.services
     async with AsyncExitStack() as stack:
+        if tool.turn:
+            await run.in_time(call.deadline, stack.enter_async_context(tool.turn()))
         if crashes >= _QUARANTINE_AFTER:
             await stack.enter_async_context(services.quarantine)
         elif not crashes:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import aiohttp
 
 from agentsd.manifests.alert import is_web_address
-from agentsd.models.routes import _retry_after
+from agentsd.models.routes import retry_after_seconds
 
 _TIMEOUT = 15.0
 _REFUSES_THE_BODY = (400, 413, 422)
@@ -30,6 +30,8 @@ async def post(url: str, body: str, key: str) -> Refusal | None:
             if answer.status < 300:
                 return None
             final = answer.status in _REFUSES_THE_BODY
-            return Refusal(f"it answered {answer.status}", final, _retry_after(answer.headers.get("retry-after", "0")))
+            return Refusal(
+                f"it answered {answer.status}", final, retry_after_seconds(answer.headers.get("retry-after", "0"))
+            )
     except (aiohttp.ClientError, OSError, ValueError) as error:
         return Refusal(f"it could not be reached ({type(error).__name__})")

@@ -44,6 +44,6 @@ def diff(wanted: Json, found: Json) -> str:
         (it if texts else msgspec.json.format(msgspec.json.encode(it, order="sorted")).decode()).splitlines()
         for it in (wanted, found)
     ]
-    lines = [line for line in difflib.unified_diff(*sides, lineterm="")][2:]
+    lines = list(difflib.unified_diff(sides[0], sides[1], lineterm=""))[2:]
     shown = [line if line[0] != "@" else "…" for line in lines[1:]] or [f"-{encode(wanted)}", f"+{encode(found)}"]
     return "\n".join(shown[:_MAX_DIFF_LINES] + ["…"] * (len(shown) > _MAX_DIFF_LINES))

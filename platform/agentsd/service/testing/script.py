@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, NoReturn, TypeVar
 
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
-from agentsd.contracts.values import Json, JsonObject, as_text, encode
+from agentsd.contracts.values import Json, JsonObject, encode
 from agentsd.manifests.test import Answering, Reply, Test
 from agentsd.service.testing.matching import diff, has_keys
 
@@ -48,16 +48,17 @@ class Script:
                 and (reply.when is None or any(reply.when in prompt for prompt in prompts))
             )
 
-        if found := self._replies.take(fits):
-            return found
+        return self._replies.take(fits) or self.refuse(self._why_no_reply(prompts, instructions))
+
+    def _why_no_reply(self, prompts: Sequence[str], instructions: str) -> str:
         left = [reply for reply, _ in self._replies.left.values()]
-        if stale := next((it for it in left if it.prompt in (None, *prompts) and it.instructions is not None), None):
-            if stale.instructions != instructions:
-                self.refuse(f"the instructions have changed:\n{diff(stale.instructions, instructions)}")
+        for reply in left:
+            if reply.prompt in (None, *prompts) and reply.instructions not in (None, instructions):
+                return f"the instructions have changed:\n{diff(reply.instructions, instructions)}"
         if recorded := [reply.prompt for reply in left if reply.prompt is not None]:
             [nearest] = difflib.get_close_matches(prompts[0], recorded, n=1, cutoff=0)
-            self.refuse(f"no reply fits a prompt. Against the nearest:\n{diff(nearest, prompts[0])}")
-        self.refuse(f"a model was called, and `replies` has no answer for: {prompts[-1][:_SHOWN]}")
+            return f"no reply fits a prompt. Against the nearest:\n{diff(nearest, prompts[0])}"
+        return f"a model was called, and `replies` has no answer for: {prompts[-1][:_SHOWN]}"
 
     def result(self, tool: str, arguments: JsonObject) -> Json:
         fitting = [stub for stub in self._test.stubs if stub.tool == tool and has_keys(stub.arguments, arguments)]
@@ -84,4 +85,4 @@ class Script:
         if left := [stub for stub, _ in self._stubs.left.values() if stub.tool == tool]:
             self.refuse(f"no stub fits a call of {tool}. Against the next:\n{diff(left[0].arguments, arguments)}")
         hint = "its stubs are used up" if tool in self.tools else "give it a result under `tools`, or list it in `real`"
-        self.refuse(f"{tool} was called with {as_text(encode(arguments))[:_SHOWN]}, and has no stand-in; {hint}")
+        self.refuse(f"{tool} was called with {encode(arguments)[:_SHOWN]}, and has no stand-in; {hint}")
