@@ -101,6 +101,13 @@ async def test_an_answer_is_found_by_its_question_and_by_its_speaker(project):
         assert await texts(platform, "zebra", user="u") == []
 
 
+async def test_a_match_lends_to_two_turns_each_way_in_a_long_thread(project):
+    async with project.applied(agents(WORDS)) as platform:
+        await platform.items.append("a", "t", [Turn("zebra" if it == 20 else f"line {it}") for it in range(40)])
+        first, *near = await texts(platform, "zebra")
+        assert (first, sorted(near)) == ("zebra", ["line 18", "line 19", "line 21", "line 22"])
+
+
 async def test_time_orders_what_matches_alike(project):
     yesterday = (datetime.now(UTC) - timedelta(1)).isoformat()
     async with project.applied(agents(WORDS)) as platform:

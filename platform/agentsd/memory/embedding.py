@@ -74,6 +74,7 @@ class Embeddings:
         spender: Spender,
         dimensions: int | None = None,
         *,
+        since: int = 0,
         background: bool = False,
     ) -> int:
         """Embed and keep a batch of the items that have no vector. Returns how many are left.
@@ -83,7 +84,7 @@ class Embeddings:
         """
         agent, store = owner.agent if isinstance(owner, Scope) else owner, self._supplies.store
         async with self._turns.setdefault((agent, background and not _is_local(model)), asyncio.Lock()):
-            backlog = await store.ask(ReadBacklog(owner, space_of(model), dimensions, _BATCH, _EMBEDDED_LENGTH))
+            backlog = await store.ask(ReadBacklog(owner, space_of(model), dimensions, _BATCH, _EMBEDDED_LENGTH, since))
             if backlog.texts:
                 vectors = await self._embed(model, list(backlog.texts.values()), spender, query=False)
                 packed = await asyncio.to_thread(lambda: dict(zip(backlog.texts, map(_packed, vectors), strict=True)))

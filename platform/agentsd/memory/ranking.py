@@ -64,9 +64,10 @@ def rank(
     score += _IN_PERIOD * in_period + _standing(items, query)
     places = np.flatnonzero(items.seen & (relevant | (in_period == 1)))
     if len(places) > limit:
-        places = places[np.argpartition(-score[places], limit)[:limit]]
-    found = zip(items["serial"][places].tolist(), np.clip(score[places] / most, 0, 1).tolist(), strict=True)
-    return sorted(found, key=lambda it: (-it[1], -it[0]))
+        scores = score.take(places)
+        places = places[scores >= np.partition(scores, -limit)[-limit]]
+    places = places[np.lexsort((items["serial"][places], score[places]))[::-1][:limit]]  # of equals, the newest
+    return list(zip(items["serial"][places].tolist(), np.clip(score[places] / most, 0, 1).tolist(), strict=True))
 
 
 class _Items:
@@ -96,10 +97,19 @@ class _Items:
         questions: Column = values * self["asks"]
         return questions.take(self.before)
 
-    def best_near(self, values: Column) -> Column:
-        for _ in range(2):
-            values = np.maximum(values, np.maximum(values.take(self.before), values.take(self.after)))
-        return values
+    def best_near(self, values: Column, places: Column | None = None) -> Column:
+        """For each turn, the highest value within two turns. It is quicker if few `places` are known to have any."""
+        if places is None or len(places) > len(values) // 4:
+            for _ in range(2):
+                values = np.maximum(values, np.maximum(values.take(self.before), values.take(self.after)))
+            return values
+        best, theirs = values.copy(), values.take(places)
+        for link in (self.before, self.after):
+            others = places
+            for _ in range(2):
+                others = link.take(others)
+                best[others] = np.maximum(best.take(others), theirs)
+        return best
 
     def _shifted(self, name: str, starts: Column) -> Column:
         columns = ((shelf[name], start) for shelf, start in zip(self.shelves, starts, strict=False))
@@ -133,10 +143,7 @@ def _by_words(items: _Items, terms: set[str]) -> tuple[Column, Column, Column]:
         own[places] += weights
         best = np.zeros_like(near)
         best[places] = weights
-        for link in (items.before, items.after):
-            for others in (link[places], link[link[places]]):
-                best[others] = np.maximum(best[others], weights)
-        near += best
+        near += items.best_near(best, places)
         totals = np.bincount(items.sitting[places], counts, len(sizes))
         totals[NOBODY] = 0
         whole += _rarity(int(np.count_nonzero(totals)), sittings) * _saturated(totals, sizes, 0.75)
@@ -166,7 +173,8 @@ def _by_meaning(items: _Items, vector: Column, stand_in: Column) -> tuple[Column
 
 def _standing(items: _Items, query: str) -> Column:
     """What speaks for an item apart from its subject. A note was kept on purpose, so it has all the substance."""
-    substance = np.log1p(np.minimum(items["length"], _SUBSTANTIAL_TERMS)) / math.log1p(_SUBSTANTIAL_TERMS)
+    by_length = np.log1p(np.arange(_SUBSTANTIAL_TERMS + 1, dtype=np.float32)) / math.log1p(_SUBSTANTIAL_TERMS)
+    substance = by_length.take(items["length"].astype(np.intp), mode="clip")
     standing: Column = _SUBSTANCE * np.maximum(substance, ~items["spoken"])
     said = set(tokens(query))
     if any(shelf.speakers.keys() & said for shelf in items.shelves):

@@ -114,18 +114,20 @@ class Search:
         until = time.monotonic() + (_CATCHING_UP_SERVED if store.server or store.served_elsewhere else _CATCHING_UP)
         for scope, shelf in held.items():
             if lacking := await shelves.lacking(shelf, space):
-                backlog = await self._catch_up(scope, model, len(vector), spender, until)
-                if backlog < lacking:
+                backlog = await self._catch_up(scope, model, len(vector), spender, lacking[0], until)
+                if backlog < len(lacking):
                     await shelves.load_vectors(scope, shelf, space)
-                left += min(backlog, lacking)
+                left += min(backlog, len(lacking))
         return vector, f"{left:,} of the texts are not embedded yet, and were searched by words alone" if left else None
 
-    async def _catch_up(self, scope: Scope, model: Model, dimensions: int, spender: Spender, until: float) -> int:
+    async def _catch_up(
+        self, scope: Scope, model: Model, dimensions: int, spender: Spender, since: int, until: float
+    ) -> int:
         """Returns how many items still have no vector."""
         with suppress(Failure, TimeoutError):
             async with asyncio.timeout(until - time.monotonic() + _LAST_BATCH):
                 while time.monotonic() < until:
-                    if not await self._embeddings.advance(scope, model, spender, dimensions):
+                    if not await self._embeddings.advance(scope, model, spender, dimensions, since=since):
                         return 0
         return await self._embeddings.backlog(scope, model, dimensions)
 

@@ -50,8 +50,8 @@ class Shelves:
             self._hold(scope, shelf)
             return shelf
 
-    async def lacking(self, shelf: Shelf, model: tuple[str, int]) -> int:
-        return len(await self._apart(shelf.lacking, model))
+    async def lacking(self, shelf: Shelf, model: tuple[str, int]) -> list[int]:
+        return await self._apart(shelf.lacking, model)
 
     async def load_vectors(self, scope: Scope, shelf: Shelf, model: tuple[str, int]) -> None:
         async with self._turns.setdefault(shelf, asyncio.Lock()):

@@ -127,9 +127,12 @@ class ReadBacklog(Query[Backlog], frozen=True):
     dimensions: int | None
     limit: int
     length: int
+    since: int = 0
+    """No earlier serial is looked at."""
 
     def run(self, db: Reader) -> Backlog:
         clause, *values = self.owner.condition() if isinstance(self.owner, Scope) else ("agent = ?", self.owner)
+        clause += f" AND serial >= {self.since:d}"
         [(count, newest)] = db.rows(
             f"""
             SELECT count(*), max(serial, {self.limit:d}) FROM items WHERE {clause} AND serial NOT IN (
