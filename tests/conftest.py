@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -29,6 +30,9 @@ def _no_real_providers():
         for name in list(os.environ):
             if name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE")) or name.startswith(("OLLAMA_", "PLATFORM_")):
                 patch.delenv(name)
+        # Each project has a cache folder of its own, and would download the embedding model again.
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME") or str(cache / "huggingface"))
         yield
 
 
