@@ -36,6 +36,7 @@ CONFIGURATION = """
 """
 
 
+@pytest.mark.timeout(0 if EXAMPLES else 180)
 @pytest.mark.skipif(not SCHEMATHESIS, reason="run `uv tool install schemathesis`")
 async def test_no_answer_is_a_fault_or_differs_from_the_document(desk, model, tmp_path):
     model.respond(lambda body: text("Hello"))

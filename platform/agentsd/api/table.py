@@ -58,6 +58,8 @@ OPERATIONS = (
     Op("DELETE", "/agents/{agent}/items/{id}", "admin", "items.delete"),
     Op("GET", "/agents/{agent}/recall", "read", "items.search"),
     Op("POST", "/agents/{agent}/turns", "admin", "items.append"),
+    Op("POST", "/agents/{agent}/distil", "admin", "distillation.distil"),
+    Op("POST", "/agents/{source}/copy", "admin", "transfer.copy"),
     Op("GET", "/orphans", "read", "memory.orphans"),
     Op("POST", "/orphans/prune", "admin", "memory.prune"),
     # Knowledge

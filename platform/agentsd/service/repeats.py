@@ -22,18 +22,6 @@ from agentsd.supplies import Supplies
 KEPT_FOR = 86400
 MAX_KEYS = 1_000_000
 
-_request: ContextVar[str | None] = ContextVar("request", default=None)
-
-
-def current_request() -> str | None:
-    """The mark of the request that is being carried out, if it has a key."""
-    return _request.get()
-
-
-def scoped(key: str) -> str:
-    """A key as that of whoever is acting."""
-    return digest([whoami(), key])[:32]
-
 
 class _Seen(NamedTuple):
     request: str
@@ -49,10 +37,17 @@ class Repeats:
         self._under_way: dict[str, asyncio.Event] = {}
         self._loading = asyncio.Lock()
         self._loaded = False
+        self._request: ContextVar[str | None] = ContextVar("request", default=None)
+        """Not the module's: a run inherits it, and one of its tools may open a project and start runs there."""
+
+    @property
+    def request(self) -> str | None:
+        """The mark of the request in hand, if it has a key."""
+        return self._request.get()
 
     async def once(self, key: str, asked: object, work: Callable[[], Awaitable[Json]]) -> tuple[Json, bool]:
         """The result, and whether the request is a repeat. One that was refused leaves its key unused."""
-        key = scoped(key)
+        key = digest([whoami(), key])[:32]
         request = f"{key}:{digest(asked)[:32]}"
         await self._load()
         while (first := self._under_way.get(key)) and key not in self._seen:
@@ -76,12 +71,12 @@ class Repeats:
 
     def earlier_run(self) -> str | None:
         """The run that the request in hand started or moved when it first came."""
-        seen = self._seen.get((current_request() or "").partition(":")[0])
+        seen = self._seen.get((self.request or "").partition(":")[0])
         return seen.run if seen else None
 
     def note_run(self, run_id: str) -> None:
         """The request in hand has started or moved this run, and its mark is stored with that."""
-        if request := current_request():
+        if request := self.request:
             self._note(_Seen(request, time.time(), run_id))
 
     def _note(self, seen: _Seen) -> None:
@@ -91,11 +86,11 @@ class Repeats:
             waiting.set()
 
     async def _carry_out(self, request: str, work: Callable[[], Awaitable[Json]]) -> Json:
-        before = _request.set(request)
+        before = self._request.set(request)
         try:
             return await work()
         finally:
-            _request.reset(before)
+            self._request.reset(before)
 
     async def _keep(self, request: str, result: Json) -> None:
         now, data, answer = time.time(), encode({"request": request}), self._secrets.encode(result)

@@ -22,7 +22,7 @@ from agentsd.engines.intake import check_request
 from agentsd.service.attached import gather_attachments
 from agentsd.service.core import Core
 from agentsd.service.feed import follow
-from agentsd.service.repeats import Repeats, current_request
+from agentsd.service.repeats import Repeats
 from agentsd.service.who import current_trace, whoami
 from agentsd.store.projections import STATUS_AFTER
 from agentsd.store.runs import Cancel, GetRun, ListRuns
@@ -114,7 +114,7 @@ class Runs:
         if earlier := repeats.earlier_run():
             await core.store.acknowledged()
             return await self.get(earlier)
-        origin = replace(origin, by=whoami(), trace=current_trace(), request=current_request())
+        origin = replace(origin, by=whoami(), trace=current_trace(), request=repeats.request)
         core.check_backlog()
         check_request(deployment, origin, task)
         if deployment.identity(origin.agent) in core.deployments.stopped:

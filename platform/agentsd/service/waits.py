@@ -13,7 +13,7 @@ from agentsd.contracts.values import JsonObject, well_formed
 from agentsd.manifests.agent import Budget
 from agentsd.manifests.kinds import validate
 from agentsd.service.core import Core
-from agentsd.service.repeats import Repeats, current_request
+from agentsd.service.repeats import Repeats
 from agentsd.service.runs import Runs, already_ended
 from agentsd.service.who import whoami
 from agentsd.store.runs import Reopen
@@ -87,7 +87,7 @@ class Waits:
                 raise InvalidInput(f"the answer must be {' or '.join(map(repr, choices)) or 'some text'}")
         answer = Answer(decision, text and self._core.secrets.mask(well_formed(text)), by or whoami())
         after = await self._core.store.ask(LastSeq())
-        await self._core.store.ask(AnswerWaits([int(it.id) for it in chosen], answer, current_request()))
+        await self._core.store.ask(AnswerWaits([int(it.id) for it in chosen], answer, repeats.request))
         repeats.note_run(run.root)
         return await self._go_on(run.root, wait, on_event, after)
 
@@ -120,7 +120,7 @@ class Waits:
         if run.status == "failed":
             if skip:
                 raise InvalidInput("only a call whose outcome is unknown can be skipped, while its run waits")
-            await self._core.store.ask(Reopen(run.id, retry, whoami(), _checked(budget), current_request()))
+            await self._core.store.ask(Reopen(run.id, retry, whoami(), _checked(budget), repeats.request))
             repeats.note_run(run.root)
             return await self._go_on(run.root, wait, on_event, after)
         if not _in_doubt(run):  # recovery may only now find that a write was under way
