@@ -106,7 +106,6 @@ def options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     context.obj.directory, context.obj.environment, context.obj.server = directory, env, server
-    context.meta[logs.SERVER] = server
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:

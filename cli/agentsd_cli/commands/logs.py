@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-SERVER = "agentsd.server"
-"""The key under which the context holds the value of --server."""
 _STYLES = {"debug": "dim", "warning": "yellow", "error": "red"}
 
 

@@ -59,9 +59,9 @@ class Connection:
         found = list(await self._call(signature, arguments | {"limit": MAX_PAGE}))
         if len(found) < MAX_PAGE:
             return found
-        onward = {"limit": wanted - MAX_PAGE, page.cursor: getattr(found[page.index], page.field)}
+        onward = {"limit": wanted - MAX_PAGE, page.cursor: getattr(found[page.item], page.field)}
         rest = await self.call(signature, arguments | onward)
-        return [*found, *rest] if page.index else [*rest, *found]
+        return [*found, *rest] if page.item else [*rest, *found]
 
     async def _call(self, signature: Signature, arguments: JsonObject) -> Any:
         operation, request = signature.operation, self._request(signature, arguments)

@@ -14,11 +14,11 @@ _CLASSES = {"knowledge": "KnowledgeBases"}
 
 
 class Page(NamedTuple):
-    """How a list goes on: the parameter `cursor` takes this `field` of the item at `index`."""
+    """How a list goes on: the parameter `cursor` takes this `field` of the first or last `item`."""
 
     cursor: str
     field: str
-    index: Literal[0, -1] = -1
+    item: Literal[0, -1] = -1
 
 
 class Operation(NamedTuple):

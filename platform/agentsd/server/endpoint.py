@@ -115,5 +115,5 @@ class Endpoint:
 def _next_page(request: Request, page: Page, items: Any) -> str:
     """It has no host, since the server does not know the one that a proxy gives it."""
     query = [pair for pair in request.query_params.multi_items() if pair[0] != page.cursor]
-    query.append((page.cursor, getattr(items[page.index], page.field)))
+    query.append((page.cursor, getattr(items[page.item], page.field)))
     return f'<{quote(request.scope["path"], safe="/%")}?{urlencode(query)}>; rel="next"'
