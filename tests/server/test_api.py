@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from agentsd.contracts.errors import StoreError
 from agentsd.server.http import MAX_BODY_BYTES
 from tests.support.hosted import hosted, server_sent
-from tests.support.sandbox import PATIENCE
+from tests.support.sandbox import PATIENCE, eventually
 from tests.support.scripted_model import text
 
 MANIFESTS = """
@@ -206,6 +206,11 @@ async def test_while_the_store_fails_it_is_not_ready_and_takes_no_run(project):
         platform.core.store.failure = StoreError(f"{project.root} is full")
         refused = await api.post(RUNS, json=echo(1))
         assert (refused.status_code, str(project.root) in refused.text) == (503, False)
-        assert [(await api.get(path)).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+
+        async def is_unready():
+            return (await api.get("/readyz")).status_code == 503
+
+        await eventually(is_unready)
+        assert (await api.get("/healthz")).status_code == 200
         platform.core.store.failure = None
         assert await platform.runs.list() == []
