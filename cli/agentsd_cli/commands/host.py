@@ -1,0 +1,5 @@
+"""Commands for host."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for packs."""
+
+import typer
+
+app = typer.Typer()
