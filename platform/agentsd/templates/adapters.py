@@ -6,7 +6,7 @@ from typing import cast
 from jinja2 import pass_context
 from jinja2.filters import FILTERS
 
-from agentsd.contracts.values import Json
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.templates.context import Filter, Render, defined
 from agentsd.templates.failures import kind_of
 from agentsd.templates.limits import CALL_STEPS, CHARACTERS_PER_STEP, ITEM_STEPS, checked_number, size_of, text_of
@@ -51,11 +51,15 @@ def on_items(function: Filter, steps_each: int = ITEM_STEPS) -> Filter:
     return apply
 
 
+def mapping(value: Json) -> JsonObject:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a mapping, but got {kind_of(value)}")
+    return value
+
+
 def on_mapping(function: Filter) -> Filter:
     def apply(render: Render, value: Json, /, *args: Json, **kwargs: Json) -> Json:
-        if not isinstance(value, dict):
-            raise ValueError(f"expected a mapping, but got {kind_of(value)}")
-        return list(function(render, iterated(render, value, ITEM_STEPS), *args, **kwargs))
+        return list(function(render, iterated(render, mapping(value), ITEM_STEPS), *args, **kwargs))
 
     return apply
 

@@ -15,9 +15,11 @@ from agentsd.templates.predicates import TESTS
 from agentsd.templates.syntax import DEFAULT_FILTERS, DEFINED_TESTS, Syntax, accesses, constant_key
 
 _TEST_ARGUMENT = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
-_ARGUMENTS_NEEDED = dict.fromkeys(("batch", "groupby", "map", "rejectattr", "selectattr", "shift", "slice"), 1) | {
-    "replace": 2
-}
+_ARGUMENTS_NEEDED = (
+    dict.fromkeys(("age", "batch", "groupby", "keeplinks", "map", "merge", "overlap", "pick"), 1)
+    | dict.fromkeys(("rejectattr", "selectattr", "shift", "similarity", "slice"), 1)
+    | {"replace": 2}
+)
 
 
 def check(syntax: Syntax) -> Analysis:

@@ -1,4 +1,4 @@
-"""The `date` and `shift` filters. Neither reads the clock or the machine's time zone."""
+"""The `date`, `shift` and `age` filters. None reads the clock or the machine's time zone."""
 
 import re
 from contextlib import suppress
@@ -43,6 +43,19 @@ def shift(value: Json, by: str | float) -> str:
     if isinstance(value, str) and _DAY.fullmatch(value) and length % 86400 == 0:
         return moment.date().isoformat()
     return moment.isoformat().replace("+00:00", "Z")
+
+
+def age(value: Json, at: Json) -> float | None:
+    """Days from the value to `at`. Sources give dates in any form or none, so what is not a date gives null."""
+    now = _in_utc(_moment(at))
+    try:
+        return (now - _in_utc(_moment(value))) / timedelta(days=1)
+    except ValueError:
+        return None
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _moment(value: Json) -> datetime:

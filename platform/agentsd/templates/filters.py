@@ -15,6 +15,7 @@ from jinja2.filters import do_default
 from agentsd.contracts.values import Json, encode, parse
 from agentsd.templates.adapters import (
     growing,
+    mapping,
     metered,
     on_items,
     on_mapping,
@@ -27,14 +28,17 @@ from agentsd.templates.adapters import (
     text_method,
 )
 from agentsd.templates.context import Filter, Render
-from agentsd.templates.dates import format_date, shift
+from agentsd.templates.dates import age, format_date, shift
+from agentsd.templates.likeness import distinct, overlap, similarity, words
 from agentsd.templates.limits import (
     CALL_STEPS,
     joined,
     size_of,
     text_of,
 )
-from agentsd.templates.methods import call_method, iterated
+from agentsd.templates.links import keep_links, url_key, url_parts
+from agentsd.templates.markup import from_xml
+from agentsd.templates.methods import call_function, call_method, iterated
 from agentsd.templates.operators import formatted
 
 
@@ -66,6 +70,23 @@ def _sum(render: Render, value: Json, attribute: Json = None, start: Json = 0) -
 def _flatten(render: Render, value: Json) -> Iterator[Json]:
     for item in value:
         yield from iterated(render, item, 1) if isinstance(item, list) else [item]
+
+
+def _zip(render: Render, value: Json) -> Json:
+    """Columns as rows: a list of lists gives lists, and a mapping of lists gives mappings."""
+    columns = list(value.values()) if isinstance(value, dict) else value
+    if not all(isinstance(column, list) for column in columns) or len(set(map(len, columns))) > 1:
+        raise ValueError("zip takes lists of one length")
+    rows = zip(*(iterated(render, column, 1) for column in columns), strict=True)
+    return render.weigh(dict(zip(value, row, strict=True)) if isinstance(value, dict) else list(row) for row in rows)
+
+
+def _merge(render: Render, value: Json, other: Json = None, /, **fields: Json) -> Json:
+    return call_function(render, "dict", mapping(value) | ({} if other is None else mapping(other)), **fields)
+
+
+def _pick(render: Render, value: Json, *keys: str) -> Json:
+    return {key: value[key] for key in iterated(render, list(keys), 1) if key in mapping(value)}
 
 
 def _round(render: Render, value: Json, precision: int = 0, method: str = "common") -> Json:
@@ -119,25 +140,33 @@ def _filters() -> dict[str, Filter]:
     filters |= {name: on_items(stock(name)) for name in ("reject", "rejectattr", "select", "selectattr")}
     filters |= {name: ordering(on_items(stock(name))) for name in ("max", "min", "sort", "unique")}
     filters |= {
+        "age": reading(standalone(age), 1),
         "b64decode": on_text(standalone(lambda text: base64.b64decode("".join(text.split()), validate=True).decode())),
         "b64encode": on_text(standalone(lambda text: base64.b64encode(text.encode()).decode())),
         "batch": on_items(_batch),
         "center": lambda render, value, width=80: call_method(render, text_of(value), "center", width),
         "date": reading(standalone(format_date), 1),
         "dictsort": ordering(on_mapping(pairs(stock("dictsort")))),
+        "distinct": on_items(distinct),
         "escape": on_text(standalone(html.escape)),
         "flatten": on_items(_flatten),
         "format": on_text(_format),
         "fromjson": on_text(standalone(parse), 2),
+        "fromxml": on_text(standalone(from_xml), 1),
         "groupby": ordering(on_items(pairs(stock("groupby")))),
         "indent": on_text(_indent, 4),
         "items": on_mapping(pairs(stock("items"))),
         "join": _join,
+        "keeplinks": reading(on_text(standalone(keep_links)), 1),
         "keys": on_mapping(standalone(dict.keys)),
         "map": on_items(growing(stock("map"))),
+        "merge": _merge,
+        "overlap": overlap,
+        "pick": _pick,
         "replace": on_text(_replace),
         "round": _round,
         "shift": reading(standalone(shift), 1),
+        "similarity": similarity,
         "slice": on_items(_slice),
         "string": standalone(text_of),
         "sum": on_items(_sum),
@@ -145,7 +174,11 @@ def _filters() -> dict[str, Filter]:
         "trim": lambda render, value, chars=None: call_method(render, text_of(value), "strip", chars),
         "truncate": on_text(_truncate),
         "urlencode": reading(standalone(_urlencode), 2),
+        "urlkey": on_text(standalone(url_key), 1),
+        "urlparts": on_text(standalone(url_parts), 1),
         "values": on_mapping(standalone(dict.values)),
+        "words": words,
+        "zip": on_items(_zip),
     }
     filters["e"] = filters["escape"]
     filters = {name: metered(function) for name, function in filters.items()}

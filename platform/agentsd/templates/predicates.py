@@ -32,7 +32,14 @@ def _metered(name: str) -> Filter:
     return apply
 
 
+@pass_context
+def _contains(render: Render, value: Json, part: Json) -> Json:
+    """`in` the other way round, for `selectattr`."""
+    return TESTS["in"](render, part, defined(value))
+
+
 TESTS: Mapping[str, Filter] = MappingProxyType(
     {name: _metered(name) for name in tests.TESTS if name not in _NOT_ABOUT_JSON}
+    | {"contains": _contains}
     | {"defined": tests.test_defined, "undefined": tests.test_undefined, "null": _metered("none")}
 )
