@@ -6,6 +6,7 @@ from agentsd.contracts import events
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run, Wait
 from agentsd.contracts.values import encode
+from agentsd.runtime.effects import PROGRESS
 from agentsd_cli.terminal import Terminal, ago, brief, counted
 
 
@@ -16,13 +17,16 @@ class Progress:
         self._speaker: tuple[str | None, str | None] | None = None
         self._unspoken: dict[tuple[str | None, str | None], list[str]] = {}
         self._said: list[str] = []
+        self._narrated: set[tuple[str | None, str]] = set()
+        """The skills that tell their own progress, by run and position. Their steps, calls and tokens are not shown."""
         self.last_said = ""
         """The text that was streamed last, if nothing has been shown since."""
 
     def __call__(self, event: Event) -> None:
         place = event.run, event.position
         if event.type == events.MODEL_DELTA:
-            self._speak(place, event.payload)
+            if not self._is_narrated(event):
+                self._speak(place, event.payload)
         elif event.type in (events.MODEL_FINISHED, events.MODEL_FAILED):
             self._unspoken.pop(place, None)
             if place == self._speaker:
@@ -47,10 +51,24 @@ class Progress:
             self._err.write("".join(pieces), None if place[1] and place[1].startswith("turn") else "dim")
             self._err.flush()
 
+    def _is_narrated(self, event: Event) -> bool:
+        position = event.position or ""
+        ends = (0, *(index + 1 for index, character in enumerate(position) if character == "/"))
+        return bool(self._narrated) and any((event.run, position[:end]) in self._narrated for end in ends)
+
     def _describe(self, event: Event) -> tuple[str, str] | None:
         place, data = (event.run, event.position), event.data
         name = f"{event.agent}: {event.position}" if event.run != event.root else event.position
         match event.type:
+            case events.LOG if data.get("logger") == PROGRESS:
+                self._narrated.add((event.run, "".join((event.position or "").rpartition("/")[:2])))
+                return f"▸ {event.agent}: {event.payload}" if event.run != event.root else f"▸ {event.payload}", "cyan"
+            case events.TOOL_DENIED | events.TOOL_FAILED if self._is_narrated(event):
+                return f"  ✗ {data['tool']}: {brief(data['error'], 200)}", "yellow"
+            case events.STEP_FAILED if data.get("tolerated") and self._is_narrated(event):
+                return None
+            case _ if event.type not in (events.STEP_FAILED, events.STEP_RETRYING) and self._is_narrated(event):
+                return None
             case events.STEP_STARTED:
                 self._began[place] = event.at
                 return f"▸ {name}" + (f" ({counted(data['items'], 'item')})" if "items" in data else ""), "dim"

@@ -31,7 +31,8 @@ def step_templates(step: Step) -> Iterator[tuple[Place, str]]:
             fields = {"agent_loop": step.agent_loop}
         case _:
             fields = {"value": step.value}
-    options = {"when": step.when, "each": step.each, "repeat": {"until": step.repeat.until} if step.repeat else None}
+    repeat = step.repeat and {"until": step.repeat.until, "max": step.repeat.max, "start": step.repeat.start}
+    options = {"when": step.when, "each": step.each, "progress": step.progress, "repeat": repeat}
     return ((place, text) for place, text in texts(fields | options) if is_template(text))
 
 

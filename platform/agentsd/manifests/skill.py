@@ -27,6 +27,19 @@ ValueSchema: TypeAlias = Annotated[
 ]
 
 
+def _rounds(value: object) -> object:
+    if not (type(value) is int and value >= 1) and not (isinstance(value, str) and "{{" in value):
+        raise ValueError("expected a whole number of at least 1, or one expression")
+    return value
+
+
+Rounds: TypeAlias = Annotated[
+    int | str,
+    BeforeValidator(_rounds),
+    WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1}, {"type": "string"}]}),
+]
+
+
 class Retry(Section):
     """Tries a failed step again. Calls that succeeded are not repeated, nor is a write whose outcome is unknown."""
 
@@ -36,16 +49,30 @@ class Retry(Section):
 
 
 class Repeat(Section):
-    """Runs a step again and again. Its templates see `previous`, the last result, which starts as null."""
+    """Runs a step again and again. Its templates see `previous`, the last result."""
 
     until: str = Field(description="One expression that reads `result` and `previous`. The step ends when it is true.")
-    max: int = Field(ge=1, description="The step fails after this many rounds.")
+    max: Rounds = Field(description="The most rounds: a number, or one expression.")
+    on_max: Literal["fail", "continue"] = Field(
+        "fail", description="With `continue`, a step whose `until` is still false at `max` gives its last result."
+    )
+    start: Any = Field(None, description="What `previous` is in the first round. Strings are templates.")
+    reserve: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The share of the run's budget to keep for later steps. If one more round of the usual cost would "
+        "cut into it, the step gives its last result.",
+    )
 
 
 class StepOptions(Section):
     """What any step takes."""
 
     description: str = Field("", description="What the step is for.")
+    progress: str | None = Field(
+        None, description="A line for those who follow the run, as the step, each item or each round starts."
+    )
     when: str | bool = Field(True, description="One expression. The step is skipped unless it is true.")
     after: Names = Field([], description="Steps that must end first, beside those that this step references.")
     if_skipped: Literal["skip", "run"] = Field("skip", description="What to do if a step it references was skipped.")
@@ -140,6 +167,7 @@ class Skill(Manifest):
         description="The result. Strings are templates. By default, the result of the final step, or a mapping by "
         "name if several steps are final.",
     )
+    internal: bool = Field(False, description="It is a part of other skills, so a model is not offered it unasked.")
     guide: str | None = Field(
         None, description="In place of steps: text that a model is handed, unchanged, when it invokes the skill."
     )
@@ -155,4 +183,6 @@ class Skill(Manifest):
 
 def is_run_time(place: Place) -> bool:
     """Whether a template at this place in a step is rendered by runs, and not by the plan."""
-    return place[0] in ("llm", "agent_loop", "with", "value", "when", "each") or place == ("repeat", "until")
+    if place[0] == "repeat":
+        return place[1:2] in (("until",), ("max",), ("start",))
+    return place[0] in ("llm", "agent_loop", "with", "value", "when", "each", "progress")

@@ -59,6 +59,8 @@ class Conversation:
 
     async def loop(self, prefix: str, agent: str, patterns: Sequence[str] | None, max_steps: int) -> Json:
         granted = await self._calls.effects.tools(f"{prefix}tools", patterns)
+        if patterns is None and (internal := self._calls.program.internal):
+            granted = [tool for tool in granted if tool not in internal]
         offers = Offers(self._calls.program.menu(agent, tuple(granted)), self._prompt)
         for turn in range(1, max_steps + 1):
             position = f"{prefix}turn{turn}"

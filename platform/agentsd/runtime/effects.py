@@ -16,6 +16,9 @@ from agentsd.contracts.values import Json, JsonObject
 
 _T = TypeVar("_T")
 
+PROGRESS = "progress"
+"""The `logger` of the `log` events that hold a step's `progress`."""
+
 
 class Deadline:
     """When a step's `timeout` runs out. Only an engine acts on it, and records that it did."""
@@ -128,6 +131,9 @@ class Effects(Protocol):
 
     def recall(self, key: str, subject: Json, lifetime: float, tool: str | None) -> Awaitable[Recalled]:
         """Look in the cache for a tool's result or, with no tool, a model's answer."""
+
+    def affords_round(self, position: str, number: int, reserve: float) -> Awaitable[bool]:
+        """Whether this round of a step would likely leave that share of the run's budget. The first always may run."""
 
     def wait(self, key: str, waiting: Waiting) -> Awaitable[Answer]:
         """Sleep, or wait for a person. The engine may drop the run meanwhile, and replay it later."""

@@ -6,13 +6,27 @@ from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.graph import Needs, final_steps, needs_of
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.tools import RetryPolicy
-from agentsd.contracts.values import Json, JsonObject
-from agentsd.manifests.skill import LlmStep, LoopStep, ModelOptions, Skill, Step, ToolStep
+from agentsd.contracts.values import Json, JsonObject, encode
+from agentsd.manifests.skill import LlmStep, LoopStep, ModelOptions, Repeat, Skill, Step, ToolStep
 from agentsd.runtime.answers import AnswerFormat
 from agentsd.runtime.offers import Menu
 from agentsd.templates import analyze, compile_text, compile_value
 
 _MAX_MENUS = 1024
+
+
+class PreparedRepeat:
+    def __init__(self, spec: Repeat) -> None:
+        self.spec = spec
+        self.until = compile_value(spec.until)
+        self.start = compile_value(spec.start)
+        self._max = compile_value(spec.max)
+
+    def max(self, scope: JsonObject) -> int:
+        most = self._max(scope)
+        if type(most) not in (int, float) or most < 1 or most % 1:
+            raise Failure(f"`max` must give a whole number of at least 1, not {encode(most)[:100]}", Fault.INVALID)
+        return int(most)
 
 
 class PreparedStep:
@@ -27,7 +41,8 @@ class PreparedStep:
         """Renders the arguments, the prompt or the value."""
         self.when = None if spec.when is True else compile_value(spec.when)
         self.each = None if spec.each is None else compile_value(spec.each)
-        self.until = compile_value(spec.repeat.until) if spec.repeat else None
+        self.repeat = PreparedRepeat(spec.repeat) if spec.repeat else None
+        self.progress = compile_text(spec.progress) if spec.progress else None
         schema = spec.result_schema if isinstance(spec, ModelOptions) else None
         self.format = None if schema is None else AnswerFormat(schema)
         if self.tool and self.tool not in catalog:  # only a Toolset whose harness has never connected gets this far
@@ -36,7 +51,8 @@ class PreparedStep:
         tool = catalog[self.tool] if self.tool else None
         self.retry = RetryPolicy(**dict(spec.retry)) if spec.retry else tool.retry if tool else None
         self.cache = tool.cache if tool and spec.cache is None else spec.cache
-        self.is_plain = not (self.retry or spec.repeat or spec.timeout or spec.on_unknown or spec.on_error != "fail")
+        options = self.retry, self.repeat, self.progress, spec.timeout, spec.on_unknown, spec.on_error != "fail"
+        self.is_plain = not any(options)
 
 
 def _body(step: Step) -> Callable[[Mapping[str, Json]], Json]:
@@ -79,6 +95,9 @@ class Program:
         self.revision = catalog.revision
         self.stood_in: frozenset[str] = frozenset()
         """In a test, the tools that the engine answers for, even those that the interpreter would carry out."""
+        skills = self.revision.skills.resources
+        self.internal = frozenset(f"skill.{name}" for name, skill in skills.items() if "internal" in skill.spec)
+        """The skills that a model is offered only if a step's `tools` has them."""
         self._skills: dict[str, PreparedSkill] = {}
         self._menus: dict[tuple[str, tuple[str, ...]], Menu] = {}
 

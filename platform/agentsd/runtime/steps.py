@@ -5,15 +5,18 @@ from functools import cached_property, partial
 
 from msgspec import Struct
 
+from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.runs import Task
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.skill import LlmStep, LoopStep
 from agentsd.runtime.calls import SKIPPED, Calls, Frame
 from agentsd.runtime.conversation import Conversation
-from agentsd.runtime.effects import Deadline
+from agentsd.runtime.effects import PROGRESS, Deadline
 from agentsd.runtime.failures import is_fatal
 from agentsd.runtime.program import PreparedStep
+
+_LONGEST_PROGRESS = 500
 
 
 class Tolerated(Struct, frozen=True):
@@ -56,17 +59,25 @@ class Steps:
         return Tolerated(failure.message)
 
     async def _rounds(self, step: PreparedStep, position: str, scope: JsonObject, frame: Frame) -> Json:
-        if not step.spec.repeat or not step.until:
+        if not (repeat := step.repeat):
             return await self._attempts(step, position, scope, frame)
-        previous = None
-        for number in range(1, step.spec.repeat.max + 1):
+        previous, most, reserve = repeat.start(scope), repeat.max(scope), repeat.spec.reserve
+        for number in range(1, most + 1):
+            if reserve and not await self.calls.effects.affords_round(position, number, reserve):
+                return previous
             result = await self._attempts(step, f"{position}@{number}", scope | {"previous": previous}, frame)
-            if result is SKIPPED or step.until(scope | {"previous": previous, "result": result}):
+            if result is SKIPPED or repeat.until(scope | {"previous": previous, "result": result}):
                 return result
             previous = result
-        raise Failure(f"`until` was still false after {step.spec.repeat.max} rounds", Fault.INVALID)
+        if repeat.spec.on_max == "continue":
+            return previous
+        raise Failure(f"`until` was still false after {most} rounds", Fault.INVALID)
 
     def _attempts(self, step: PreparedStep, position: str, scope: JsonObject, outer: Frame) -> Awaitable[Json]:
+        if step.progress:
+            line = " ".join(step.progress(scope)[:_LONGEST_PROGRESS].split())
+            self.calls.effects.note(events.LOG, position, {"level": "info", "logger": PROGRESS}, line)
+
         def attempt() -> Awaitable[Json]:
             timeout = step.spec.timeout
             deadline = Deadline(timeout, self.calls.effects.now(), outer.deadline) if timeout else outer.deadline

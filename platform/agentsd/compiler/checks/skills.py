@@ -10,7 +10,7 @@ from agentsd.compiler.graph import cycles, step_templates
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.places import Place, Problem, texts
 from agentsd.manifests.skill import LoopStep, ModelOptions, Skill, Step, ToolStep
-from agentsd.templates import is_template
+from agentsd.templates import Analysis, is_template
 
 _ERRORS = {"type": "array", "items": closed(index={}, item={}, message={"type": "string"})}
 
@@ -75,10 +75,11 @@ def _check_step(
                 yield Problem((*place, "each"), "`each` must give a list")
         scope = scope.adding(item=part(items, 0) or {})
     body = scope.adding(previous={}) if step.repeat else scope
-    scopes = {"each": outer, "when": scope, "repeat": body.adding(result=result)}
+    scopes = {"each": outer, "when": scope, "repeat": scope}
     for inner, text in step_templates(step):
         analysis = context.analyze(text)
-        yield from check_template((*place, *inner), analysis, scopes.get(str(inner[0]), body))
+        seen = body.adding(result=result) if inner == ("repeat", "until") else scopes.get(str(inner[0]), body)
+        yield from check_template((*place, *inner), analysis, seen)
         for reference in analysis.references:
             if reference.path[0] in ("steps", "errors") and (*reference.path, None)[1] is None:
                 message = f"name the step, as in `{reference.path[0]}.NAME`: the order of steps comes from such names"
@@ -87,6 +88,8 @@ def _check_step(
         yield from check_expression((*place, "when"), context.analyze(step.when))
     if step.repeat:
         yield from check_expression((*place, "repeat", "until"), context.analyze(step.repeat.until))
+        if isinstance(step.repeat.max, str):
+            yield from _check_max((*place, "repeat", "max"), context.analyze(step.repeat.max), scope)
     for index, other in enumerate(step.after):
         if other not in skill.steps:
             yield Problem((*place, "after", index), f"unknown step '{other}'", context.suggest(other, skill.steps))
@@ -100,6 +103,12 @@ def _check_step(
         yield from context.check_tool((*place, "tool"), step.tool, globs=False)
         if context.spec(step.tool):
             yield from check_arguments(place, step.tool, step.arguments, body, context)
+
+
+def _check_max(place: Place, analysis: Analysis, scope: Scope) -> Iterator[Problem]:
+    yield from check_expression(place, analysis)
+    if analysis.expression and not {"integer", "number"} & (types_of(scope.type_of(analysis)) or {"integer"}):
+        yield Problem(place, "`max` must give a whole number")
 
 
 def endless_recursion(context: CheckContext) -> Iterator[tuple[str, Problem]]:

@@ -32,6 +32,7 @@ class JournalEffects:
         self._noted = run.history.noted
         self._dry = run.history.origin.rehearsal == "dry"
         self._models = ModelCalls(run)
+        self._used_before: dict[str, list[float]] = {}
 
     def now(self) -> float:
         return time.monotonic()
@@ -118,6 +119,27 @@ class JournalEffects:
             task.instructions,
             tool and origin.thread,
         ]
+
+    async def affords_round(self, position: str, number: int, reserve: float) -> bool:
+        key = f"{position}@{number}~budget"
+        if not self.noted(events.ITEM_STARTED, key) and not self.noted(events.STEP_HALTED, key):
+            used = self._shares_used()
+            if number == 1:
+                self._used_before[position] = used
+            # After a restart nobody knows what was used before the first round, so the rounds are charged with it.
+            before = self._used_before.get(position) or [0.0] * len(used)
+            fits = number == 1 or all(
+                now + (now - then) / (number - 1) <= 1 - reserve for now, then in zip(used, before, strict=True)
+            )
+            self.note(events.ITEM_STARTED if fits else events.STEP_HALTED, key)
+        return self.noted(events.ITEM_STARTED, key)
+
+    def _shares_used(self) -> list[float]:
+        """Of each limit in the run's budget, and of its callers' money and tokens."""
+        meter = self._run.meter
+        amounts = [(account.spent, account.limit) for account in meter.accounts()]
+        limits = [*amounts, (meter.steps, meter.budget.steps), (self._run.worked, meter.budget.time)]
+        return [used / limit for used, limit in limits if limit]
 
     async def wait(self, key: str, waiting: Waiting) -> Answer:
         run, history = self._run, self._run.history
