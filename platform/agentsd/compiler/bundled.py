@@ -1,17 +1,21 @@
-"""Bundled Toolsets: which of them a project names, and what they compile to."""
+"""Bundled manifests: which of them a project names, and what they compile to."""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from agentsd import bundled
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.incremental import Summary, summarize
-from agentsd.compiler.revision import Resource
+from agentsd.compiler.revision import Resource, resource_key
 from agentsd.compiler.toolsets import described
 from agentsd.contracts.errors import suggestion
 from agentsd.contracts.values import Json, JsonObject
+from agentsd.manifests.diagnostics import Diagnostic
 from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.places import Problem
+from agentsd.manifests.skill import Skill
 from agentsd.manifests.toolset import Toolset
 
 
@@ -77,4 +81,43 @@ def _file(name: str) -> SourceFile:
 
 def wanted_documents(resources: Iterable[Resource], declared: Collection[str], cache: ParseCache) -> list[Document]:
     """The bundled Skills and Grants that these name and the project does not define."""
-    return []
+    families = bundled.skill_families()
+    wanted: dict[str, set[str]] = {}
+    for resource in resources:
+        for kind, name in _mentions(resource.spec):
+            if (family := name.partition("-")[0]) in families and resource_key(kind, name) not in declared:
+                wanted.setdefault(family, set()).add(resource_key(kind, name))
+    return [
+        document
+        for family in sorted(wanted)
+        for document in _family(family, cache)
+        if resource_key(document.data["kind"], document.data["name"]) in wanted[family]
+    ]
+
+
+def _mentions(spec: JsonObject) -> Iterator[tuple[str, str]]:
+    """The kind and name of each Skill and Grant that a manifest names."""
+    single = (spec[key] for key in ("skill", "on_start", "on_stop", "on_failure") if key in spec)
+    called = (tool[6:] for tool, denies in _patterns(spec) if tool.startswith("skill.") and not denies)
+    yield from (("Skill", name) for name in (*spec.get("skills", ()), *single, *called))
+    yield from (("Grant", entry) for entry in spec.get("grants", ()) if isinstance(entry, str))
+
+
+def _family(family: str, cache: ParseCache) -> list[Document]:
+    file = _file(f"skills/{family}")
+    return [_BundledDocument(file, index, data) for index, data in enumerate(cache.documents(file))]
+
+
+def is_bundled(skill: Skill) -> bool:
+    """Whether this is a bundled skill, and not one of the project's that has its name. It parses, so it is slow."""
+    family = skill.name.partition("-")[0]
+    documents = _family(family, ParseCache()) if family in bundled.skill_families() else []
+    return any(it.data["kind"] == "Skill" and Skill.model_validate(it.data) == skill for it in documents)
+
+
+class _BundledDocument(Document):
+    def diagnose(self, problem: Problem) -> Diagnostic:
+        """Its file is not among the user's, and what is wrong is in theirs."""
+        found = super().diagnose(problem)
+        owner = f"the {self.data['kind']} '{self.data['name']}' that comes with agentsd"
+        return replace(found, message=f"for {owner}: {found.message}")

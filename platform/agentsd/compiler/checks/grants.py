@@ -2,7 +2,9 @@
 
 import posixpath
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from agentsd.compiler.bundled import is_bundled
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.tools import ToolSpec
@@ -10,7 +12,7 @@ from agentsd.contracts.values import encode
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.grant import Rule
 from agentsd.manifests.places import Place, Problem, texts
-from agentsd.manifests.skill import LoopStep, Step, ToolStep
+from agentsd.manifests.skill import LoopStep, Skill, Step, ToolStep
 from agentsd.policy.addresses import host_of
 from agentsd.policy.globs import is_glob
 from agentsd.policy.grants import HOST, Shape, ToolRules
@@ -69,16 +71,40 @@ def ungranted_steps(agent: Agent, context: CheckContext) -> Iterator[tuple[str, 
     seen = set(pending)
     while pending:
         skill = context.revision.skills[pending.pop()]
+        denials = []
         for name, step in skill.steps.items():
             for place, tool in _tools_of(("steps", name), step):
                 if tool not in catalog and tool.partition(".")[0] not in context.stale_toolsets:
                     continue
                 rules = catalog.rules(agent.name, tool)
                 if problem := _denial(place, agent.name, tool, step, rules, context):
-                    yield skill.name, problem
+                    denials.append(_Denial(tool, step, rules, problem))
                 elif tool.startswith("skill.") and (called := tool.removeprefix("skill.")) not in seen:
                     seen.add(called)
                     pending.append(called)
+        if denials and is_bundled(skill):
+            yield from ((skill.name, problem) for problem in _in_one(agent, skill, denials))
+        else:
+            yield from ((skill.name, denial.problem) for denial in denials)
+
+
+class _Denial(NamedTuple):
+    tool: str
+    step: Step
+    rules: ToolRules
+    problem: Problem
+
+
+def _in_one(agent: Agent, skill: Skill, denials: list[_Denial]) -> Iterator[Problem]:
+    """A bundled skill has a Grant of its family's name. Denying a tool that it can do without is no mistake."""
+    yield from (it.problem for it in denials if it.rules.denies and it.step.on_error == "fail")
+    if missing := [it.tool for it in denials if not it.rules.denies]:
+        grant = skill.name.partition("-")[0]
+        message = f"the agent '{agent.name}' runs it, but is not granted {', '.join(missing)}"
+        hint = "allow each, or deny those that it is to do without"
+        if grant not in agent.grants:
+            hint = f"add to the `grants` of '{agent.name}':  - {grant}"
+        yield Problem(("name",), message, hint)
 
 
 def _named_skills(agent: Agent, context: CheckContext) -> Iterator[str]:

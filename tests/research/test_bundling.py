@@ -1,0 +1,64 @@
+"""Bundled Skills and Grants join the projects that name them."""
+
+import pytest
+
+from tests.compiler.checking import compiled, only_problem, problems
+
+AGENT = "{kind: Agent, name: a, skills: [research], grants: [research]}"
+
+
+def test_two_lines_bring_the_skill_its_grant_and_its_toolsets(project):
+    for _ in ("cold", "cached"):
+        result = compiled(project, AGENT)
+        assert result.warnings == []
+        assert set(result.revision.resources) == {
+            *("Agent/a", "Grant/research", "Skill/research", "Skill/research-round"),
+            *("Toolset/arxiv", "Toolset/github_public", "Toolset/web", "Toolset/wikipedia"),
+        }
+        assert result.revision.secret_names() == {}
+
+
+@pytest.mark.parametrize("grants", ["[]", "[allow: 'skill.*']"])
+def test_a_project_that_does_not_name_it_gets_nothing(project, grants):
+    assert list(compiled(project, f"{{kind: Agent, name: a, grants: {grants}}}").revision.resources) == ["Agent/a"]
+
+
+def test_a_projects_own_manifests_win(project):
+    own = "{kind: Skill, name: research, steps: {x: {tool: memory.get, with: {key: k}}}}"
+    revision = compiled(project, f"{AGENT}\n---\n{own}\n---\n{{kind: Grant, name: research, rules: [allow: memory.*]}}")
+    assert set(revision.revision.resources) == {"Agent/a", "Grant/research", "Skill/research"}
+    found = only_problem(project, f"{{kind: Agent, name: a, skills: [research]}}\n---\n{own}")
+    assert (found.file, found.hint) == ("agents.d/main.yaml", "add to its `grants`:  - allow: memory.get")
+
+
+def test_the_skill_grants_itself_nothing(project):
+    found = only_problem(project, "{kind: Agent, name: a, skills: [research]}")
+    assert "comes with agentsd" in found.message
+    assert found.hint == "add to the `grants` of 'a':  - research"
+
+
+def test_a_source_that_it_can_do_without_may_be_denied(project):
+    assert problems(project, AGENT.replace("]}", ", deny: arxiv.search]}")) == []
+    assert "is denied" in only_problem(project, AGENT.replace("]}", ", deny: skill.research-round]}")).message
+
+
+async def test_a_model_is_offered_the_skill_but_not_its_part(project, model):
+    model.say("Hello.")
+    async with project.applied(AGENT) as platform:
+        await platform.run("a", message="Hi")
+    offered = [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+    assert [name for name in offered if name.startswith("skill")] == ["skill_research"]
+
+
+async def test_the_plan_shows_it_and_an_exported_copy_changes_nothing(project):
+    from agentsd.manifests.yaml import write
+
+    project.manifests(AGENT)
+    async with project.open() as platform:
+        plan = await platform.plan()
+        assert ("create", "Skill", "research") in [(it.action, it.kind, it.name) for it in plan.changes]
+        assert "web.fetch" in [it.tool for it in plan.permissions]
+        await platform.apply(plan)
+        for name in ("research", "research-round"):
+            project.write(f"skills.d/{name}.yaml", write(await platform.applied.skill(name)))
+        assert (await platform.plan()).changes == []
