@@ -4,6 +4,7 @@ import pytest
 
 from agentsd import bundled
 from tests.compiler.checking import at_caret, compiled, only_problem, problems
+from tests.reconciler.plans import between, documents
 
 AGENT = "{{kind: Agent, name: a, grants: [{}]}}"
 READS_ISSUE = """
@@ -61,7 +62,7 @@ async def test_a_plan_shows_a_bundled_toolset_arrive_and_change_and_misses_only_
         plan = await platform.plan()
         (arrival,) = (it for it in plan.changes if it.kind == "Toolset")
         assert (arrival.action, list(plan.impact.missing_secrets)) == ("create", ["DISCORD_WEBHOOK_URL"])
-        assert {it.path: it.after for it in arrival.fields}["http.tools.send_message"] == "POST / (write)"
+        assert {it.path: it.after for it in arrival.fields} == {"extends": "discord_webhook"}
         await platform.apply(plan)
         changed = (
             "{kind: Toolset, name: discord_webhook, extends: discord_webhook, http: {vars: {ping_everyone: true}}}"
@@ -69,6 +70,27 @@ async def test_a_plan_shows_a_bundled_toolset_arrive_and_change_and_misses_only_
         project.write("agents.d/hook.yaml", changed)
         plan = await platform.plan()
     assert ([it.path for it in plan.changes[0].fields], plan.widens) == (["http.vars.ping_everyone"], True)
+
+
+def test_a_new_toolset_is_shown_by_what_its_author_wrote(project):
+    agent = AGENT.format("{allow: web.fetch, where: {host: a.test}}, {allow: 'files.*', where: {key: a/**}}")
+    files = "{kind: Toolset, name: files, extends: s3, s3: {bucket: things}}"
+    ghe = """{kind: Toolset, name: ghe, extends: github,
+        http: {base_url: 'https://ghe.test', tools: {put_file: null, ping: {path: /zen}, get_repo: {effect: write}}}}"""
+    plan = between(project, AGENT.format(""), documents(agent, files, ghe))
+    shown = {it.name: {at.path: at.after for at in it.fields} for it in plan.changes if it.kind == "Toolset"}
+    assert shown == {
+        "web": {"extends": "web"},
+        "files": {"extends": "s3", "s3.bucket": "things"},
+        "ghe": {
+            "extends": "github",
+            "http.base_url": "https://ghe.test",
+            "http.tools.get_repo.effect": "write",
+            "http.tools.ping": "GET /zen (read)",
+            "http.tools.put_file": None,
+        },
+    }
+    assert {it.reason for it in plan.permissions if it.tool} == {"newly allowed"}
 
 
 def test_a_var_that_a_request_reads_is_part_of_the_source(project):

@@ -7,10 +7,14 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
+from agentsd import bundled
+from agentsd.compiler.bundled import compile_bundled
+from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.values import Json, JsonObject, digest
 from agentsd.manifests.places import Place, format_place
 from agentsd.manifests.sources.http_tool import HttpTool
+from agentsd.manifests.toolset import Toolset
 
 Action: TypeAlias = Literal["create", "update", "delete", "rename"]
 
@@ -54,7 +58,8 @@ def changes_between(before: Revision, after: Revision, renamed: Mapping[str, str
         if old and new and digest(old) == digest(new):
             continue
         action: Action = "rename" if key in renamed else "update" if old and new else "create" if new else "delete"
-        fields = _differences((), _view(old), _view(new))
+        views = _arriving(new) if kind == "Toolset" and new and not old else (_view(old), _view(new))
+        fields = _differences((), *views)
         if key in renamed:
             shown = [field for field in fields if field.path != "renamed_from"]
             changes.append(Change(action, kind, name, shown, renamed[key].partition("/")[2]))
@@ -73,6 +78,22 @@ def _view(resource: Resource | None) -> JsonObject:
         del spec["name"]
     parts = {"vars": resource.vars, "code": resource.sources, "tools": tools}
     return view | {key: part for key, part in parts.items() if part}
+
+
+def _arriving(toolset: Resource) -> tuple[JsonObject, JsonObject]:
+    """What a new Toolset is compared with, and its own view. Both leave out what its author did not write.
+
+    A server's or a harness's tools stay in full: models read their descriptions, and nothing else shows them.
+    """
+    manifest, view = Toolset.model_validate(toolset.spec), _view(toolset)
+    if manifest.python and toolset.tools:
+        view["tools"] = {name: spec.effect for name, spec in toolset.tools.items()}
+    elif not manifest.locked:
+        view.pop("tools", None)
+    if manifest.extends is None or manifest.extends not in bundled.names():
+        return {}, view
+    base = _view(compile_bundled(manifest.extends, ParseCache())[0])
+    return {key: value for key, value in base.items() if key not in ("extends", "tools")}, view
 
 
 def _differences(place: Place, old: Json, new: Json) -> Iterator[FieldChange]:

@@ -10,6 +10,7 @@ from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.reach import Link, Reach
 from agentsd.contracts.channels import EMIT
 from agentsd.contracts.durations import format_duration
+from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import as_text
 from agentsd.manifests.grant import Rule
 from agentsd.policy.comparison import widenings
@@ -88,7 +89,8 @@ class RightsDiff:
         before, after, former = self._before.catalog, self._after.catalog, self._old_name.get(agent, agent)
         tools = {self._new_name.get(tool, tool) for tool in self._named(before, former)} | self._named(after, agent)
         for tool in sorted(tools):
-            old, new = _rules(before, former, self._old_name.get(tool, tool)), _rules(after, agent, tool)
+            old = _rules(before, former, self._old_name.get(tool, tool), to_come=after.get(tool))
+            new = _rules(after, agent, tool)
             gone = agent not in after.revision.agents or (tool in before and tool not in after)
             if not gone and (reasons := self._reasons(agent, tool, old, new)):
                 yield self._entry(agent, tool, "widened", "; ".join(reasons), old, new)
@@ -191,12 +193,15 @@ def _allows(rule: Rule, tool: str) -> bool:
     return any(matcher(pattern)(tool) for pattern in rule.allow)
 
 
-def _rules(catalog: Catalog, agent: str, tool: str) -> ToolRules:
-    """A glob grants nothing of a tool that does not exist yet, so such a tool is new to the agent when it comes."""
+def _rules(catalog: Catalog, agent: str, tool: str, to_come: ToolSpec | None = None) -> ToolRules:
+    """A glob grants nothing of a tool that does not exist yet, so such a tool is new to the agent when it comes.
+
+    `to_come` is the spec that it then has. It had no arguments before that could have been matched otherwise.
+    """
     about = catalog.revision.policy(agent).about(tool)
     if tool not in catalog:
         about = [it for it in about if tool in it.rule.allow or any(covers(glob, tool) for glob in it.rule.deny)]
-    return ToolRules(about, catalog.get(tool))
+    return ToolRules(about, catalog.get(tool) or to_come)
 
 
 def _described(rules: ToolRules, tool: str) -> list[str]:
