@@ -1,4 +1,7 @@
+import asyncio
 import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import ddgs.engines
@@ -55,7 +58,11 @@ def engines(monkeypatch):
             "https://duckduckgo.com": 'vqd="1-2"',
             "https://duckduckgo.com/news.js": json.dumps({"results": [story]}),
         }.get(url, "")
-        answers = text and engines.mood == "answer"
+        if params and params.get("q") == "qzxv":
+            return SimpleNamespace(status_code=200, text="<html><p>No results</p></html>", content=b"")
+        if engines.mood == "encyclopedia":
+            text = text.replace("otters.test", "en.wikipedia.org")
+        answers = text and engines.mood != "refuse"
         return SimpleNamespace(status_code=200 if answers else 429, text=text, content=text.encode())
 
     monkeypatch.setattr(ddgs.http_client.HttpClient, "request", request)
@@ -109,15 +116,25 @@ async def test_a_fetch_stays_within_its_grants(project, site):
     assert [request.path for request in site.requests] == ["/away"]
 
 
-async def test_ddgs_is_asked_in_its_own_terms_and_its_silence_is_not_an_empty_answer(project, engines):
+async def test_the_libraries_that_read_a_page_print_nothing(project, site):
+    site.pages["/"] = {"text": "<html><body><div></div></body></html>", "content_type": "text/html"}
+    async with granted(project, "[{allow: web.fetch, where: {host: 127.0.0.1}}]"):
+        pass
+    command = ("-m", "agentsd_cli", "-C", project.root, "tools", "call", "a", "web.fetch", "-i", f"url={site.url}")
+    done = await asyncio.to_thread(subprocess.run, [sys.executable, *command, "--json"], capture_output=True)
+    assert (json.loads(done.stdout)["status"], done.stderr) == ("succeeded", b"")
+
+
+async def test_ddgs_is_asked_in_its_own_terms_and_a_refusal_is_told_from_an_empty_answer(project, engines):
     async with granted(project, "[{allow: web.*}]") as call:
         found = await call("web.search", query="otter", within="week")
         assert found == [{"title": "Otter 1", "url": "https://otters.test/1", "snippet": "About otters"}]
         assert engines.asked[0][1].items() >= {"q": "otter", "df": "w", "l": "us-en"}.items()
         [story] = await call("web.news", query="otter")
         assert (story["url"], story["source"], story["published"][:10]) == ("https://n.test", "Post", "2023-11-14")
-        engines.mood = "refuse"
-        assert "turned the search away" in await call.error("web.search", query="otter")
+        assert await call("web.search", query="qzxv") == []
+        for engines.mood, query in (("refuse", "otter"), ("refuse", "qzxv"), ("encyclopedia", "qzxv")):
+            assert "turned the search away" in await call.error("web.search", query=query)
         engines.mood = "down"
         assert "no search engine answered" in await call.error("web.search", query="otter")
 

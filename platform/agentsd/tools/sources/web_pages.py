@@ -2,6 +2,8 @@
 
 import asyncio
 import codecs
+import logging
+import warnings
 from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
@@ -70,6 +72,9 @@ def _decoded(content: bytes, charset: str | None) -> str | None:
 
 def _readable(url: str, content: bytes, charset: str | None) -> Page:
     methods.require("web", "trafilatura")
+    # Its downloader, which is not used, looks for SOCKS on import. It also logs each page that it makes little of.
+    warnings.filterwarnings("ignore", "SOCKS support in urllib3")
+    logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
     import trafilatura
     from trafilatura.utils import decode_file
 

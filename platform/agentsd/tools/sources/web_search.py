@@ -1,6 +1,9 @@
 """Searches through ddgs, or a SearXNG server."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -24,6 +27,9 @@ _LONGEST_TEXT = 1000
 _LONGEST_URL = 2000
 _SAFETY = {"off": ("off", 0), "moderate": ("moderate", 1), "strict": ("on", 2)}
 """As ddgs and SearXNG name each."""
+_ALWAYS_FOUND = "weather"
+_ENCYCLOPEDIA = re.compile(r"https://[^/]*(wikipedia\.org|grokipedia\.com)/")
+"""ddgs asks these too, and they answer while the engines that search the web refuse."""
 
 
 class Search(NamedTuple):
@@ -57,21 +63,24 @@ async def find(search: Search, supplies: Supplies, context: CallContext) -> list
 def _ddgs(search: Search) -> Iterable[Iterable[Json]]:
     methods.require("web", "ddgs")
     from ddgs import DDGS
-    from ddgs.exceptions import DDGSException
+    from ddgs.exceptions import DDGSException, TimeoutException
 
     engines = DDGS(timeout=10)
+    ask = partial(
+        engines.news if search.news else engines.text,
+        region=search.source.region,
+        safesearch=_SAFETY[search.source.safe_search][0],
+    )
     try:
-        found = (engines.news if search.news else engines.text)(
-            search.query,
-            region=search.source.region,
-            safesearch=_SAFETY[search.source.safe_search][0],
-            timelimit=search.within and search.within[0],
-            max_results=search.limit,
-        )
+        found = ask(search.query, timelimit=search.within and search.within[0], max_results=search.limit)
     except DDGSException as error:
-        # ddgs says the same when every engine turned it away, so an empty list could be a wrong answer.
+        # ddgs fails alike when nothing matches and when every engine turns it away. A search that must match tells.
+        with suppress(DDGSException):
+            control = [] if isinstance(error, TimeoutException) else ask(_ALWAYS_FOUND, max_results=5)
+            if any(not _ENCYCLOPEDIA.match(it.get("href", "")) for it in control):
+                return []
         if str(error) == "No results found.":
-            raise ToolError("nothing was found, or the search engines turned the search away") from None
+            raise ToolError("the search engines turned the search away; try again later") from None
         raise Unreachable(f"no search engine answered: {str(error)[:_LONGEST_TEXT]}") from None
     return [[it.get("href") or it.get("url"), *map(it.get, ("title", "body", "source", "date"))] for it in found]
 
