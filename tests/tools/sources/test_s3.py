@@ -119,3 +119,19 @@ async def test_only_the_named_keys_are_used_and_they_can_be_changed(project, cap
             closed.bind(("127.0.0.1", 0))
             point(project, f"http://127.0.0.1:{closed.getsockname()[1]}")
             assert "Could not connect" in await call.error("s3.put", key="a", content="b")
+
+
+async def test_a_put_whose_answer_is_lost_never_passes_for_one_that_was_not_made(project):
+    stored, losses = [], [True, False, True, True]
+
+    async def store(request):
+        stored.append(await request.read())
+        if losses.pop(0):
+            request.transport.abort()
+        return web.Response()
+
+    async with RawTestServer(store) as server, granted(project, "[{allow: s3.*}]") as call:
+        point(project, f"http://127.0.0.1:{server.port}")
+        assert (await call("s3.put", key="a", content="one"))["bytes"] == 3
+        assert "a was sent and may have been stored" in await call.error("s3.put", key="a", content="two")
+    assert stored == [b"one", b"one", b"two", b"two"]
