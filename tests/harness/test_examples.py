@@ -45,6 +45,8 @@ async def test_the_desktop_gives_only_what_its_settings_list(project, monkeypatc
             assert registrations == [(["applications", "open_application", "search"], [])]
             found = (await call("search", words="INVOICE")).output
             assert found == {"paths": [str(shared / "2026/Invoice May.pdf")], "complete": True}
+            shared.rename(project.root / "moved")
+            assert (await call("search", words="invoice")).output == {"paths": [], "complete": False}
             assert "choose from: notes" in (await call("open_application", name="sh")).error
             assert (await call("open_application", name="notes")).output == "opened notes"
             assert "LAPTOP_KEY" not in await eventually(lambda: seen.exists() and seen.read_text())

@@ -34,13 +34,14 @@ def search(
         limit: The most paths to give.
     """
     wanted, paths, until = words.casefold().split(), [], time.monotonic() + SEARCH_SECONDS
+    unread: list[OSError] = []
     for folder in _settings(context).get("folders", []):
-        for path in _files(Path(folder).expanduser()):
+        for path in _files(Path(folder).expanduser(), unread):
             if len(paths) == limit or time.monotonic() > until:
                 return Found(paths=paths, complete=False)
             if all(word in path.name.casefold() for word in wanted):
                 paths.append(str(path))
-    return Found(paths=paths, complete=True)
+    return Found(paths=paths, complete=not unread)
 
 
 @tool(effect="read")
@@ -74,8 +75,8 @@ def _settings(context: ToolContext) -> dict[str, Any]:
     return tomllib.loads((context.workspace / "desktop.toml").read_text(encoding="utf-8-sig"))
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    """Hidden files and folders are left out, and no link is followed."""
-    for parent, folders, files in os.walk(folder):
+def _files(folder: Path, unread: list[OSError]) -> Iterator[Path]:
+    """Hidden files and folders are left out, and no link is followed. A folder that cannot be read joins `unread`."""
+    for parent, folders, files in os.walk(folder, onerror=unread.append):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
