@@ -34,7 +34,8 @@ http:
         assignee: {type: string, default: null, description: "A login, `none`, or `*` for anyone."}
         since: &since {type: string, default: null, description: Only those updated after this ISO instant.}
       query: {labels: "{{ inputs.labels | join(',') if inputs.labels }}"}
-      pages: {size_param: per_page, when: "{{ 'pull_request' not in item }}"}
+      # One that is opened meanwhile pushes the last of a page onto the next.
+      pages: {size_param: per_page, key: &once "{{ item.number }}", when: "{{ 'pull_request' not in item }}"}
       result: &issue
         number: "{{ item.number }}"
         title: "{{ item.title }}"
@@ -60,6 +61,7 @@ http:
       pages:
         items: "{{ body.items }}"
         size_param: per_page
+        key: *once
         # An OR in the query could reach past the repository.
         when: "{{ (item.repository_url | lower).endswith('/repos/' ~ inputs.repo) }}"
       result: *issue
@@ -138,7 +140,7 @@ http:
       description: List the comments on an issue or a pull request, oldest first.
       path: /repos/{{ inputs.repo | split('/') }}/issues/{{ inputs.number }}/comments
       inputs: {repo: *repo, number: *number, since: *since}
-      pages: &pages {size_param: per_page}
+      pages: {size_param: per_page}
       result: {id: "{{ item.id }}", author: *author, body: "{{ item.body }}", created_at: "{{ item.created_at }}"}
 
     add_comment:
@@ -155,7 +157,7 @@ http:
         repo: *repo
         state: *state
         base: {type: string, default: null, description: Only those into this branch.}
-      pages: *pages
+      pages: {size_param: per_page, key: *once}
       result:
         number: "{{ item.number }}"
         title: "{{ item.title }}"

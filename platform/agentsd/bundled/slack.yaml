@@ -63,6 +63,7 @@ http:
         by: cursor
         items: "{{ body.messages }}"
         next: &cursor "{{ body.response_metadata.next_cursor | default(none) }}"
+        key: "{{ item.ts }}" # each page of a thread starts with its first message again
         size_param: limit
         size: 200
       result: &message

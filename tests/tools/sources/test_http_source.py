@@ -227,7 +227,7 @@ async def test_a_short_rate_limit_is_waited_out_and_a_long_one_may_be_retried(to
     ],
 )
 def test_only_a_rate_limit_asks_for_a_pause(status, headers, pause):
-    assert pause_asked({"status": status, "headers": headers}, 1, 2e9) == pause
+    assert pause_asked({"status": status, "headers": headers, "body": ""}, 1, 2e9) == pause
 
 
 async def test_a_failure_says_whether_a_write_may_have_happened_and_whether_the_service_is_down(toolset, api):

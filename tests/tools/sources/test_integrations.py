@@ -53,6 +53,32 @@ async def _exchange(api, use, exchange, headers):
         assert {name: sent.headers.get(name) for name in wanted} == wanted
 
 
+def pointed(service, api):
+    return f"{{kind: Toolset, name: {service}, extends: {service}, http: {{base_url: '{api.url}'}}}}"
+
+
+async def test_a_rate_limit_of_linear_is_waited_out_unless_a_part_was_done(project):
+    limited = {"errors": [{"message": "Rate limit exceeded", "extensions": {"code": "RATELIMITED"}}]}
+    made = {"data": {"commentCreate": {"success": True, "comment": {"id": "c", "url": "u"}}}}
+    async with web_api() as api, http_tools(project, pointed("linear", api)) as use:
+        api.answer(limited, 400, retry_after=0).answer(made)
+        assert await use("add_comment", issue="ENG-1", body="B") == {"id": "c", "url": "u"}
+        api.answer(limited, 400, retry_after=3600).answer(limited | made, retry_after=0)
+        for problem in ("rate limited; try again in 3600s", "add_comment failed"):
+            with pytest.raises(Failure, match=problem):
+                await use("add_comment", issue="ENG-1", body="B")
+    assert len(api.seen) == 4
+
+
+async def test_the_first_message_of_a_slack_thread_is_listed_once(project):
+    async with web_api() as api, http_tools(project, pointed("slack", api)) as use:
+        for reply, cursor in (("2", "more"), ("3", "")):
+            messages = [{"ts": "1"}, {"ts": reply}]
+            api.answer({"ok": True, "messages": messages, "response_metadata": {"next_cursor": cursor}})
+        thread = await use("get_thread", channel="C1", ts="1", limit=3)
+    assert ([it["ts"] for it in thread["items"]], thread["truncated"]) == (["1", "2", "3"], False)
+
+
 async def test_a_project_may_let_its_messages_ping_everyone(project):
     async with web_api() as api:
         source = {"base_url": api.url, "vars": {"ping_everyone": True}}

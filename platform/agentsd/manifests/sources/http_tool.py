@@ -80,6 +80,9 @@ class Pages(Section):
         None, description="One expression: the next cursor, or for `link` the next URL. Null or empty ends the list."
     )
     when: str | None = Field(None, description="One expression that reads `item`. Items are kept only if it is true.")
+    key: str | None = Field(
+        None, description="One expression that reads `item`. Of the items that give the same value, the first is kept."
+    )
     param: str | None = Field(
         None, description="The parameter that chooses the page. By default `cursor`, `after` or `page`, as `by` is."
     )

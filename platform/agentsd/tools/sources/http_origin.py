@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
-from agentsd.contracts.values import JsonObject, decode
+from agentsd.contracts.values import Json, JsonObject, decode
 from agentsd.manifests.sources.http import HttpSource
 from agentsd.policy.addresses import host_of
 from agentsd.supplies import Supplies
@@ -110,9 +110,17 @@ def pause_asked(response: JsonObject, waits: int, now: float) -> float | None:
     asked = _seconds(headers.get("retry-after", ""), now)
     if asked is None and headers.get("x-ratelimit-remaining") == "0":
         asked = _seconds(headers.get("x-ratelimit-reset", ""), now)
-    if status == HTTPStatus.TOO_MANY_REQUESTS:
+    if status == HTTPStatus.TOO_MANY_REQUESTS or _is_graphql_limit(response["body"]):
         return float(2**waits) if asked is None else asked
     return asked if status in (HTTPStatus.FORBIDDEN, _OVERLOADED) else None
+
+
+def _is_graphql_limit(body: Json) -> bool:
+    """Linear says it so, with status 400. With any data, a part of the request was carried out."""
+    match body:
+        case {"errors": [{"extensions": {"code": "RATELIMITED"}}, *_]}:
+            return not body.get("data")
+    return False
 
 
 def _seconds(text: str, now: float) -> float | None:

@@ -29,6 +29,7 @@ class Lister:
         self._items = compile_value(pages.items)
         self._next = compile_value(pages.next)
         self._when = compile_value(pages.when or True)
+        self._key = compile_value(pages.key) if pages.key else None
 
     async def gather(
         self, limit: int, make: Callable[[JsonObject], Request], fetch: Callable[[Request], Awaitable[JsonObject]]
@@ -53,7 +54,8 @@ class Lister:
             if found and not _is_new(found, seen):
                 break
             for item in found:
-                if self._when(scope := answered | {"item": item}):
+                scope = answered | {"item": item}
+                if self._when(scope) and (not self._key or _is_new({"key": self._key(scope)}, seen)):
                     shaped = self._shape(scope) if len(items) < limit else None
                     if len(items) == limit or (room := room - len(encode(shaped))) < 0:
                         return {"items": items, "truncated": True}

@@ -37,8 +37,8 @@
     due_date: null, team_id: t, url: u}
 - {tool: get_issue, with: *one, request: *post, body: *one, answer: {data: null, errors: [{message: Entity not found}]},
   fails: Entity not found}
-- {tool: get_issue, with: *one, request: *post, body: *one, status: 400, answer: {errors: [{extensions: {code: RATELIMITED}}]},
-  fails: "^error: .*RATELIMITED"}
+- {tool: get_issue, with: *one, request: *post, body: *one, status: 400, answer: {errors: [{extensions: {code: INPUT_ERROR}}]},
+  fails: "^error: .*INPUT_ERROR"}
 - {tool: create_issue, with: {team_id: *id, title: T, priority: 0}, request: *post,
   body: {input: {teamId: *id, title: T, priority: 0}}, answer: {data: {issueCreate: &made {success: true, issue: *issue}}},
   result: {issue: ENG-1, url: u}}
