@@ -1,6 +1,9 @@
 import base64
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
@@ -103,3 +106,21 @@ def test_the_password_in_a_url_is_hidden_unless_it_is_an_ordinary_word():
     assert (
         hiding("postgres://postgres:postgres@db").mask("postgres.query postgres:postgres") == "postgres.query [secret]"
     )
+
+
+@settings(max_examples=50)
+@given(st.lists(st.text('ab/+"é ', min_size=8, max_size=12), min_size=1, max_size=20), st.integers(1, 9), st.data())
+def test_among_many_secrets_results_and_streams_are_masked_as_text_is(values, size, data):
+    secrets = Secrets(Path(os.devnull))
+    for value in values:
+        secrets.hide(f"<{value}>")
+    shown = f"<{data.draw(st.sampled_from(values))}>"
+    text = f"x {shown} y {quote(shown)} z {base64.b64encode(shown.encode()).decode()} ."
+    masked = "x [secret] y [secret] z [secret] ."
+    assert secrets.mask(text) == masked
+    assert json.loads(secrets.encode({text: [text, 1]})) == {masked: [masked, 1]}
+    pieces = []
+    feed = secrets.stream(pieces.append)
+    for piece in (*(text[at : at + size] for at in range(0, len(text), size)), None):
+        feed(piece)
+    assert "".join(pieces).startswith("x [secret] y [secret] z [secret]")

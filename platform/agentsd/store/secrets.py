@@ -3,7 +3,8 @@
 import base64
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -31,7 +32,10 @@ class Secrets:
         self._from_file: dict[str, str | None] = {}
         self._values: set[str] = set()
         self._forms: list[str] = []
-        self._encoded_forms: list[str] = []
+        """The longest first, since one may hold another."""
+        self._alphabetical: list[str] = []
+        self._signs: dict[str, frozenset[str]] = {}
+        """What to look for in JSON, and the forms that may be there if it is."""
         self._hide_keys(os.environ)
         with suppress(Failure):  # whatever needs a secret from it will say so
             self._file_values()
@@ -56,24 +60,24 @@ class Secrets:
         self._values.add(value)
         text = well_formed(value.strip())
         parts = [part for part in (text, *_credentials(text)) if len(part) >= MIN_MASKED_LENGTH]
-        forms = {*self._forms, *(form for part in parts for form in (*_escaped(part), *_in_base64(part)))}
-        self._forms = sorted(forms, key=len, reverse=True)
+        forms = {form for part in parts for form in (*_escaped(part), *_in_base64(part))}
+        self._alphabetical = sorted({*self._forms, *forms})
+        self._forms = _longest_first(self._alphabetical)
         # Each costs a pass over every result, so one that holds another is not looked for.
-        signs = [form for form in forms if not any(other in form for other in forms if other != form)]
-        self._encoded_forms = [encode(form)[1:-1] for form in signs]
+        for form in forms:
+            if not any(other in form for other in forms if other != form):
+                sign, holders = encode(form)[1:-1], frozenset(it for it in forms if form in it)
+                # A new mapping, since a tool's thread may be reading the old one.
+                self._signs = self._signs | {sign: holders.union(self._signs.get(sign, ()))}
 
     def mask(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, MASK)
-        return text
+        return _masked_text(text, self._forms)
 
     def encode(self, value: object) -> str:
         """The value as JSON, with secrets hidden."""
         text = encode(value)
-        for form in self._encoded_forms:
-            if form in text:
-                return encode(self._masked(decode(text)))
-        return text
+        found = {form for sign, forms in self._signs.items() if sign in text for form in forms}
+        return encode(_masked(decode(text), _longest_first(found))) if found else text
 
     def stream(self, emit: Callable[[str], None]) -> Callable[[str | None], None]:
         """Masks text that comes in pieces, which may split a secret. None marks the end."""
@@ -91,15 +95,11 @@ class Secrets:
 
     def _possible_start(self, text: str) -> int:
         longest = len(self._forms[0]) if self._forms else 0
-        starts = range(max(0, len(text) - longest), len(text))
-        return next((at for at in starts if any(form.startswith(text[at:]) for form in self._forms)), len(text))
-
-    def _masked(self, value: Json) -> Json:
-        if isinstance(value, dict):
-            return {self.mask(key): self._masked(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._masked(item) for item in value]
-        return self.mask(value) if isinstance(value, str) else value
+        forms = self._alphabetical
+        for at in range(max(0, len(text) - longest), len(text)):
+            if (next_up := bisect_left(forms, text[at:])) < len(forms) and forms[next_up].startswith(text[at:]):
+                return at
+        return len(text)
 
     def _hide_keys(self, variables: Mapping[str, str | None]) -> None:
         """Providers' keys are used without a manifest naming them, and a tool may show one before a model needs it."""
@@ -134,6 +134,24 @@ def read_dotenv(file: Path, *, strict: bool = False) -> dict[str, str | None]:
             number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
             raise Failure(f"{file}:{number}: expected NAME=value, with a name in capitals", Fault.INVALID)
     return {line.key: line.value for line in lines if line.key}
+
+
+def _longest_first(forms: Iterable[str]) -> list[str]:
+    return sorted(forms, key=lambda form: (-len(form), form))
+
+
+def _masked_text(text: str, forms: list[str]) -> str:
+    for form in forms:
+        text = text.replace(form, MASK)
+    return text
+
+
+def _masked(value: Json, forms: list[str]) -> Json:
+    if isinstance(value, dict):
+        return {_masked_text(key, forms): _masked(item, forms) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, forms) for item in value]
+    return _masked_text(value, forms) if isinstance(value, str) else value
 
 
 def _credentials(text: str) -> Iterator[str]:
