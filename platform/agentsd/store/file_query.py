@@ -13,16 +13,20 @@ from agentsd.store.sql import Select, Table, identifier, literal
 
 MAX_TEXT = 256 * 2**20
 _CSV, _JSON = (".csv", ".tsv", ".tab", ".txt"), (".json", ".jsonl", ".ndjson")
+_SAVE = 'save it as UTF-8 (in Excel, as "CSV UTF-8")'
 
 
 def _text(copy: Path) -> str:
-    from charset_normalizer import from_path
-
     if copy.stat().st_size > MAX_TEXT:
         raise InvalidInput(f"it is larger than {MAX_TEXT >> 20} MiB; save it as Parquet")
-    if (found := from_path(copy, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()) is None:
-        raise InvalidInput("it is not text in a known encoding; save it as UTF-8")
-    return str(found)
+    try:
+        text = copy.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"line {line} is not UTF-8 text; {_SAVE}") from None
+    if "\0" in text:
+        raise InvalidInput(f"it holds NUL bytes, so it is not UTF-8 text; {_SAVE}")
+    return text
 
 
 def _load(db: duckdb.DuckDBPyConnection, table: str, suffix: str, copy: Path) -> list[str]:

@@ -14,8 +14,7 @@ CLEAN = 'name,day,amount\n"Zoë, M",2024-03-15,1234.5\nAnn,2024-01-02,20\n'
 ROWS = [{"name": "Zoë, M", "day": "2024-03-15", "amount": 1234.5}, {"name": "Ann", "day": "2024-01-02", "amount": 20}]
 SAVED = {
     "BOM and CRLF": codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
-    "Windows-1252": CLEAN.encode("cp1252"),
-    "UTF-16 with tabs": "name\tday\tamount\nZoë, M\t2024-03-15\t1234.5\nAnn\t2024-01-02\t20\n".encode("utf-16"),
+    "tabs": "name\tday\tamount\nZoë, M\t2024-03-15\t1234.5\nAnn\t2024-01-02\t20\n".encode(),
     "German Excel": "sep=;\nname;day;amount\nZoë, M;2024-03-15;1.234,50\nAnn;2024-01-02;20\n".encode(),
     "title and empty rows": ("Sales,,\n,,\n" + CLEAN.replace("\nAnn", "\n\n,,\nAnn") + ",,\n").encode(),
     "empty column and spaces": 'name , day,amount,\n"Zoë, M",2024-03-15 ,"1,234.50",\n Ann,2024-01-02, 20,'.encode(),
@@ -32,6 +31,16 @@ def ask(tmp_path, monkeypatch):
         return answer({"files": [name], "query": query, "params": [], "limit": 100, "bytes": room})
 
     return ask
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [("cp1252", "line 2 is not"), ("cp1250", "line 2 is not"), ("utf-16", "line 1 is not"), ("utf-16-le", "NUL bytes")],
+)
+def test_another_encoding_is_refused_and_never_guessed(ask, encoding, cause):
+    text = {"cp1252": CLEAN, "cp1250": "city\nŁódź\n"}.get(encoding, "city\nOslo\n")
+    with pytest.raises(InvalidInput, match=f"t.csv cannot be read: .*{cause}.*save it as UTF-8"):
+        ask(text.encode(encoding))
 
 
 @pytest.mark.parametrize("way", SAVED)
