@@ -17,6 +17,7 @@ class Context:
     read_only: Callable = lambda path: False
     permits_path: Callable = lambda path: True
     check_url: Callable = lambda url: True
+    time_left: Callable = lambda: float("inf")
     trace: dict = field(default_factory=dict)
     sandbox: str = "isolated"
     territory: object = None

@@ -12,6 +12,7 @@ from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.grant import Sandbox
 from agentsd.policy.addresses import host_of
+from agentsd.policy.file_denials import FileDenials
 from agentsd.supplies import Spender
 from agentsd.tools.gate import Clearance, Gate
 from agentsd.tools.territory import Territory
@@ -65,11 +66,14 @@ class Context:
         "clearance",
         "gate",
         "recorded",
+        "time_left",
     )
 
     arguments: JsonObject
     clearance: Clearance
     """Both are set once the gate has let the call through."""
+    time_left: Callable[[], float]
+    """Set when the call starts."""
 
     def __init__(self, run: Calling, gate: Gate, position: str, key: str) -> None:
         self._run = run
@@ -134,6 +138,10 @@ class Context:
     @property
     def territory(self) -> Territory:
         return self._caller.territory
+
+    @property
+    def file_denials(self) -> FileDenials:
+        return self.gate.file_denials
 
     @property
     def lent(self) -> tuple[str, ...] | None:

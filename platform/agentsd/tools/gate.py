@@ -1,6 +1,7 @@
 """The one gate that every call passes. It denies whatever no rule allows."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from agentsd.contracts.durations import rate
@@ -8,6 +9,7 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject, as_text, encode
 from agentsd.manifests.grant import Rule, Sandbox
+from agentsd.policy.file_denials import FileDenials
 from agentsd.policy.grants import Granted, Policy, ToolRules, looseness, named_hosts
 from agentsd.store.uses import Allowance
 
@@ -56,6 +58,10 @@ class Gate:
             it.rule.where for _, rules in self._checks for it in (*rules.allows, *rules.denies)
         ):
             self._always = self.clear({})
+
+    @cached_property
+    def file_denials(self) -> FileDenials:
+        return FileDenials(self.spec.name, ((it.agent, it.policy) for it, _ in self._checks))
 
     def clear(self, arguments: JsonObject) -> Clearance:
         """The terms of the call. Raises if it is denied."""

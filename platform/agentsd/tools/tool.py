@@ -12,6 +12,7 @@ from agentsd.contracts.runs import Heritage
 from agentsd.contracts.tools import ToolContext, ToolSpec
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.grant import Sandbox
+from agentsd.policy.file_denials import FileDenials
 from agentsd.supplies import Spender
 from agentsd.tools.territory import Territory
 
@@ -45,6 +46,14 @@ class CallContext(ToolContext, Protocol):
 
     @property
     def territory(self) -> Territory: ...
+
+    @property
+    def file_denials(self) -> FileDenials:
+        """The paths that the agent's rules, or its callers', keep from every tool. `Workspace` applies them."""
+
+    @property
+    def time_left(self) -> Callable[[], float]:
+        """Gives the seconds until the step's timeout or the end of the run's time budget."""
 
     @property
     def lent(self) -> tuple[str, ...] | None:
@@ -81,3 +90,5 @@ class Tool(Struct, frozen=True):
     """Rewrites arguments to what they really denote, such as a path without links. Grants match the result."""
     turn: Callable[[], AbstractAsyncContextManager[None]] | None = None
     """Held during the call. Entering it may wait, and comes before the intent is recorded, so nothing is in doubt."""
+    grace: float = 0
+    """For a tool that stops by itself at `time_left`: how many seconds more it may take to give its result."""

@@ -259,3 +259,11 @@ async def test_a_folder_that_holds_something_protected_stays_whole(fs, root, con
     context.permits_path = lambda path: PurePosixPath(path).name != "refused"
     assert await fault(fs("delete", path="d", recursive=True)) is Fault.DENIED
     assert len(list(root.rglob("*"))) == 5
+
+
+async def test_a_bom_is_no_part_of_the_text_and_outlasts_an_edit(fs, root):
+    put(root, "notes", text="\ufeffalpha\n")
+    assert await fs("read", path="notes") == "alpha\n"
+    assert [it["text"] for it in (await fs("grep", pattern="^alpha"))["matches"]] == ["alpha"]
+    await fs("edit", path="notes", old="alpha", new="beta")
+    assert (root / "notes").read_text() == "\ufeffbeta\n"

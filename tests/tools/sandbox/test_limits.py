@@ -7,7 +7,7 @@ import pytest
 from agentsd.tools.sandbox.runner import Runner
 from agentsd.tools.sandbox.supervised import Limits
 from tests.support.sandbox import eventually, wait_for
-from tests.support.skills import one_skill
+from tests.support.skills import one_skill, run_skill
 
 each_way = pytest.mark.parametrize("sandbox", ["isolated", "none"])
 
@@ -95,3 +95,17 @@ async def test_an_unconfined_program_needs_no_bubblewrap_and_gets_no_secrets(pro
         result = await sh(f"echo x > {tmp_path}/outside; /usr/bin/env")
     assert (tmp_path / "outside").exists()
     assert "HOME=" in result["stdout"] and "SOME_TOKEN" not in result["stdout"]
+
+
+@pytest.mark.parametrize("limit", ["step", "budget"])
+async def test_a_shorter_timeout_or_time_budget_gives_the_result_and_keeps_the_changes(project, programs, limit):
+    step = "x: {tool: shell.run, with: {command: 'echo so far | tee made; sleep 600', timeout: 10m}%s}"
+    run = await run_skill(
+        project,
+        step % (", timeout: 3s" * (limit == "step")),
+        skill='output: "{{ steps.x }}"',
+        agent="workspace: work\n" + "budget: {time: 3s}" * (limit == "budget"),
+    )
+    assert run.status == "succeeded", run.error or run.waits
+    assert (run.output["exit_code"], run.output["stdout"]) == (124, "so far\n")
+    assert (project.root / "work/made").read_text() == "so far\n"

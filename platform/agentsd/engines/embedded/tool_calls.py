@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack
+from functools import partial
 
 from agentsd.compiler.catalog import is_intrinsic
 from agentsd.contracts import events
@@ -171,8 +172,9 @@ async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: C
         await services.store.committed()
         if (seconds := run.time_left(call.deadline, spec.timeout)) <= 0:  # nothing was sent, so nothing is in doubt
             raise Failure(*run.out_of_time(call.deadline))
+        context.time_left = partial(run.time_left, call.deadline)
         # The tool gets a copy of its arguments: they share parts with other steps' results, and it may change them.
-        result = await services.alarms.within(seconds, tool.call(decode(arguments), context))
+        result = await services.alarms.within(seconds + tool.grace, tool.call(decode(arguments), context))
     except OutOfTime:
         message, fault = run.out_of_time(call.deadline, spec.timeout)
         raise (_unknown(spec.name, message) if spec.effect == "write" else Failure(message, fault)) from None

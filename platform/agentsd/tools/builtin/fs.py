@@ -26,8 +26,13 @@ async def _grep(workspace: Workspace, arguments: JsonObject) -> Json:
 
 def _tool(verb: str, effect: Effect, action: _Action, description: str, takes: JsonObject, gives: JsonObject) -> Tool:
     def resolve(arguments: JsonObject, context: CallContext) -> JsonObject:
+        workspace = Workspace(context)
+        if verb in ("list", "glob", "exists"):  # they give names, and no content
+            return {**arguments, "path": workspace.locate(arguments["path"])}
         # Deleting a link removes the link, never what it leads to.
-        path = Workspace(context).resolve(arguments["path"], changing=effect != "read", follow=verb != "delete")
+        path = workspace.resolve(arguments["path"], changing=effect != "read", follow=verb != "delete")
+        if verb == "edit":  # whether `old` occurs tells what the file holds
+            workspace.resolve(path)
         return {**arguments, "path": path}
 
     async def call(arguments: JsonObject, context: CallContext) -> Json:

@@ -15,6 +15,10 @@ _LIMIT = f"{disk.MAX_FILE // 2**20} MiB"
 
 
 def read(workspace: Workspace, path: str, offset: int = 0, limit: int | None = None) -> str:
+    return _text(workspace, path, offset, limit, "utf-8" if offset else "utf-8-sig")
+
+
+def _text(workspace: Workspace, path: str, offset: int, limit: int | None, encoding: str) -> str:
     data = bytearray()
     line = 0
     with disk.reading(workspace.root, path) as file:
@@ -28,7 +32,7 @@ def read(workspace: Workspace, path: str, offset: int = 0, limit: int | None = N
             if line - offset == limit:
                 break
     try:
-        return data.decode()
+        return data.decode(encoding)
     except UnicodeDecodeError:
         raise ToolError(f"{path} is not UTF-8 text") from None
 
@@ -47,7 +51,7 @@ def edit(workspace: Workspace, path: str, old: str, new: str) -> JsonObject:
         fcntl.flock(holder, fcntl.LOCK_EX)
         if os.stat(name, dir_fd=holder, follow_symlinks=False).st_size > disk.MAX_FILE:
             raise ToolError(f"{path} is larger than {_LIMIT}, which is too large to edit")
-        text = read(workspace, path)
+        text = _text(workspace, path, 0, None, "utf-8")  # a BOM stays in the file
         start = text.find(old)
         if start < 0:
             raise ToolError(f"`old` does not occur in {path}; it must match exactly, white space included")
@@ -89,10 +93,9 @@ def delete(workspace: Workspace, path: str, recursive: bool) -> JsonObject:
 
 def _deletable_contents(workspace: Workspace, path: str) -> list[tuple[str, bool]]:
     """All that a folder holds, each folder before its contents. Nothing is deleted unless everything may be."""
-    context = workspace.context
     contents = []
     for inner, found in walk(workspace.root, path, lambda _: True):
-        if workspace.hides(inner) or context.read_only(workspace.root / inner) or not context.permits_path(inner):
+        if workspace.hides(inner) or workspace.unchangeable(inner) or not workspace.context.permits_path(inner):
             raise Failure(f"{path} holds files that are protected or not granted; nothing was deleted", Fault.DENIED)
         contents.append((inner, stat.S_ISDIR(found.st_mode)))
     return contents

@@ -31,7 +31,8 @@ def candidates(workspace: Workspace, path: str, glob: str) -> list[str]:
         disk.require_file(found.st_mode)
         return [path]
     pattern = glob if "/" in glob else f"**/{glob}"
-    return sorted(inner for inner, found in matching(workspace, path, pattern) if stat.S_ISREG(found.st_mode))
+    files = (inner for inner, found in matching(workspace, path, pattern) if stat.S_ISREG(found.st_mode))
+    return sorted(inner for inner in files if not workspace.unreadable(inner))
 
 
 async def search(root: Path, files: list[str], arguments: JsonObject) -> JsonObject:
@@ -71,7 +72,7 @@ def _text(root: Path, path: str) -> str | None:
     try:
         with disk.reading(root, path) as file:
             data = file.read(disk.MAX_FILE + 1)
-        return data.decode() if len(data) <= disk.MAX_FILE else None
+        return data.decode("utf-8-sig") if len(data) <= disk.MAX_FILE else None
     except (OSError, UnicodeDecodeError):
         return None
 

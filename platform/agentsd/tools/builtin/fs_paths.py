@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
+from agentsd.policy.file_denials import Access, FileDenials
 from agentsd.tools.territory import has_private_name
 from agentsd.tools.tool import CallContext
 
@@ -16,8 +17,20 @@ class Workspace:
     def __init__(self, context: CallContext) -> None:
         self.context = context
         self.root = Path(os.path.realpath(context.workspace))
+        # A snapshot is a person's doing and no call, so no grant bears on it.
+        self._denials: FileDenials = getattr(context, "file_denials", None) or FileDenials()
 
     def resolve(self, path: str, *, changing: bool = False, follow: bool = True) -> str:
+        """Like `locate`, for a file that is to be read or, with `changing`, written or removed."""
+        relative = self.locate(path, follow=follow)
+        if changing and self.context.read_only(self.root / relative):
+            raise Failure(f"{path} is read-only: tools cannot change manifests, prompts or tool code", Fault.DENIED)
+        access: Access = "fs.write" if changing else "fs.read"
+        if refusal := self._denials.refusal(access, relative):
+            raise Failure(refusal, Fault.DENIED)
+        return relative
+
+    def locate(self, path: str, *, follow: bool = True) -> str:
         """The path from the root, with no `..` and no links. Without `follow`, a link at its end denotes itself."""
         given = self.root / path
         try:
@@ -34,13 +47,19 @@ class Workspace:
         # The name as given counts too, since `.env` may be a link to a file of any name.
         if self.hides(relative) or has_private_name(os.path.relpath(given, self.root)):
             raise Failure(f"{path} is protected: tools cannot reach .git, .env or the platform's state", Fault.DENIED)
-        if changing and self.context.read_only(real):
-            raise Failure(f"{path} is read-only: tools cannot change manifests, prompts or tool code", Fault.DENIED)
         return relative
 
     def hides(self, path: str) -> bool:
         """Whether a resolved path is beyond every tool, whatever the grants say."""
         return has_private_name(path) or self.context.unreachable(self.root / path)
+
+    def unreadable(self, path: str) -> bool:
+        """Whether a resolved path is hidden, or a rule denies reading it."""
+        return self.hides(path) or bool(self._denials.refusal("fs.read", path))
+
+    def unchangeable(self, path: str) -> bool:
+        """Whether a resolved path is read-only, or a rule denies changing it."""
+        return self.context.read_only(self.root / path) or bool(self._denials.refusal("fs.write", path))
 
     def reaches(self, path: str) -> bool:
         """Whether a path, with its links followed, leads somewhere that a tool may read."""

@@ -1,5 +1,6 @@
 """`shell.run` and `code.execute`: programs, in a sandbox."""
 
+import asyncio
 from typing import Literal
 
 from agentsd.contracts.durations import seconds
@@ -11,6 +12,10 @@ from agentsd.supplies import Supplies
 from agentsd.tools.tool import CallContext, Tool
 
 MAX_SECONDS = 3600
+AT_ONCE = 16
+
+_GRACE = 120.0
+"""For ending a program that is out of time, and keeping its changes."""
 
 _OPTIONS = {
     "stdin": field("string", "The text on its standard input.", default=""),
@@ -59,6 +64,8 @@ def _seconds(timeout: Json) -> float:
 
 
 def tools(supplies: Supplies) -> tuple[Tool, ...]:
+    seats = asyncio.Semaphore(AT_ONCE)
+
     def running(spec: ToolSpec, language: Literal["shell", "python"], source: str) -> Tool:
         async def call(arguments: JsonObject, context: CallContext) -> JsonObject:
             from agentsd.tools.sandbox.runner import Program, Runner
@@ -66,6 +73,6 @@ def tools(supplies: Supplies) -> tuple[Tool, ...]:
             program = Program(language, arguments[source], arguments["stdin"], _seconds(arguments["timeout"]))
             return await supplies.shared(Runner).run(program, context)
 
-        return Tool(spec, call)
+        return Tool(spec, call, turn=lambda: seats, grace=_GRACE)
 
     return running(SHELL, "shell", "command"), running(CODE, "python", "code")

@@ -57,7 +57,7 @@ class _Keeper:
         return inner in self._before or not self._protected(inner)
 
     def _protected(self, inner: str) -> bool:
-        return self._workspace.hides(inner) or self._workspace.context.read_only(self._root / inner)
+        return self._workspace.unreadable(inner) or self._workspace.unchangeable(inner)
 
     def _remains(self, inner: str, found: os.stat_result | None) -> bool:
         return found is not None and stat.S_ISDIR(found.st_mode) == stat.S_ISDIR(self._before[inner].stand_in.st_mode)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
 from agentsd.contracts.values import JsonObject
@@ -22,7 +23,6 @@ from agentsd.tools.sandbox.supervised import Job, Limits, Outcome, in_thread, ow
 from agentsd.tools.territory import has_private_name
 from agentsd.tools.tool import CallContext
 
-AT_ONCE = 16
 _PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _BASE = {"LANG": "C.UTF-8", "PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 _OWN = Path("/run/program")
@@ -45,22 +45,23 @@ class Runner:
         self.limits = Limits()
         self._supplies = supplies
         self._loans = Loans()
-        self._seats = asyncio.Semaphore(AT_ONCE)
         self._bubblewrap: tuple[str, ...] | None = None
 
     async def run(self, program: Program, context: CallContext) -> JsonObject:
         """Gives `{exit_code, stdout, stderr}`, however the program ends."""
-        async with self._seats:
-            start = None if context.sandbox == "none" else await self._sandbox(program)
-            with self._supplies.folder.scratch() as name:
-                scratch = Path(name).resolve()
-                stage = Stage(Workspace(context), scratch / "workspace", self._loans)
-                try:
-                    outcome = await supervise(await in_thread(self._prepare, program, start, stage, scratch))
-                    system = [*bubblewrap.system_folders(), *bubblewrap.python_folders()]
-                    problems = [] if context.sandbox == "none" else await in_thread(keep_changes, stage, system)
-                finally:
-                    await in_thread(self._clear, stage, scratch)
+        start = None if context.sandbox == "none" else await self._sandbox(program)
+        with self._supplies.folder.scratch() as name:
+            scratch = Path(name).resolve()
+            stage = Stage(Workspace(context), scratch / "workspace", self._loans)
+            try:
+                job = await in_thread(self._prepare, program, start, stage, scratch)
+                if (left := context.time_left()) <= 0:
+                    raise Failure("the time ran out before the program could start", Fault.TIMEOUT)
+                outcome = await supervise(replace(job, seconds=min(job.seconds, round(left, 2))))
+                system = [*bubblewrap.system_folders(), *bubblewrap.python_folders()]
+                problems = [] if context.sandbox == "none" else await in_thread(keep_changes, stage, system)
+            finally:
+                await in_thread(self._clear, stage, scratch)
         return _result(outcome, problems)
 
     async def _sandbox(self, program: Program) -> tuple[str, ...] | None:

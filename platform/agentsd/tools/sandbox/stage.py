@@ -74,11 +74,11 @@ class Stage:
 
         for head, group in groupby(walk(root, ".", enters), lambda entry: entry[0].rpartition("/")[0]):
             with suppress(FileNotFoundError), disk.folder(root, head) as holder:
-                inherited = self.workspace.context.read_only(root / head)
+                inherited = self.workspace.unchangeable(head or ".")
                 for inner, found in group:
-                    if stat.S_IFMT(found.st_mode) not in _STAGED or self.workspace.hides(inner):
+                    if stat.S_IFMT(found.st_mode) not in _STAGED or self.workspace.unreadable(inner):
                         continue
-                    frozen = inherited or self.workspace.context.read_only(root / inner)
+                    frozen = inherited or self.workspace.unchangeable(inner)
                     with suppress(FileNotFoundError, PermissionError):
                         self._add(holder, inner, found, frozen)
                         if frozen and not inherited and not stat.S_ISLNK(found.st_mode):
