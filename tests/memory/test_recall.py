@@ -9,7 +9,7 @@ from agentsd.memory import shelves
 from agentsd.memory.dates import periods
 from agentsd.memory.terms import Analyzer
 from agentsd.service.items import Turn
-from tests.support.recalling import WORDS, agents, find, keep, texts
+from tests.support.recalling import WORDS, agents, embedded, embedder, find, keep, texts
 
 
 async def test_words_are_found_whatever_their_form_accent_or_script(project):
@@ -65,14 +65,40 @@ async def test_no_item_reaches_another_agent_or_user(project, model, monkeypatch
             model.say("Noted.")
             await platform.run("a", f"secret told by {user}", thread="t", user=user)
 
+        await platform.items.remember("a", "secret for all")
+
         async def secrets(agent, user):
             return set(await texts(platform, "secret", agent=agent, user=user)) - {"Noted."}
 
-        assert await secrets("a", "ada") == {"secret of a ada", "secret told by ada", "secret of a None"}
-        assert await secrets("a", "bo") == {"secret of a bo", "secret of a None"}
-        assert await secrets("a", None) == {"secret of a None", "secret told by None"}
+        assert await secrets("a", "ada") == {"secret of a ada", "secret told by ada", "secret for all"}
+        assert await secrets("a", "bo") == {"secret of a bo", "secret for all"}
+        assert await secrets("a", None) == {"secret of a None", "secret told by None", "secret for all"}
         assert await secrets("b", "ada") == {"secret of b ada"}
         assert await secrets("b", "bo") == await secrets("b", None) == set()
+
+
+async def test_what_others_keep_moves_no_score_and_costs_a_user_nothing(project, model):
+    embedder(project, model)
+    async with project.applied(agents()) as platform:
+        await platform.items.remember("a", "The office sells tea")
+        await keep(platform, "I like tea", user="ada")
+        before = await find(platform, "does Zed like tea?", user="ada")
+        for user in (None, "bo"):
+            await keep(platform, {"text": "Zed: tea, always tea", "thread": "t"}, user=user)
+        assert await find(platform, "does Zed like tea?", user="ada") == before
+        assert (len(before), [text for text in embedded(model) if "always" in text]) == (2, [])
+
+
+async def test_a_transcript_is_understood_with_stamps_and_with_no_thread(project):
+    said = [*[("Bo", "Good for you."), ("Ada", "Thanks.")] * 2, ("Bo", "What is your dog called?")]
+    said += [("Ada", "Rex, after my uncle."), ("Bo", "Good for you.")]
+    forms = ("{}: {}", "[1:56 pm on 8 May, 2023] {}: {}", "2023-05-08 13:56 - {}: {}", "{} (8 May, 13:56): {}")
+    async with project.applied(agents(WORDS)) as platform:
+        for user, form in zip("uvwx", forms, strict=True):
+            await keep(platform, *(form.format(*line) for line in said), user=user)
+            assert "Rex" in (await texts(platform, "Ada's dog", user=user))[0], form
+        await keep(platform, "Colour: blue", "Pet: a dog", "Pet: a cat", "Pet: a hen", user="y")
+        assert await texts(platform, "cat", user="y") == ["Pet: a cat"]
 
 
 async def test_a_thread_keeps_what_was_said_and_not_what_tools_gave(project, model):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Future
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,9 +20,9 @@ _LENGTH_EFFECT = 0.4
 _MOST_TERMS = 32
 
 # Each signal lies between 0 and about 1. These are their weights: in the item itself, in the question that it answers,
-# within two turns of it, and in its whole sitting.
+# within two turns of it, and in its whole sitting. Meaning counts in the item, and within two turns.
 _WORDS = (2.5, 1.5, 3.0, 2.0)
-_MEANING = (1.5, 0.5, 2.0)
+_MEANING = (1.5, 2.0)
 _SUBSTANCE = 3.0
 _SPEAKER = 2.5
 _SAYS_WHEN = 2.0
@@ -46,22 +47,27 @@ class View(NamedTuple):
         return seen if self.documents is None else seen & self.shelf.in_documents(self.documents)
 
 
+def likeness_to(vector: Sequence[float], views: Sequence[View]) -> Column:
+    # A matrix product would use every core, and is slower as soon as one of them is busy.
+    return _joined([np.vecdot(view.shelf.vectors, np.array(vector, np.float32)) for view in views])
+
+
 def rank(
-    views: Sequence[View], analyzer: Analyzer, query: str, vector: Sequence[float] | None, now: datetime, limit: int
+    views: Sequence[View], analyzer: Analyzer, query: str, likeness: Future[Column] | None, now: datetime, limit: int
 ) -> list[tuple[int, float]]:
-    """The serials of the best items, each with a score between 0 and 1."""
+    """The serials of the best items, each with a score between 0 and 1. It waits for `likeness` last."""
     items = _Items(views)
     if not items.count:
         return []
     own, near, sitting = _by_words(items, analyzer.terms(query))
     score = _WORDS[0] * own + _WORDS[1] * items.asked(own) + _WORDS[2] * near + _WORDS[3] * sitting
     relevant, most = near > 0, sum(_WORDS) + _SUBSTANCE + _SPEAKER + _SAYS_WHEN + _LATEST + _IN_PERIOD
-    if vector is not None:
-        meaning, embedded = _by_meaning(items, np.array(vector, np.float32), stand_in=own)
-        score += _MEANING[0] * meaning + _MEANING[1] * items.asked(meaning) + _MEANING[2] * items.best_near(meaning)
-        relevant, most = relevant | embedded, most + sum(_MEANING)
     in_period = _in_period(items, query.lower(), now)
     score += _IN_PERIOD * in_period + _standing(items, query)
+    if likeness is not None:
+        meaning, embedded = _by_meaning(items, likeness.result(), stand_in=own)
+        score += _MEANING[0] * meaning + _MEANING[1] * items.best_near(meaning)
+        relevant, most = relevant | embedded, most + sum(_MEANING)
     places = np.flatnonzero(items.seen & (relevant | (in_period == 1)))
     if len(places) > limit:
         scores = score.take(places)
@@ -158,11 +164,9 @@ def _by_words(items: _Items, terms: set[str]) -> tuple[Column, Column, Column]:
     return own, near / scale, np.where(items.sitting == NOBODY, own, whole.take(items.sitting))
 
 
-def _by_meaning(items: _Items, vector: Column, stand_in: Column) -> tuple[Column, Column]:
+def _by_meaning(items: _Items, likeness: Column, stand_in: Column) -> tuple[Column, Column]:
     """0 for a usual likeness and 1 for the greatest, since each model has a range of its own. Also who has a vector."""
     embedded = items["embedded"] & items.seen
-    # A matrix product would use every core, and is slower as soon as one of them is busy.
-    likeness = _joined([np.vecdot(shelf.vectors, vector) for shelf in items.shelves])
     if not len(known := likeness[embedded]):
         return stand_in, embedded
     usual = known.mean()

@@ -32,15 +32,15 @@ class Recall:
         limit: int = 10,
         spender: Spender | None = None,
     ) -> Found:
-        """Search a user's items, and the agent's own notes. With no user, all of the agent's own items.
+        """Search a user's items, and the notes that an operator kept for all. With no user, the agent's own items.
 
-        A conversation that named no user was still somebody's, so its turns and what was distilled from them reach no
-        user's run. `agent` is an identity. Within a run, pass the run's `spender`.
+        A run that named no user was still somebody's, such as a stranger's who called a webhook, so nothing that it
+        kept reaches a user's run. `agent` is an identity. Within a run, pass the run's `spender`.
         """
         live = await self._supplies.live()
         revision, name = (live.revision, live.name(agent)) if live else (Revision({}), agent)
         settings = revision.agents[name].recall if name in revision.agents else RecallSettings(embedding=False)
         parts = [Part(Scope(agent, user and well_formed(user)), kinds or REMEMBERED)]
         if user is not None and "note" in parts[0].kinds:
-            parts.append(Part(Scope(agent), ["note"]))
+            parts.append(Part(Scope(agent, shared=True), ["note"]))
         return await self._search(parts, query, limit, settings, revision.models, spender)

@@ -1,5 +1,6 @@
 """The index of one scope's items, in memory. It holds no text, only grows, and is used by one thread."""
 
+import re
 from collections.abc import Sequence
 from typing import get_args
 
@@ -17,8 +18,12 @@ NOBODY = 0
 
 _SITTING_GAP = 3600.0
 _SITTING_TURNS = 50
-_LONGEST_NAME = 40
-_MOST_NAME_PARTS = 3
+_ASIDE = r"[\[(][^\])\n]{1,60}[\])]"
+_SPEAKER = re.compile(
+    rf"(?:{_ASIDE}[-: ]*|[^\n]{{0,40}}?\d[ apm]{{0,3}} [-|] |[-\d/.,: TZ]{{4,30}} )?"
+    rf"(?P<name>[^\s:\[(]{{1,30}}(?: [^\s:\[(]{{1,30}}){{0,2}})(?: {_ASIDE})?: "
+)
+"""How a transcript's line begins: `Ada: `, `[9:30] Ada: `, `8 May 2023 - Ada: ` or `Ada (9:30): `."""
 _FACTS = {
     "serial": np.int64,
     "mark": np.int64,
@@ -40,11 +45,14 @@ class Shelf:
         self._size = 1
         self._columns: dict[str, Column] = {name: np.zeros(1, kind) for name, kind in _COLUMNS.items()}
         self.postings = Postings(analyzer)
-        self._tails: dict[tuple[Kind, str], tuple[int, int, int, float]] = {}
+        self._tails: dict[tuple[Kind, str | None], tuple[int, int, int, float]] = {}
         """For each thread: its last place, that item's sitting, the sitting's length so far, and the time."""
         self._vectors: Column = np.zeros((1, 0), np.float32)
         self.speakers: dict[str, int] = {}
         """The number of each, by the first word of the name."""
+        self._names: set[str] = set()
+        """Whatever has begun a text with no thread as a name would."""
+        self._last_name = ""
         self.sittings = 1
         self.model: tuple[str, int] | None = None
         """The name and dimensions of its vectors."""
@@ -112,30 +120,37 @@ class Shelf:
 
     def _facts(self, place: int, entry: Entry) -> tuple[object, ...]:
         serial, mark, kind, thread, speaker, time, text = entry
-        spoken = thread is not None and kind in ("note", "turn")
+        said = kind in ("note", "turn")
+        name = _first_name(speaker, text) if said else None
+        spoken = said and (thread is not None or (name is not None and self._takes_turns(name)))
         before = sitting = NOBODY
-        if thread is not None and (spoken or kind == "segment"):
+        if spoken or kind == "segment":
             before, sitting, turns, then = self._tails.get((kind, thread), (NOBODY, NOBODY, 0, time))
             if sitting == NOBODY or (spoken and (turns == _SITTING_TURNS or abs(time - then) > _SITTING_GAP)):
                 sitting, turns, self.sittings = self.sittings, 0, self.sittings + 1
             self._tails[kind, thread] = place, sitting, turns + 1, time
-        who = self._speaker(speaker, text) if speaker or spoken else NOBODY
+        who = self.speakers.setdefault(name, len(self.speakers) + 1) if name and (speaker or spoken) else NOBODY
         asks = "?" in text or "？" in text
         return serial, mark, KINDS.index(kind), time, who, sitting, before if spoken else NOBODY, spoken, asks
 
-    def _speaker(self, given: str | None, text: str) -> int:
-        """A transcript's line may name its speaker, as in `Ada: hello`."""
-        name, colon, _ = text[:_LONGEST_NAME].partition(": ")
-        parts = tokens(given or name)
-        if not parts or not (given or (colon and len(parts) <= _MOST_NAME_PARTS)):
-            return NOBODY
-        return self.speakers.setdefault(parts[0], len(self.speakers) + 1)
+    def _takes_turns(self, name: str) -> bool:
+        """With no thread, a speaker is told from a label such as `TODO:` by coming again after another."""
+        returns = name in self._names and name != self._last_name
+        self._names.add(name)
+        self._last_name = name
+        return returns or name in self.speakers
 
     def _make_room(self) -> None:
         if self._size > len(self._vectors):
             room = self._size * 3 // 2
             self._columns = {name: _grown(column, room) for name, column in self._columns.items()}
             self._vectors = _grown(self._vectors, room)
+
+
+def _first_name(speaker: str | None, text: str) -> str | None:
+    if not speaker and (line := _SPEAKER.match(text)):
+        speaker = line["name"]
+    return next(iter(tokens(speaker or "")), None)
 
 
 def _grown(column: Column, room: int) -> Column:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from agentsd.memory.ranking import View, rank
+from agentsd.memory.ranking import View, likeness_to, rank
 from agentsd.memory.shelf import Shelf
 from agentsd.memory.terms import Analyzer
 from agentsd.store.search import ReadNews, ReadSurvivors, ReadVectors, Scope
@@ -26,6 +26,8 @@ class Shelves:
     def __init__(self, supplies: Supplies) -> None:
         self._store = supplies.store
         self._thread = ThreadPoolExecutor(1, "agentsd-search")
+        self._beside = ThreadPoolExecutor(1, "agentsd-vectors")
+        """It compares vectors while the other scores words."""
         self._analyzer = Analyzer()
         self._shelves: OrderedDict[Scope, tuple[Shelf, int]] = OrderedDict()
         self._bytes = 0
@@ -65,13 +67,16 @@ class Shelves:
         self, views: Sequence[View], query: str, model: str, vector: Sequence[float] | None, limit: int
     ) -> list[tuple[int, float]]:
         def work() -> list[tuple[int, float]]:
-            comparable = vector and all(view.shelf.model == (model, len(vector)) for view in views)
-            return rank(views, self._analyzer, query, vector if comparable else None, datetime.now(UTC), limit)
+            likeness = None
+            if vector and all(view.shelf.model == (model, len(vector)) for view in views):
+                likeness = self._beside.submit(likeness_to, vector, views)
+            return rank(views, self._analyzer, query, likeness, datetime.now(UTC), limit)
 
         return await self._apart(work)
 
     async def aclose(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        for thread in (self._thread, self._beside):
+            thread.shutdown(wait=False, cancel_futures=True)
 
     def _hold(self, scope: Scope, shelf: Shelf) -> None:
         """The two that were used last stay whatever their size, since one search may need both."""

@@ -14,7 +14,7 @@ from agentsd.memory.items import forget, remember
 from agentsd.memory.recall import REMEMBERED, Found, Hit, Recall
 from agentsd.service.core import Core
 from agentsd.service.who import whoami
-from agentsd.store.items import ItemPage, Kind, ListItems, check_limit
+from agentsd.store.items import SHARED, ItemPage, Kind, ListItems, check_limit
 
 MAX_TURNS = 10_000
 
@@ -80,7 +80,8 @@ class Items:
     ) -> str:
         """Keep a note, as `memory.remember` does, and return its id. With no user, every run can recall it."""
         async with self._writing(agent) as record:
-            return remember(record, text, user=user, key=key, thread=thread, speaker=speaker, at=at)
+            meta = SHARED if user is None else None
+            return remember(record, text, user=user, key=key, thread=thread, speaker=speaker, at=at, meta=meta)
 
     async def append(self, agent: str, thread: str, turns: Sequence[Turn], *, user: str | None = None) -> Sequence[str]:
         """Add turns to a conversation that took place elsewhere, all or none, and return their ids."""

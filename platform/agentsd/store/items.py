@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 Kind: TypeAlias = Literal["note", "turn", "summary", "preference", "segment"]
 
 ITEM_COLUMNS = "id, agent, person, kind, key, thread, speaker, time, text, meta, sources"
+SHARED: Final = {"shared": True}
+"""The `meta` of a note that an operator kept for all users. No tool can write it."""
 _MAX_PAGE = 10_000
 
 

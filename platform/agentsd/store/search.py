@@ -10,7 +10,7 @@ from msgspec import Struct
 from agentsd.contracts import events
 from agentsd.contracts.values import encode
 from agentsd.store.item_projections import ITEMS
-from agentsd.store.items import ITEM_COLUMNS, Item, Kind
+from agentsd.store.items import ITEM_COLUMNS, SHARED, Item, Kind
 from agentsd.store.requests import Command, Query
 
 if TYPE_CHECKING:
@@ -32,12 +32,18 @@ class Scope(Struct, frozen=True):
 
     agent: str
     user: str | None = None
+    shared: bool = False
+    """Of the agent's own, only those that an operator kept for all users."""
 
-    def condition(self) -> tuple[Any, ...]:
-        """SQL, and then its parameters."""
+    def owner(self) -> tuple[Any, ...]:
+        """SQL that suits both items and vectors, and then its parameters."""
         if self.user is None:
             return "agent = ? AND person IS NULL", self.agent
         return "agent = ? AND person = ?", self.agent, self.user
+
+    def condition(self) -> tuple[Any, ...]:
+        clause, *values = self.owner()
+        return (f"{clause} AND meta = ?", *values, encode(SHARED)) if self.shared else (clause, *values)
 
 
 def _among(serials: list[int]) -> tuple[int, int, str]:
@@ -97,7 +103,7 @@ class ReadSurvivors(Query[Survivors], frozen=True):
 
 
 class ReadItems(Query[dict[int, Item]], frozen=True):
-    """By serial. Whatever an index believes, a result is an item that is there now, and of that agent."""
+    """By serial. Whatever an index believes, a result is an item that is there now, and that the user may see."""
 
     needs = (ITEMS,)
     agent: str
@@ -109,7 +115,11 @@ class ReadItems(Query[dict[int, Item]], frozen=True):
         serials = ", ".join(f"{serial:d}" for serial in self.serials)
         rows = db.rows(f"SELECT serial, {ITEM_COLUMNS} FROM items WHERE serial IN (SELECT unnest([{serials}]))")
         items = {row[0]: Item.of(row[1:]) for row in rows}
-        return {serial: it for serial, it in items.items() if it.agent == self.agent and it.user in (None, self.user)}
+        return {
+            serial: it
+            for serial, it in items.items()
+            if it.agent == self.agent and (it.user == self.user or (it.user is None and it.meta == SHARED))
+        }
 
 
 class Backlog(Struct, frozen=True):
@@ -131,15 +141,19 @@ class ReadBacklog(Query[Backlog], frozen=True):
     """No earlier serial is looked at."""
 
     def run(self, db: Reader) -> Backlog:
-        clause, *values = self.owner.condition() if isinstance(self.owner, Scope) else ("agent = ?", self.owner)
-        clause += f" AND serial >= {self.since:d}"
+        if isinstance(self.owner, Scope):
+            (items, *of_items), (vectors, *of_vectors) = self.owner.condition(), self.owner.owner()
+        else:
+            items, of_items = vectors, of_vectors = "agent = ?", [self.owner]
+        since = f"serial >= {self.since:d}"
         [(count, newest)] = db.rows(
             f"""
-            SELECT count(*), max(serial, {self.limit:d}) FROM items WHERE {clause} AND serial NOT IN (
-                SELECT serial FROM vectors WHERE {clause} AND model = ? AND dimensions = coalesce(?, dimensions)
+            SELECT count(*), max(serial, {self.limit:d}) FROM items WHERE {items} AND {since} AND serial NOT IN (
+                SELECT serial FROM vectors
+                WHERE {vectors} AND {since} AND model = ? AND dimensions = coalesce(?, dimensions)
             )
             """,
-            *(*values, *values, self.model, self.dimensions),
+            *(*of_items, *of_vectors, self.model, self.dimensions),
         )
         texts = f"SELECT serial, left({_SEARCHED}, {self.length:d}) FROM items WHERE {_AMONG}"
         return Backlog(count, dict(db.rows(texts, *_among(newest))) if count else {})
