@@ -11,6 +11,7 @@ from agentsd.store.requests import Query
 from agentsd.store.timeline import LastSeq
 from tests.support.hosted import hosted
 from tests.support.remembering import agents, distillate, use
+from tests.support.sandbox import eventually
 
 BUSY = """
 {kind: Agent, name: w, grants: [{allow: '*'}], workspace: work, workspace_per_run: true}
@@ -111,6 +112,28 @@ async def test_a_user_is_gone_from_every_table_and_file_while_a_server_runs(proj
         assert await use(platform, "memory.get", user=ann, key=hers) is None
         assert await use(platform, "memory.recall", user=ann, query=hers) == []
         assert (await platform.waits.decide(run, "answer", text="Yes.")).status == "succeeded"
+
+
+async def test_a_dry_run_and_an_outside_event_that_started_a_run_are_forgotten_too(project):
+    listeners = """
+{kind: Trigger, name: mine, event: mail, agent: a, skill: memory-get, user: '{{ event.data.from }}', with: {key: k}}
+---
+{kind: Trigger, name: other, event: mail, agent: a, message: Hi, when: '{{ false }}'}
+"""
+    async with hosted(project, agents("a") + listeners) as (platform, _):
+        for user in ("ann", "bob"):
+            await platform.triggers.emit("mail", {"from": user, "text": f"letter of {user}"})
+            inputs = {"key": "k", "value": f"letter of {user}"}
+            await platform.run("a", skill="memory-set", inputs=inputs, user=user, dry_run=True)
+
+        async def offered():
+            return len(await platform.runs.timeline(types=["trigger.fired", "trigger.skipped"])) == 4
+
+        await eventually(offered)
+        assert len(await platform.runs.timeline(types=["tool.previewed"])) == 2
+        await platform.upkeep.forget_user("ann")
+        holding = [await platform.core.store.ask(TablesHolding(f"letter of {user}")) for user in ("ann", "bob")]
+        assert holding == [[], ["events"]]
 
 
 async def test_forgetting_again_completes_what_a_kill_cut_short(project):

@@ -67,6 +67,24 @@ async def test_a_merge_keeps_the_newer_and_the_order_of_a_thread_and_replace_kee
         assert await exported(platform, "b", tmp_path) == original
 
 
+async def test_an_export_holds_the_spaces_that_its_agent_may_use_and_no_import_clears_one(project, tmp_path):
+    async with project.applied(agents("a", "b", grants="[{allow: shared.*, where: {space: team}}]")) as platform:
+        for space, key in (("team", "lost"), ("team", "changed"), ("board", "private")):
+            await platform.memory.set("a", key, "old", space=space, ttl="1d")
+        assert (await platform.transfer.export_memory("a", tmp_path / "a.jsonl")).spaces == ("team",)
+        assert b"private" not in (tmp_path / "a.jsonl").read_bytes()
+        await platform.memory.delete("a", "lost", space="team")
+        for key in ("changed", "added"):
+            await platform.memory.set("a", key, "new", space="team")
+
+        done = await platform.transfer.import_memory("b", tmp_path / "a.jsonl", replace=True)
+        assert (done.written, done.kept, done.removed) == (1, 1, 0)
+        await platform.memory.set("a", "lost", "found", space="team", ttl="1d")
+        team = [(it.key, it.value) for it in await platform.memory.list("a", space="team")]
+        assert team == [("added", "new"), ("changed", "new"), ("lost", "found")]
+        assert await platform.memory.list("b") == []
+
+
 async def test_a_bad_file_is_named_by_its_line_and_changes_nothing(project, tmp_path):
     header, end = b'{"format": "agentsd-memory", "version": 1}\n', b'{"record": "end"}\n'
     good = b'{"record": "value", "key": "new", "value": 1, "at": "2025-01-01T00:00:00Z"}\n'
@@ -82,6 +100,7 @@ async def test_a_bad_file_is_named_by_its_line_and_changes_nothing(project, tmp_
         ":2: a time must be": header + good.replace(b"2025", b"0001") + end,
         ":2: Invalid enum value 'system'": header
         + b'{"record": "thread", "thread": "t", "run": "r", "messages": [{"role": "system"}]}\n',
+        ":2: a shared value has no user": header + good.replace(b'"value",', b'"shared", "space": "self",'),
         ":4: this follows": header + good + end + good,
     }
     async with project.applied("{kind: Agent, name: a}") as platform:

@@ -40,11 +40,12 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Write an agent's values, threads, items and graphs, for all its users, as JSON Lines."""
+    """Write an agent's values, threads, items, graphs and shared spaces, for all its users, as JSON Lines."""
     session = session_of(context, json)
     done = session.call(lambda platform: platform.transfer.export_memory(agent, file, force=force), local=True)
     out = session.terminal.out
-    out.json(done) if json else out.line(f"Wrote {counted(done.records, 'record')} to {done.file}.", "green")
+    spaces = f" It holds these shared spaces: {', '.join(done.spaces)}." if done.spaces else ""
+    out.json(done) if json else out.line(f"Wrote {counted(done.records, 'record')} to {done.file}.{spaces}", "green")
 
 
 @of_memory.command("import", epilog="Example: platform memory import assistant assistant.jsonl")

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import Json, JsonObject, encode, parse
-from agentsd.memory.values import check_value
+from agentsd.memory.values import OWN_SPACE, check_value, checked_space
 from agentsd.store import exports
-from agentsd.store.exports import EntityLine, ItemLine, Line, RelationLine, ThreadLine, ValueLine
+from agentsd.store.exports import EntityLine, ItemLine, Line, RelationLine, SharedLine, ThreadLine, ValueLine
 from agentsd.store.graph import MAX_PROPERTIES_BYTES
 
 _MAX_LINE = 128 << 20
@@ -24,8 +24,11 @@ class _Message(Struct):
     content: str | list[JsonObject] | None = None
 
 
-def stage(source: Path, name: str, staged: Path, as_json: Callable[[Json], str]) -> None:
-    """It blocks. Errors call the source `name`, and `as_json` writes what may hold a secret."""
+def stage(source: Path, name: str, staged: Path, as_json: Callable[[Json], str], *, spaces: bool = False) -> None:
+    """It blocks. Errors call the source `name`, and `as_json` writes what may hold a secret.
+
+    Without `spaces`, it may hold only what is the agent's.
+    """
     with source.open("rb") as file, staged.open("w", encoding="utf-8") as rows:
         began = ended = False
         for number, text in _lines(file):
@@ -39,6 +42,8 @@ def stage(source: Path, name: str, staged: Path, as_json: Callable[[Json], str])
                     began = _check_header(value)
                 elif not (ended := value == exports.END):
                     line = msgspec.json.decode(as_json(value), type=Line)
+                    if isinstance(line, SharedLine) and not spaces:
+                        raise InvalidInput("a shared space is taken in only by `platform memory import`")
                     print(encode({"seq": number, "person": line.user, **_row(line)}), file=rows)
             except (InvalidInput, msgspec.ValidationError) as error:
                 raise InvalidInput(f"{name}:{number}: {error}; nothing was imported") from None
@@ -67,7 +72,11 @@ def _row(line: Line) -> JsonObject:
         return {"part": "turns", "thread": line.thread, "run": line.run, "messages": encode(line.messages)}
     row: JsonObject = {"time": _timestamp(line.at)}
     match line:
-        case ValueLine():
+        case ValueLine() | SharedLine():
+            if isinstance(line, SharedLine):
+                if line.user is not None or line.space == OWN_SPACE:
+                    raise InvalidInput(f"a shared value has no user, and its space is not '{OWN_SPACE}'")
+                row["space"] = checked_space(line.space)
             check_value(line.value)
             expires_at = line.expires_at and _timestamp(line.expires_at)
             return row | {"part": "memory", "key": line.key, "value": encode(line.value), "expires_at": expires_at}

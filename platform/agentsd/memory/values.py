@@ -1,5 +1,6 @@
 """Key-value memory. A write is an event, so it commits with whatever caused it."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import TypeAlias
@@ -24,6 +25,12 @@ def check_value(value: Json) -> None:
     check_depth([value])  # an export holds it one level down
     if (size := len(encode(value).encode())) > MAX_VALUE_BYTES:
         raise InvalidInput(f"a value may have {MAX_VALUE_BYTES >> 20} MiB as JSON, and this has {size:,} bytes")
+
+
+def checked_space(space: str) -> str:
+    if not re.fullmatch(SPACE_PATTERN, space):
+        raise InvalidInput("a space's name is up to 100 lowercase letters, digits, '-' and '_'")
+    return space
 
 
 def expiry(ttl: str | float | None) -> float | None:

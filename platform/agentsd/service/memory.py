@@ -1,6 +1,5 @@
 """Reading and changing what agents remember, as their operator."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -106,10 +105,8 @@ class Memory:
         identity = await self._core.identity(agent)
         if user is not None and space is not None:
             raise InvalidInput("give a user or a space, not both: a space is the same for every user")
-        if space is not None and not re.fullmatch(values.SPACE_PATTERN, space):
-            raise InvalidInput("a space's name is up to 100 lowercase letters, digits, '-' and '_'")
-        if space not in (None, values.OWN_SPACE):
-            return Scope(space=space)
+        if space is not None and space != values.OWN_SPACE:
+            return Scope(space=values.checked_space(space))
         return Scope(identity, None if user is None else checked_user(user))
 
     async def _recorder(self, agent: str) -> values.Record:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import Failure, InvalidInput, NotFound, unknown
 from agentsd.memory.importing import stage
 from agentsd.service.core import Core
 from agentsd.service.who import whoami
@@ -19,11 +19,15 @@ from agentsd.service.workspaces import Exchange, Pulled, Pushed, Snapshot
 from agentsd.store.cloning import Clone, Cloned
 from agentsd.store.exports import ExportMemory
 from agentsd.store.imports import Imported, ImportMemory
+from agentsd.store.values import ListSpaces
+from agentsd.tools.gate import Gate
 
 
 class Exported(Struct, frozen=True):
     file: str
     records: int
+    spaces: tuple[str, ...]
+    """The shared spaces that it holds."""
 
 
 class Transfer:
@@ -31,11 +35,14 @@ class Transfer:
         self._core = core
 
     async def export_memory(self, agent: str, file: str | os.PathLike[str], *, force: bool = False) -> Exported:
-        """Write an agent's values, threads, items and graphs, for all its users, as they are at one moment."""
-        identity = await self._core.identity(agent)
+        """Write an agent's values, threads, items and graphs for all its users, and the shared spaces it may use."""
+        identity, live = await self._core.identity(agent), await self._core.current()
+        tools = [it for it in live.granted(agent) if it.startswith("shared.")] if agent in live.revision.agents else []
+        gates = [live.gate((identity,), tool, live) for tool in tools]
+        spaces = tuple(it for it in await self._core.store.ask(ListSpaces()) if any(_opens(gate, it) for gate in gates))
         async with writing_whole(file, "memory.jsonl", self._core.folder, force=force) as draft:
-            records = await self._core.store.ask(ExportMemory(identity, str(draft)))
-        return Exported(str(Path(file).absolute()), records)
+            records = await self._core.store.ask(ExportMemory(identity, str(draft), spaces))
+        return Exported(str(Path(file).absolute()), records, spaces)
 
     async def import_memory(self, agent: str, file: str | os.PathLike[str], *, replace: bool = False) -> Imported:
         """Add an export to an agent's memory, where the newer of two stays, or `replace` all that it remembers."""
@@ -74,7 +81,7 @@ class Transfer:
 
     async def _importing(self, identity: str, export: Path, scratch: str, replace: bool) -> ImportMemory:
         staged = Path(scratch, "rows")
-        await asyncio.to_thread(stage, export, str(export), staged, self._core.secrets.encode)
+        await asyncio.to_thread(stage, export, str(export), staged, self._core.secrets.encode, spaces=True)
         return ImportMemory(identity, str(staged), "replace" if replace else "newer", whoami())
 
     async def _living(self, agent: str) -> str:
@@ -82,3 +89,11 @@ class Transfer:
         if agent not in live.revision.agents:
             raise NotFound(unknown("agent", agent, live.revision.agents) + ". A new agent must be applied first")
         return live.identity(agent)
+
+
+def _opens(gate: Gate, space: str) -> bool:
+    try:
+        gate.clear({"space": space})
+    except Failure:
+        return False
+    return True

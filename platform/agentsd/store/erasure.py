@@ -13,10 +13,22 @@ from agentsd.contracts.values import encode
 from agentsd.store.database import Database, Reader
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.projections import PROJECTIONS, RUNS
-from agentsd.store.requests import Command, Exclusive, Query
+from agentsd.store.requests import Command, Exclusive, Query, sql_list
 from agentsd.store.snapshots import SNAPSHOT, CopyStore
+from agentsd.store.trigger_projections import FIRINGS
 
 _THEIR_RUNS = "FROM runs WHERE root IN (SELECT root FROM runs WHERE (origin ->> 'user') = ?)"
+_SENT_FOR_THEM = f"""
+    WITH firings AS (
+        SELECT seq, (data ->> 'event')::BIGINT AS event, data ->> 'user' AS person FROM events
+        WHERE type IN {sql_list(FIRINGS)}
+    ), sent AS (
+        SELECT seq FROM events
+        WHERE type = '{events.EMITTED}' AND run IS NULL AND seq IN (SELECT event FROM firings WHERE person = $2)
+    )
+    FROM sent UNION ALL SELECT seq FROM firings WHERE person IS NULL AND event IN (FROM sent)
+"""
+"""An event from outside names no user until a trigger does, and each trigger that it was offered to has a copy."""
 _TABLES_WITH_USERS = """
     SELECT table_name FROM duckdb_columns() WHERE column_name = 'person' AND database_name = current_database()
 """
@@ -55,7 +67,7 @@ class DeleteUser(Command[dict[str, int] | None], frozen=True):
             return None
         ids, theirs = [run.id for run in runs], "(SELECT unnest($1::VARCHAR[]))"
         deletions: dict[str, tuple[object, ...]] = {
-            "events": (f"run IN {theirs} OR (data ->> 'user') = $2", ids, self.user),
+            "events": (f"run IN {theirs} OR (data ->> 'user') = $2 OR seq IN ({_SENT_FOR_THEM})", ids, self.user),
             "runs": (f"id IN {theirs}", ids),
             "waits": (f"run IN {theirs}", ids),
             "cache": ("true",),  # its keys are hashes, which do not tell whose a result is

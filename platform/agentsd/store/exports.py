@@ -41,6 +41,14 @@ class ValueLine(_Line, frozen=True, tag="value"):
     expires_at: _Instant | None = None
 
 
+class SharedLine(_Line, frozen=True, tag="shared"):
+    space: str
+    key: _Label
+    value: Json
+    at: _Instant
+    expires_at: _Instant | None = None
+
+
 class ThreadLine(_Line, frozen=True, tag="thread"):
     """Messages that one run added to a thread."""
 
@@ -77,7 +85,7 @@ class RelationLine(_Line, frozen=True, tag="relation"):
     properties: JsonObject | None = None
 
 
-Line: TypeAlias = ValueLine | ThreadLine | ItemLine | EntityLine | RelationLine
+Line: TypeAlias = ValueLine | SharedLine | ThreadLine | ItemLine | EntityLine | RelationLine
 END = {"record": "end"}
 """The last line, without which a file counts as cut short."""
 
@@ -89,6 +97,7 @@ class ExportMemory(Query[int], frozen=True):
     slow = True
     agent: str
     file: str
+    spaces: tuple[str, ...] = ()
 
     def run(self, db: Reader) -> int:
         count = 0
@@ -110,6 +119,12 @@ class ExportMemory(Query[int], frozen=True):
             *(self.agent, time.time()),
         ):
             yield ValueLine(key, _json(value), instant(at), expires_at and instant(expires_at), user=user)
+        for space, key, value, at, expires_at in db.stream(
+            "SELECT space, key, value, time, expires_at FROM memory "
+            "WHERE list_contains(?::VARCHAR[], space) AND coalesce(expires_at > ?, true) ORDER BY space, key",
+            *(list(self.spaces), time.time()),
+        ):
+            yield SharedLine(space, key, _json(value), instant(at), expires_at and instant(expires_at))
         for user, thread, run, messages in db.stream(
             "SELECT person, thread, run, messages FROM turns WHERE agent = ? ORDER BY seq", self.agent
         ):

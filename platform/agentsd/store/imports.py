@@ -24,7 +24,8 @@ Policy: TypeAlias = Literal["newer", "refuse", "force", "replace"]
 """Where both sides differ: the newer stays; nothing is done; the file's is taken; or all that is here goes first."""
 
 _TEXTS = (
-    "part person key value id kind thread speaker text meta sources run messages source relation target type properties"
+    "part person space key value id kind thread speaker text meta sources run messages "
+    "source relation target type properties"
 )
 _SHAPE = dict.fromkeys(_TEXTS.split(), "VARCHAR") | {
     "seq": "BIGINT",
@@ -44,15 +45,19 @@ class _Part(NamedTuple):
     label: str
     """What to call a row in a message."""
     time: str = "time"
+    ours: str = "agent = ?"
+    owner: str = "?"
 
 
 _PARTS = (
     _Part(
         "memory",
-        "person, key",
+        "person, space, key",
         "json(coalesce(value, 'null')), round(expires_at)",
-        "key, value, time, expires_at",
+        "space, key, value, time, expires_at",
         "concat('the value ', key)",
+        ours="agent = ? OR space IN (SELECT space FROM staged)",
+        owner="if(space IS NULL, ?, NULL)",
     ),
     _Part(
         "graph",
@@ -126,9 +131,8 @@ class ImportMemory(Command[Imported], frozen=True):
         staged = f"SELECT seq AS line, {facts} FROM staged WHERE part = '{part.table}'"
         last_of_each = "QUALIFY line = max(line) OVER (PARTITION BY who)"
         forced = self.policy == "force"
-        conflict = (
-            "if(theirs.changed_at > ours.changed_at, 'taken', 'kept')" if self.policy == "newer" else "'conflict'"
-        )
+        newer = "if(theirs.changed_at > ours.changed_at, 'taken', 'kept')"
+        conflict = newer if self.policy in ("newer", "replace") else "'conflict'"  # `replace` clears no shared space
         db.rows(
             f"""
             CREATE TEMP TABLE verdicts AS
@@ -139,7 +143,7 @@ class ImportMemory(Command[Imported], frozen=True):
                 WHEN ours.what IS NOT DISTINCT FROM base.what THEN 'taken'
                 ELSE {conflict} END AS verdict
             FROM (FROM ({staged} AND NOT base) {last_of_each}) AS theirs
-            FULL JOIN (SELECT rowid AS place, {facts} FROM {part.table} WHERE agent = ?) AS ours USING (who)
+            FULL JOIN (SELECT rowid AS place, {facts} FROM {part.table} WHERE {part.ours}) AS ours USING (who)
             LEFT JOIN (FROM ({staged} AND base) {last_of_each}) AS base USING (who)
             """,
             self.agent,
@@ -159,7 +163,7 @@ class ImportMemory(Command[Imported], frozen=True):
         db.rows(f"DELETE FROM {part.table} WHERE rowid IN (SELECT place FROM verdicts WHERE verdict = 'taken')")
         if part.table == "turns":
             return self._add_turns(db)
-        columns = f"? AS agent, person, {part.columns}"
+        columns = f"{part.owner} AS agent, person, {part.columns}"
         if part.table == "items":
             [(count,)] = db.rows(f"SELECT count(*) {_TAKEN}")
             first = db.reserve(count // SERIALS_PER_EVENT + 1) * SERIALS_PER_EVENT

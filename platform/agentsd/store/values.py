@@ -161,6 +161,13 @@ class ListValues(Query[list[MemoryItem]], frozen=True):
         ]
 
 
+class ListSpaces(Query[list[str]], frozen=True):
+    needs = (MEMORY,)
+
+    def run(self, db: Reader) -> list[str]:
+        return [space for (space,) in db.rows("SELECT DISTINCT space FROM memory WHERE space IS NOT NULL ORDER BY 1")]
+
+
 class RemoveExpired(Command[None], frozen=True):
     needs = (MEMORY,)
 
