@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import zstandard
 
+from agentsd.contracts.runs import Origin, Task
 from agentsd.store.requests import Query
 from agentsd.store.timeline import LastSeq
 from tests.support.hosted import hosted
@@ -124,7 +125,9 @@ async def test_a_dry_run_and_an_outside_event_that_started_a_run_are_forgotten_t
         for user in ("ann", "bob"):
             await platform.triggers.emit("mail", {"from": user, "text": f"letter of {user}"})
             inputs = {"key": "k", "value": f"letter of {user}"}
-            await platform.run("a", skill="memory-set", inputs=inputs, user=user, dry_run=True)
+            dry = Origin(agent="a", revision=1, skill="memory-set", user=user, rehearsal="dry")
+            task = Task(inputs=inputs | {"ttl": None})
+            await platform.runs.finish(platform.core.engine.submit(await platform.core.current(), dry, task))
 
         async def offered():
             return len(await platform.runs.timeline(types=["trigger.fired", "trigger.skipped"])) == 4
