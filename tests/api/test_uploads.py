@@ -62,8 +62,6 @@ async def test_documents_go_to_the_server_with_the_plan_that_names_them(project,
     laptop.write("docs/leave.md", "Parental leave lasts a year.")
     async with hosted(project) as (_, api), client_of(api, root=laptop.root) as client:
         plan = await client.revisions.plan_exactly()
-        with pytest.raises(Conflict, match=r"docs/leave\.md was not sent"):
-            await client.revisions.apply_upload(plan, Upload({}))
         await client.apply(plan)
         await client.knowledge.put_file("k", "more/pay.md", b"Pay comes monthly.")
         for query, path in (("parental", "docs/leave.md"), ("monthly", "more/pay.md")):

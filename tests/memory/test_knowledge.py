@@ -1,14 +1,18 @@
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from agentsd.contracts.errors import Conflict, NotFound
+from agentsd.contracts.errors import Conflict, InvalidInput, NotFound
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.memory.segments import split
 from agentsd.service.daemon import Daemon
 from tests.support import office
+from tests.support.hosted import hosted
 from tests.support.recalling import WORDS, embedded, embedder
-from tests.support.sandbox import eventually
+from tests.support.sandbox import Sandbox, eventually
 
 LEAVE = """\
 ---
@@ -121,6 +125,43 @@ async def test_only_changed_segments_are_embedded_and_a_rollback_brings_the_old_
         await platform.apply(await platform.revisions.plan_rollback(1))
         assert await paths(platform, "pagers", limit=1) == ["docs/gone.md"]
         assert "thirty" in (await platform.knowledge.search("handbook", "days"))[0].passages[0].text
+
+
+async def test_a_saved_plan_applies_the_documents_that_were_reviewed(project):
+    document = project.write("docs/a.md", "reviewed")
+    project.manifests(manifests())
+    async with project.open() as platform:
+        saved = await platform.revisions.saved(await platform.plan())
+        document.write_text("slipped in")
+        plan = await platform.revisions.load(saved)
+        with pytest.raises(InvalidInput, match=r"does not hold the document docs/a\.md"):
+            await platform.apply(replace(plan, target=replace(plan.target, contents=[b"slipped in"])))
+        await platform.apply(plan)
+        assert await paths(platform, "reviewed") == ["docs/a.md"]
+
+
+async def test_apply_to_a_server_sends_the_documents_and_indexes_them_there(project, tmp_path):
+    here = Sandbox(tmp_path / "checkout")
+    here.manifests(manifests())
+    here.write("docs/leave.md", LEAVE)
+    (here.root / "docs/form.pdf").write_bytes(office.pdf("The sabbatical form"))
+    async with hosted(project) as (platform, api):
+        remote, token = ("--server", api.base_url), {"PLATFORM_TOKEN": platform.core.folder.token()}
+        await asyncio.to_thread(here.cli, *remote, "apply", "--yes", env=token)
+        assert [(it.documents, it.failed, it.level) for it in await platform.knowledge.list()] == [(2, 0, True)]
+        found = await asyncio.to_thread(here.cli, *remote, "knowledge", "search", "handbook", "sabbatical", env=token)
+        assert found.stdout.startswith("docs/form.pdf:")
+
+
+async def test_a_plan_checks_the_models_that_documents_are_sent_to(project):
+    async with project.applied(manifests("files: []")) as platform:
+        project.manifests(manifests("files: []", recall="{embedding: voyage/voyage-3}"))
+        assert [(it.subject, it.change) for it in (await platform.plan()).permissions] == [
+            ("Knowledge handbook", "widened")
+        ]
+        project.manifests(manifests("files: []", recall="{rerank: absent}"))
+        with pytest.raises(ProjectError, match="unknown model 'absent'"):
+            await platform.plan()
 
 
 async def test_globs_take_no_secret_state_or_file_from_outside(project, tmp_path):

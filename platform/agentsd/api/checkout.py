@@ -77,8 +77,7 @@ class RemoteRevisions(Remote):
         return plan
 
     async def apply(self, plan: Plan, *, force: bool = False) -> RevisionRecord | None:
-        of_documents = target_of(plan).rollback_to is None and any(it.kind == "Knowledge" for it in plan.changes)
-        project = await self._upload() if plan.stale_toolsets or of_documents else None
+        project = await self._upload() if plan.stale_toolsets else None
         outcome = await self.apply_upload(plan, project, force=force)
         if outcome.lock and plan.stale_toolsets:
             try:

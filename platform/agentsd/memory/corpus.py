@@ -6,7 +6,6 @@ import io
 import math
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeAlias
 
@@ -17,7 +16,6 @@ from agentsd.memory.documents import CONVERTED, to_markdown
 from agentsd.memory.segments import split
 from agentsd.store.documents import (
     Document,
-    KeepContents,
     ListDocuments,
     ReadContents,
     ReadLevels,
@@ -112,24 +110,12 @@ class Corpus:
         plain = [it for it in sources if not _is_converted(it.path)]
         groups = [plain[start : start + _CONTENTS_AT_ONCE] for start in range(0, len(plain), _CONTENTS_AT_ONCE)]
         for group in (*groups, *([it] for it in sources if _is_converted(it.path))):
-            contents = await self._contents(group)
+            contents = await self._store.ask(ReadContents([source.digest for source in group]))
             for source in group:
                 batch.append(await _read(knowledge, source, contents.get(source.digest)))
                 if source is group[-1] or sum(len(segments) for _, segments in batch) >= _SEGMENTS_AT_ONCE:
                     yield batch
                     batch = []
-
-    async def _contents(self, sources: Sequence[_Source]) -> dict[str, bytes]:
-        """What the store lacks is taken from the project's files, if those still hold it."""
-        contents = await self._store.ask(ReadContents([source.digest for source in sources]))
-        found = {}
-        for source in (it for it in sources if it.digest not in contents):
-            with suppress(OSError):
-                content = await asyncio.to_thread((self._supplies.root / source.path).read_bytes)
-                found[hashlib.sha256(content).hexdigest()] = content
-        if found:
-            await self._store.ask(KeepContents(found))
-        return contents | found
 
 
 def _is_converted(path: str) -> bool:

@@ -1,11 +1,20 @@
-"""How the documents of two revisions differ."""
+"""How the documents of two revisions differ, and the way of new ones from the files to the store."""
 
-from collections.abc import Iterator
+import asyncio
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from agentsd.compiler.revision import Revision
+from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.store.documents import KeepContents
+from agentsd.store.store import Store
+
+_BYTES_AT_ONCE = 2 << 20
 
 
 class DocumentChange(Struct, frozen=True):
@@ -24,3 +33,33 @@ def documents_between(before: Revision, after: Revision) -> Iterator[DocumentCha
                 yield DocumentChange("remove", name, path, None)
             elif old.get(path) != new[path]:
                 yield DocumentChange("change" if path in old else "add", name, path, new[path])
+
+
+def read_contents(root: Path, before: Revision, after: Revision) -> list[bytes]:
+    """The new documents, exactly as `after` names them."""
+    contents: dict[str, bytes] = {}
+    for change in documents_between(before, after):
+        if change.digest and change.digest not in contents:
+            with suppress(OSError):
+                contents |= _by_digest([(root / change.path).read_bytes()])
+            if change.digest not in contents:
+                raise Conflict(f"{change.path} changed while the plan was made; try again")
+    return list(contents.values())
+
+
+async def keep_contents(store: Store, changes: Sequence[DocumentChange], contents: Sequence[bytes]) -> None:
+    """They go in before their revision does, in commits short enough that runs hardly wait."""
+    held = await asyncio.to_thread(_by_digest, contents)
+    if missing := next((it.path for it in changes if it.digest and it.digest not in held), None):
+        raise InvalidInput(f"this plan does not hold the document {missing}; write one with `plan --out`")
+    batch: dict[str, bytes] = {}
+    size = 0
+    for count, (digest, content) in enumerate(held.items(), 1):
+        batch[digest], size = content, size + len(content)
+        if size >= _BYTES_AT_ONCE or count == len(held):
+            await store.ask(KeepContents(batch))
+            batch, size = {}, 0
+
+
+def _by_digest(contents: Sequence[bytes]) -> dict[str, bytes]:
+    return {hashlib.sha256(content).hexdigest(): content for content in contents}

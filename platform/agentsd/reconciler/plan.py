@@ -34,6 +34,8 @@ class Target(Struct, frozen=True, kw_only=True):
     """None until git has been asked, which only saving or applying a plan needs."""
     project: str | None = None
     rollback_to: int | None = None
+    contents: list[bytes] = []
+    """Those of the documents that the plan adds or changes. A rollback needs none, since the store has kept them."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):

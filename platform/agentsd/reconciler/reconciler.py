@@ -19,7 +19,7 @@ from agentsd.engines.deployments import Deployment
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import FOLDERS, LOCK_FILE
 from agentsd.manifests.lock import Lock
-from agentsd.reconciler import claims, git, identities
+from agentsd.reconciler import claims, documents, git, identities
 from agentsd.reconciler.changes import renames
 from agentsd.reconciler.impact import live_impact
 from agentsd.reconciler.plan import Plan, Target, compare
@@ -32,7 +32,7 @@ from agentsd.tools.toolbox import ToolSources
 
 _log = logging.getLogger("agentsd.apply")
 
-_REVIEWED = ("changes", "widens", "permissions", "permissions_digest")
+_REVIEWED = ("changes", "documents", "widens", "permissions", "permissions_digest")
 
 
 class State(Protocol):
@@ -62,7 +62,8 @@ class Reconciler:
         after = claims.with_known_tools(compiled, before)
         _refuse_to_delete_every_agent(before, after)
         names = identities.carry_over(known, before, after, live.number + 1 if live else 1)
-        target = Target(content=after.to_json(), identities=names, includes=compiled.includes)
+        contents = await asyncio.to_thread(documents.read_contents, self.project.root, before, after)
+        target = Target(content=after.to_json(), identities=names, includes=compiled.includes, contents=contents)
         return _with_findings(await self._against_live(live, after, target, compiled.stale_toolsets), compiled)
 
     async def plan_exactly(self) -> Plan:
@@ -117,6 +118,7 @@ class Reconciler:
         """The plan, tied to this state and to the commit that it was made from, so that it can be applied later."""
         target = target_of(plan)
         paths = [*FOLDERS, *(path for path in target.includes if path != LOCK_FILE)]
+        paths += [document.path for document in plan.documents]
         source = target.source or source or await asyncio.to_thread(git.source_of, self.project.root, paths)
         return replace(
             plan, target=replace(target, source=source, project=target.project or self._state.folder.project_id())
@@ -168,6 +170,8 @@ class Reconciler:
             dirty=source.dirty,
             summary=", ".join(f"{count} {action}d" for action, count in plan.counts.items()),
         )
+        if target.rollback_to is None:
+            await documents.keep_contents(self._state.store, plan.documents, target.contents)
         stored = StoredRevision(record, target.identities, target.includes, target_of(plan).content)
         await self._state.store.ask(AddRevision(stored))
         return record

@@ -1,7 +1,6 @@
 """A project as it is sent to a server: packed from one folder, and laid out in another for as long as it is needed."""
 
 import asyncio
-import hashlib
 import re
 import shutil
 import tempfile
@@ -12,7 +11,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from agentsd.compiler.cache import ParseCache
-from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.manifests.files import FOLDERS, LOCK_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock
@@ -43,18 +41,8 @@ def pack(project: Project) -> Upload:
     files = {path: text for path, text in texts if text is not None}
     if not read.unchanged():
         raise Conflict("the project's files changed while they were read; try again")
-    source = git.source_of(project.root, [*FOLDERS, *(path for path in read.includes if path != LOCK_FILE)])
+    source = git.source_of(project.root, [*FOLDERS, *(path for path in read.includes if path != LOCK_FILE), *documents])
     return Upload(files, documents, project.environment, source)
-
-
-def new_documents(upload: Upload, planned: Revision, live: Revision) -> dict[str, bytes]:
-    """By digest, the documents that a revision adds. The server has no other copy to index."""
-    had = {digest for it in live.knowledge.resources.values() for digest in it.sources.values()}
-    sent = {hashlib.sha256(content).hexdigest(): content for content in upload.documents.values()}
-    wanted = {digest: path for it in planned.knowledge.resources.values() for path, digest in it.sources.items()}
-    if missing := [path for digest, path in wanted.items() if digest not in had and digest not in sent]:
-        raise Conflict(f"the document {missing[0]} was not sent as it was planned, so nothing was changed; plan again")
-    return {digest: sent[digest] for digest in wanted.keys() - had}
 
 
 class UploadedProject(Project):

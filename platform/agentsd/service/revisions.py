@@ -16,11 +16,10 @@ from agentsd.reconciler.audit import Audit, exposures, unused_rules
 from agentsd.reconciler.identities import renames_between
 from agentsd.reconciler.plan import Plan, compare
 from agentsd.reconciler.project import Project
-from agentsd.reconciler.reconciler import Reconciler, plan_against, target_of
-from agentsd.reconciler.uploads import Upload, new_documents, unpacked
+from agentsd.reconciler.reconciler import Reconciler, plan_against
+from agentsd.reconciler.uploads import Upload, unpacked
 from agentsd.service.core import Core
 from agentsd.service.who import whoami
-from agentsd.store.documents import KeepContents
 from agentsd.store.revisions import ListRevisions, RevisionRecord
 from agentsd.store.timeline import RulesUsed
 
@@ -85,26 +84,14 @@ class Revisions:
     async def apply_upload(self, plan: Plan, project: Upload | None = None, *, force: bool = False) -> Outcome:
         """Make live the very revision that a plan holds, unless the state has moved since the plan was made.
 
-        A plan that has `stale_toolsets` or adds documents needs its `project` again. `force` applies even a commit
-        older than the live one.
+        A plan with `stale_toolsets` needs its `project` again. `force` applies even a commit older than the live one.
         """
         plan = await self.review(plan)
         if plan.stale_toolsets and project is None:
             raise InvalidInput(f"this plan was made with a stale {LOCK_FILE}, so send its `project` with it")
-        project = project or Upload({})
-        async with unpacked(project, self._core.project.environment) as files:
-            await self._keep_documents(plan, project)
+        async with unpacked(project or Upload({}), self._core.project.environment) as files:
             record = await self._reconciler_of(files).apply(plan, by=whoami(), how="apply", force=force)
             return Outcome(record, files.new_lock)
-
-    async def _keep_documents(self, plan: Plan, project: Upload) -> None:
-        target, live = target_of(plan), await self._core.live()
-        if target.rollback_to is None:
-            planned = await asyncio.to_thread(Revision.from_json, target.content)
-            if added := await asyncio.to_thread(
-                new_documents, project, planned, live.revision if live else Revision({})
-            ):
-                await self._core.store.ask(KeepContents(added))
 
     async def rollback(self, number: int) -> RevisionRecord | None:
         """Apply a new revision with the content of an earlier one. Nothing, if that is what is applied."""
