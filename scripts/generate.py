@@ -12,6 +12,7 @@ import typer
 from pydantic import BaseModel, WithJsonSchema
 
 from agentsd import bundled
+from agentsd.api.openapi import document
 from agentsd.compiler.bundled import compile_bundled
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
@@ -220,6 +221,7 @@ def _meaning(parameter: Any) -> str:
 
 def generated() -> dict[str, str]:
     return {f"schema/{name}": text for name, text in schema_files().items()} | {
+        "schema/openapi.json": json.dumps(document(), indent=1) + "\n",
         "docs/reference/manifests.md": page("Manifest reference", manifests_page()),
         "docs/reference/tools.md": page("Built-in tools", tools_page()),
         "docs/reference/bundled.md": page("Bundled tools", bundled_page()),

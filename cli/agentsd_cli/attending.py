@@ -1,13 +1,18 @@
 """Stays with a run: shows its progress, asks in place what it needs a person for, and reports how it ended."""
 
+from msgspec.structs import asdict
+
+from agentsd.contracts import events
 from agentsd.contracts.errors import Fault, InvalidInput
 from agentsd.contracts.runs import Run, Wait
+from agentsd.contracts.values import JsonObject, encode
 from agentsd.service.platform import Platform
 from agentsd.service.waits import Choice, is_open
 from agentsd_cli.render.progress import Progress, describe_wait, next_commands, summary
 from agentsd_cli.session import Session
 
 WAITING = 3
+_MOST_PREVIEWS = 1000
 
 
 class Attendant:
@@ -16,6 +21,7 @@ class Attendant:
         self._terminal = session.terminal
         self._platform = platform
         self._json = session.format == "json"
+        self._previews: list[JsonObject] = []
         self.progress = None if self._json else Progress(self._terminal)
 
     def expect(self, run_id: str) -> None:
@@ -36,6 +42,14 @@ class Attendant:
                 )
             except InvalidInput as error:
                 self._terminal.err.line(str(error), "red")
+        if run.dry_run:
+            left_out = await self._platform.runs.timeline(
+                run=run.id, types=[events.TOOL_PREVIEWED], limit=_MOST_PREVIEWS
+            )
+            self._previews = [
+                {"agent": it.agent, "tool": it.data["tool"], "arguments": it.payload, "approval": it.data["approval"]}
+                for it in left_out
+            ]
         return run
 
     async def _ask(self, wait: Wait) -> tuple[Choice, str | None] | None:
@@ -61,9 +75,15 @@ class Attendant:
             self.progress.end_line()
         shown = self.progress and out.is_terminal and err.is_terminal and self.progress.last_said == run.output
         if self._json:
-            out.json(run)
+            out.json(asdict(run) | {"previews": self._previews} if run.dry_run else run)
         elif run.status == "succeeded" and run.output is not None and not shown:
             out.data(run.output) if isinstance(run.output, str) else out.json(run.output)
+        if run.dry_run and not self._json:
+            err.line(
+                "This was a dry run. " + ("It left out:" if self._previews else "It would change nothing."), "yellow"
+            )
+            for it in self._previews:
+                err.line(f"  {it['tool']} {encode(it['arguments'])}{' (needs approval)' * it['approval']}")
         if run.error:
             err.line(f"error: {run.error}", "red")
         if run.fault is Fault.BUDGET:

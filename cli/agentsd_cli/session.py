@@ -82,7 +82,9 @@ class Session:
                     os._exit(INTERRUPTED)
                 task.cancel()
                 loop.call_later(
-                    1, terminal.err.line, "Letting the calls under way finish. Interrupt again to stop now."
+                    1,
+                    logging.getLogger("agentsd.server").info if server else terminal.err.line,
+                    "Letting the calls under way finish. Interrupt again to stop now.",
                 )
 
             for number in (signal.SIGINT, signal.SIGTERM):

@@ -156,3 +156,28 @@ def test_a_plan_shows_what_an_event_brings_within_reach(project):
     assert not between(project, heard, version(listener(more="description: Reworded"))).widens
     denying = "{allow: event.emit}, {deny: event.emit, where: {channel: news}}"
     assert not between(project, version(emits=denying), version(listener(), emits=denying)).widens
+
+
+async def test_a_restore_sends_no_event_twice_and_frees_the_runs_in_line(project):
+    ask = "{kind: Skill, name: ask, inputs: {v: {}}, steps: {x: {tool: human.ask, with: {question: Why}}}}"
+    backup = project.root / "backup.duckdb"
+    async with project.applied(
+        project_of(ask, listener(), listener("asks", "u", skill="ask", more="overlap: skip"))
+    ) as platform:
+        await platform.triggers.emit("news", 1)
+        await platform.upkeep.backup(backup)
+    async with hosted(project) as (platform, _):
+        await ended(platform, "t", 1)
+        await platform.triggers.emit("asks", 1)
+        await eventually(platform.waits.list)
+        await eventually(lambda: not platform.core.engine.active)
+        await platform.upkeep.restore(backup)
+
+        async def starts():
+            await platform.triggers.emit("asks", 2)
+            return await platform.waits.list()
+
+        await eventually(starts)
+    async with hosted(project) as (platform, _):
+        await platform.triggers.emit("news", 2)
+        assert [run.output for run in await ended(platform, "t", 1)] == [2]

@@ -41,6 +41,9 @@ def run(
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Print the run's id, and let it go on by itself.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the calls that would change things, and make none.")
+    ] = False,
     json: JsonFlag = False,
 ) -> int:
     """Run an agent of the applied revision. Exits with 3 if the run is left waiting."""
@@ -64,6 +67,7 @@ def run(
             attachments=attach or (),
             stream=not json,
             detached=detach,
+            dry_run=dry_run,
         )
         return _leave(session, platform, started) if detach else await _attend(session, platform, started)
 

@@ -12,6 +12,7 @@ OPERATIONS = (
     Op("GET", "/runs/{run_id}/cursor", "read approve", "runs.cursor", own=True),
     Op("GET", "/runs/{run_id}/task", "read approve", "runs.task", own=True),
     Op("GET", "/runs/{run_id}/trace", "read approve", "reports.trace", own=True),
+    Op("GET", "/runs/{run_id}/test", "read", "reports.as_test"),
     Op("GET", "/runs/{run_id}/artifacts", "read approve", "artifacts.list", own=True, page=Page("after", "name")),
     Op("GET", "/runs/{run_id}/artifacts/{name}", "read approve", "artifacts.get", own=True),
     Op("POST", "/runs/{run_id}/cancel", "approve", "runs.cancel", own=True),
@@ -60,6 +61,7 @@ OPERATIONS = (
     Op("POST", "/agents/{agent}/turns", "admin", "items.append"),
     Op("POST", "/agents/{agent}/distil", "admin", "distillation.distil"),
     Op("POST", "/agents/{source}/copy", "admin", "transfer.copy"),
+    Op("POST", "/users/forget", "admin", "upkeep.forget_user", keyless=True),
     Op("GET", "/orphans", "read", "memory.orphans"),
     Op("POST", "/orphans/prune", "admin", "memory.prune"),
     # Knowledge

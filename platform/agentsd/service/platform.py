@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from agentsd.service.artifacts import Artifacts
     from agentsd.service.distillation import Distillation
     from agentsd.service.health import Health
+    from agentsd.service.host import Host
     from agentsd.service.items import Items
     from agentsd.service.knowledge import KnowledgeBases
     from agentsd.service.logs import Logs
@@ -171,6 +172,12 @@ class Platform(Shortcuts):
         from agentsd.service.distillation import Distillation
 
         return Distillation(self.core)
+
+    @cached_property
+    def host(self) -> "Host":
+        from agentsd.service.host import Host
+
+        return Host(self.core)
 
     @cached_property
     def health(self) -> "Health":

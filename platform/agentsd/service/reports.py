@@ -11,11 +11,14 @@ from msgspec.structs import replace
 
 from agentsd.contracts.durations import format_duration, seconds
 from agentsd.contracts.errors import InvalidInput
-from agentsd.contracts.values import Json
+from agentsd.contracts.events import Event
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.service.core import Core
+from agentsd.service.runs import Runs
 from agentsd.service.trace import Span, trace
 from agentsd.store.snapshots import CopyViews
 from agentsd.store.stats import ReadStats, Stats
+from agentsd.store.timeline import RunEvents
 
 if TYPE_CHECKING:
     from agentsd.store.sql import LockedQuery, Table
@@ -43,6 +46,14 @@ class Reports:
     async def trace(self, run_id: str) -> Span:
         """A run and its sub-agents, step by step."""
         return await trace(self._core, run_id)
+
+    async def as_test(self, run_id: str, name: str | None = None) -> JsonObject:
+        """A Test that replays a run offline."""
+        from agentsd.service.testing.recording import as_test
+
+        run = await Runs(self._core).get(run_id)
+        happened = list(map(Event.of, await self._core.store.ask(RunEvents(run.root))))
+        return as_test(run, happened, name or f"{run.skill or run.agent}-{run.id[-6:]}"[-100:])
 
     async def stats(self, agent: str | None = None, *, since: str | float = "7d") -> Stats:
         """Figures for the runs and calls that began within that long."""

@@ -47,13 +47,22 @@ class Runs:
         attachments: Sequence[Attachment | str | os.PathLike[str]] = (),
         stream: bool = False,
         detached: bool = False,
+        dry_run: bool = False,
     ) -> Run:
         """Start a run on the applied revision, and return once it is on disk.
 
         A detached run is left for the server, or for whichever process resumes it.
         """
         deployment = await self._core.current()
-        origin = Origin(agent=agent, revision=deployment.number, skill=skill, thread=thread, user=user, stream=stream)
+        origin = Origin(
+            agent=agent,
+            revision=deployment.number,
+            skill=skill,
+            thread=thread,
+            user=user,
+            stream=stream,
+            rehearsal="dry" if dry_run else None,
+        )
         attached = await gather_attachments(attachments)
         try:
             task = Task(message=message, inputs=plain(dict(inputs)) if inputs else None, attachments=attached)
@@ -74,14 +83,24 @@ class Runs:
         attachments: Sequence[Attachment] = (),
         wait: bool = False,
         stream: bool | None = None,
+        dry_run: bool = False,
     ) -> Run:
         """Start a run, and answer once it is on disk or, with `wait`, once it has ended or is left waiting.
 
         `stream` has its models' text sent to those who follow it. By default that is so unless `wait` is.
+        A dry run makes no call that would change something: each is a `tool.previewed` event instead.
         """
         stream = not wait if stream is None else stream
         run = await self.start(
-            agent, message, skill=skill, inputs=inputs, thread=thread, user=user, attachments=attachments, stream=stream
+            agent,
+            message,
+            skill=skill,
+            inputs=inputs,
+            thread=thread,
+            user=user,
+            attachments=attachments,
+            stream=stream,
+            dry_run=dry_run,
         )
         return await self.finish(run.id) if wait else run
 
@@ -99,6 +118,7 @@ class Runs:
             thread=run.thread,
             user=run.user,
             stream=stream,
+            rehearsal="dry" if run.dry_run else None,
         )
         return await self.queue(deployment, origin, await self.task(run.id))
 

@@ -24,9 +24,14 @@ from agentsd.store.projections import PROJECTIONS
 from agentsd.store.repeats import KEYED_RUNS
 from agentsd.store.requests import Exclusive, sql_list
 from agentsd.store.revisions import ListRevisions, RevisionRecord
-from agentsd.store.timeline import TRIGGER_EVENTS
+from agentsd.store.trigger_projections import FIRINGS
 
 _UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
+_CARRIED = (
+    *(events.RECEIPT, events.REVISION_APPLIED, events.SERVER_STARTED, events.RELOAD_CHANGED),
+    *(events.TOKEN_CREATED, events.TOKEN_REVOKED, events.REQUEST_ANSWERED),
+    *(*FIRINGS, events.EMITTED, events.DISPATCHED, events.ALERT_SENT, events.ALERT_FAILED),
+)
 _HALTED = "it was unfinished in the backup that was restored, and may have made more calls since"
 
 
@@ -88,6 +93,7 @@ def _replace_tokens(db: Database, present: list[Any]) -> None:
 class ReplaceStore(Exclusive[str | None], frozen=True):
     """Swap a prepared store in. Gives the path at which the one that it replaces is kept."""
 
+    tells = True
     draft: str
     since: float
     """The time of the backup's last event."""
@@ -120,17 +126,15 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
         """What keeps things from happening twice outlives a restore, and a running server's view stays true."""
         with db.attached(present, "present", read_only=True):
             db.rows("INSERT INTO revisions FROM present.revisions WHERE number > (SELECT max(number) FROM revisions)")
-            for table in ("uses", "leases", "stopped"):
+            for table in ("uses", "leases", "stopped", "places", "paused", "schedules", "taken"):
                 db.rows(f"DELETE FROM {table}")
                 db.rows(f"INSERT INTO {table} FROM present.{table}")
             [(last_seq,)] = db.rows("SELECT greatest(max(seq), ?) FROM present.events", db.last_seq)
-            kept = sql_list((events.RECEIPT, events.REVISION_APPLIED, events.SERVER_STARTED, events.RELOAD_CHANGED))
-            of_the_api = sql_list((events.TOKEN_CREATED, events.TOKEN_REVOKED, events.REQUEST_ANSWERED))
             later = f"present.events WHERE seq > {db.last_seq}"
             db.rows(
                 f"""
                 INSERT INTO events
-                FROM {later} AND (type IN {TRIGGER_EVENTS} OR type IN {kept} OR type IN {of_the_api})
+                SELECT * REPLACE (NULL AS root) FROM {later} AND type IN {sql_list(_CARRIED)}
                 UNION ALL SELECT seq, time, NULL, NULL, NULL, '{events.REQUEST_ANSWERED}', NULL,
                     json_object('request', data ->> 'request', 'run', run)::VARCHAR, NULL
                 FROM {later} AND {KEYED_RUNS} ORDER BY seq

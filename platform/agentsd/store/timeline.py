@@ -50,39 +50,6 @@ class LastSeq(Query[int], frozen=True):
         return int(db.rows("SELECT coalesce(max(seq), 0) FROM events")[0][0])
 
 
-TRIGGER_EVENTS = sql_list((events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.TRIGGER_FAILED))
-
-
-class LastTicks(Query[dict[str, tuple[float, str]]], frozen=True):
-    """By trigger, the latest scheduled time that was dealt with, and the schedule that it came from."""
-
-    def run(self, db: Reader) -> dict[str, tuple[float, str]]:
-        rows = db.rows(
-            f"""
-            SELECT place, max(tick), arg_max(data ->> 'schedule', tick)
-            FROM (SELECT place, data, (data ->> 'tick')::DOUBLE AS tick FROM events WHERE type IN {TRIGGER_EVENTS})
-            WHERE tick IS NOT NULL GROUP BY place
-            """
-        )
-        return {trigger: (tick, schedule) for trigger, tick, schedule in rows}
-
-
-class Deliveries(Query[list[tuple[str, str, str | None, float]]], frozen=True):
-    """The trigger, id, run and time of each delivery that was taken since some time."""
-
-    since: float
-
-    def run(self, db: Reader) -> list[tuple[str, str, str | None, float]]:
-        taken = sql_list((events.TRIGGER_FIRED, events.TRIGGER_SKIPPED))
-        return db.rows(
-            f"""
-            SELECT place, data ->> 'delivery' AS delivery, run, time FROM events
-            WHERE type IN {taken} AND time > ? AND delivery IS NOT NULL ORDER BY seq
-            """,
-            self.since,
-        )
-
-
 class RulesUsed(Query[list[tuple[str, str, float]]], frozen=True):
     """Each agent and rule, with the time of the last call that the rule let through."""
 

@@ -6,14 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Row, instant
 from agentsd.engines.deployments import Deployment, Deployments
-from agentsd.manifests.cron import Cron
 from agentsd.manifests.schedule import Schedule
-from agentsd.manifests.trigger import Trigger
 from agentsd.store.schedules import KeepPlaces, MadeSchedule, MadeSchedules, Place, ReadPlaces
 from agentsd.store.store import Store
 from agentsd.triggers.firing import MAX_IN_LINE, Firing, Outcome, skipped
@@ -135,7 +132,3 @@ def _slots(schedules: Mapping[str, Schedule], places: Mapping[str, Place], befor
             slots.append(_Slot(due, identity, schedule))
     heapq.heapify(slots)
     return slots
-
-
-def cron_of(trigger: Trigger) -> Cron:
-    return Cron(trigger.cron or "", ZoneInfo(trigger.timezone))

@@ -93,7 +93,7 @@ class _Recording:
         conversation = key[0], _TURN.sub("", key[1], 1)
         known = any(it["system"] == asked["system"] for it in self._openings.values()) if asked else True
         opening = self._openings.setdefault(conversation, asked or {})
-        pinned = {} if known or not opening.get("system") else {"instructions": opening["system"]}
+        pinned = {} if known else {"instructions": opening["system"]}
         self._begin(key, self.replies, {"prompt": opening["prompt"], **pinned})
 
     def _hit(self, key: tuple[str | None, str], event: Event) -> None:

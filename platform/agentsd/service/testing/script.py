@@ -42,19 +42,16 @@ class Script:
 
     def reply(self, prompts: Sequence[str], instructions: str) -> Reply:
         def fits(reply: Reply) -> bool:
-            return (
-                reply.prompt in (None, *prompts)
-                and reply.instructions in (None, instructions)
-                and (reply.when is None or any(reply.when in prompt for prompt in prompts))
-            )
+            return reply.prompt in (None, *prompts) and (reply.when is None or any(reply.when in it for it in prompts))
 
-        return self._replies.take(fits) or self.refuse(self._why_no_reply(prompts, instructions))
+        first = next((reply for reply, _ in self._replies.left.values() if fits(reply)), None)
+        if first and first.instructions not in (None, instructions):  # it may be another agent's
+            own = self._replies.take(lambda reply: fits(reply) and reply.instructions == instructions)
+            return own or self.refuse(f"the instructions have changed:\n{diff(first.instructions, instructions)}")
+        return self._replies.take(fits) or self.refuse(self._why_no_reply(prompts))
 
-    def _why_no_reply(self, prompts: Sequence[str], instructions: str) -> str:
+    def _why_no_reply(self, prompts: Sequence[str]) -> str:
         left = [reply for reply, _ in self._replies.left.values()]
-        for reply in left:
-            if reply.prompt in (None, *prompts) and reply.instructions not in (None, instructions):
-                return f"the instructions have changed:\n{diff(reply.instructions, instructions)}"
         if recorded := [reply.prompt for reply in left if reply.prompt is not None]:
             [nearest] = difflib.get_close_matches(prompts[0], recorded, n=1, cutoff=0)
             return f"no reply fits a prompt. Against the nearest:\n{diff(nearest, prompts[0])}"
