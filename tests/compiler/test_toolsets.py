@@ -129,6 +129,7 @@ def test_a_var_that_a_request_reads_is_part_of_the_source(project):
         (HTTP.format("{method: POST, pages: {}}"), "one", "`effect: read`"),
         (HTTP.format("{}") + "  headers: {Authorization: abc}", "Authorization", "name a secret under `auth`"),
         (HTTP.format("{}").replace("api.test", "al:pw@api.test"), "https", "no query or credentials"),
+        (HTTP.format("{}").replace("api.test", "api.test:99999"), "https", "Port out of range"),
     ],
 )
 def test_a_mistake_is_reported_where_it_stands(project, manifest, caret, words):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator
 
 
-def _plain_address(url: str) -> str:
+def plain_address(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("expected an address that starts with http:// or https://")
@@ -17,4 +17,4 @@ def _plain_address(url: str) -> str:
     return url
 
 
-Address: TypeAlias = Annotated[str, AfterValidator(_plain_address)]
+Address: TypeAlias = Annotated[str, AfterValidator(plain_address)]

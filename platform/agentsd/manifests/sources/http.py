@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import AfterValidator, Field, model_validator
 
 from agentsd.contracts.tools import ToolSpec
+from agentsd.manifests.address import plain_address
 from agentsd.manifests.fields import Identifier, SecretName, Section
 from agentsd.manifests.masking import names_a_credential
 from agentsd.manifests.sources.http_tool import HeaderName, HttpTool
@@ -57,7 +58,7 @@ class Auth(Section):
 class HttpApi(Source):
     """What `http` and `openapi` both take."""
 
-    base_url: Annotated[str, AfterValidator(_base_url)] | None = Field(
+    base_url: Annotated[str, AfterValidator(_base_url), AfterValidator(plain_address)] | None = Field(
         None, description="What each tool's path follows. Its host may be a private address."
     )
     auth: Auth | None = Field(None, description="The secret to send with each request.")
