@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentsd.manifests.yaml import write
 from tests.compiler.checking import compiled, only_problem, problems
 
 AGENT = "{kind: Agent, name: a, skills: [research], grants: [research]}"
@@ -51,8 +52,6 @@ async def test_a_model_is_offered_the_skill_but_not_its_part(project, model):
 
 
 async def test_the_plan_shows_it_and_an_exported_copy_changes_nothing(project):
-    from agentsd.manifests.yaml import write
-
     project.manifests(AGENT)
     async with project.open() as platform:
         plan = await platform.plan()
@@ -62,3 +61,27 @@ async def test_the_plan_shows_it_and_an_exported_copy_changes_nothing(project):
         for name in ("research", "research-round"):
             project.write(f"skills.d/{name}.yaml", write(await platform.applied.skill(name)))
         assert (await platform.plan()).changes == []
+
+
+def test_it_runs_offline_in_a_test_manifest(project):
+    project.manifests(f"{AGENT}\n---\n{{kind: Model, name: default, model: openai/gpt-4o-mini}}")
+    project.write(
+        "agents.d/test.yaml",
+        """
+        kind: Test
+        name: cites
+        agent: a
+        skill: research
+        inputs: {question: How tall is it?, search: [web]}
+        tools:
+          web.search: [{title: Tower, url: "https://example.org/tower", snippet: Its height}]
+          web.fetch: {url: "https://example.org/tower", title: Tower, text: It is 330 m tall., length: 17, next: null}
+        replies:
+          - say: {queries: [tower height]}
+          - say: {findings: [It is 330 m tall.]}
+          - say: {claims: [{text: It is 330 m tall., sources: ["https://example.org/tower"]}], conflicts: [], gaps: []}
+          - It is [330 m](https://example.org/tower) tall.
+        expect: {check: ["{{ output.report.startswith('It is [330 m](https://example.org/tower)') }}"]}
+        """,
+    )
+    assert "1 test passed" in project.cli("test").stdout

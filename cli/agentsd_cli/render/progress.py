@@ -52,9 +52,11 @@ class Progress:
             self._err.flush()
 
     def _is_narrated(self, event: Event) -> bool:
+        if not self._narrated:
+            return False
         position = event.position or ""
         ends = (0, *(index + 1 for index, character in enumerate(position) if character == "/"))
-        return bool(self._narrated) and any((event.run, position[:end]) in self._narrated for end in ends)
+        return any((event.run, position[:end]) in self._narrated for end in ends)
 
     def _describe(self, event: Event) -> tuple[str, str] | None:
         place, data = (event.run, event.position), event.data
@@ -65,8 +67,6 @@ class Progress:
                 return f"▸ {event.agent}: {event.payload}" if event.run != event.root else f"▸ {event.payload}", "cyan"
             case events.TOOL_DENIED | events.TOOL_FAILED if self._is_narrated(event):
                 return f"  ✗ {data['tool']}: {brief(data['error'], 200)}", "yellow"
-            case events.STEP_FAILED if data.get("tolerated") and self._is_narrated(event):
-                return None
             case _ if event.type not in (events.STEP_FAILED, events.STEP_RETRYING) and self._is_narrated(event):
                 return None
             case events.STEP_STARTED:

@@ -4,8 +4,8 @@ description: Searching Wikipedia.
 concurrency: 1 # Wikimedia asks for requests in series, from a client that names itself.
 http:
   base_url: https://en.wikipedia.org
-  headers: {User-Agent: agentsd (a bot that searches for its user; Python aiohttp)}
-  error: "{{ body.error.info | default(none) }}"
+  headers: {User-Agent: agentsd (a bot that searches for its user) aiohttp}
+  error: "{{ body.error.info | default(none) if body is mapping else 'the answer is not JSON' }}"
   tools:
     search:
       description: Search Wikipedia's articles. Gives each one's title, URL, first sentences and last change.

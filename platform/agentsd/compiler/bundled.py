@@ -98,7 +98,8 @@ def wanted_documents(resources: Iterable[Resource], declared: Collection[str], c
 def _mentions(spec: JsonObject) -> Iterator[tuple[str, str]]:
     """The kind and name of each Skill and Grant that a manifest names."""
     single = (spec[key] for key in ("skill", "on_start", "on_stop", "on_failure") if key in spec)
-    called = (tool[6:] for tool, denies in _patterns(spec) if tool.startswith("skill.") and not denies)
+    tools = (tool for tool, denies in _patterns(spec) if not denies)
+    called = (tool.removeprefix("skill.") for tool in tools if tool.startswith("skill."))
     yield from (("Skill", name) for name in (*spec.get("skills", ()), *single, *called))
     yield from (("Grant", entry) for entry in spec.get("grants", ()) if isinstance(entry, str))
 

@@ -12,8 +12,6 @@ _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _PHRASE = 3
 
-_Phrases = set[tuple[str, ...]]
-
 
 def words(render: Render, value: Json) -> list[str]:
     text = text_of(value)
@@ -35,7 +33,7 @@ def distinct(render: Render, value: Json, attribute: str | None = None, threshol
     """The items, without those whose text is as similar as `threshold` to that of one which is kept."""
     if not 0 < threshold <= 1:
         raise ValueError("the threshold must be above 0, and at most 1")
-    kept: list[tuple[Json, _Phrases]] = []
+    kept: list[tuple[Json, set[str]]] = []
     for item in value:
         phrases = _phrases(render, item if attribute is None else lookup(item, attribute.split("."), ("(item)",)))
         if all(_shared(render, phrases, earlier) < threshold for _, earlier in kept):
@@ -43,12 +41,12 @@ def distinct(render: Render, value: Json, attribute: str | None = None, threshol
     return [item for item, _ in kept]
 
 
-def _phrases(render: Render, value: Json) -> _Phrases:
+def _phrases(render: Render, value: Json) -> set[str]:
     found = words(render, value)
-    return {tuple(found[start : start + _PHRASE]) for start in range(max(len(found) - _PHRASE, 0) + 1)}
+    return {" ".join(found[start : start + _PHRASE]) for start in range(max(len(found) - _PHRASE, 0) + 1)}
 
 
-def _shared(render: Render, one: _Phrases, other: _Phrases) -> float:
+def _shared(render: Render, one: set[str], other: set[str]) -> float:
     render.spend(10 + min(len(one), len(other)))
     both = len(one & other)
     return both / (len(one) + len(other) - both)

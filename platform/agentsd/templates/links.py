@@ -1,11 +1,10 @@
 """The filters that read URLs, and the one that takes links out of Markdown."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
-from agentsd.contracts.values import JsonObject, encode
+from agentsd.contracts.values import Json, JsonObject, encode
 from agentsd.templates.failures import brief
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -19,8 +18,9 @@ _INLINE = re.compile(
     rf"""!?\[(?P<label>(?:[^\[\]]++|\[[^\[\]]*+\])*+)\]\(\s*+<?(?P<target>{_TARGET}++)>?(?:\s++"[^"]*+")?\s*+\)"""
 )
 _ADDRESS = re.compile(
-    r"(?P<lead>^ {0,3}\[[^\[\]\n]++\]:[ \t]*+<?)(?P<defined>[^\s<>]++)"
-    r"|(?P<bare>(?:\b[a-z]{1,16}://|(?<![\w/])//(?=[\w-]++\.)|\bwww\.)(?:[^\s()<>\[\]\"`]++|\([^\s()<>]*+\))++)",
+    r"(?P<angled>(?<=<)[a-z]{1,16}://[^\s<>]++(?=>))"
+    rf"|(?P<lead>(?:\]\(|^ {{0,3}}\[[^\[\]\n]++\]:)\s*+<?)(?P<target>{_TARGET}++)"
+    r"|(?:[a-z]{1,16}://|(?<![a-z/])//(?=[\w-]++\.)|(?<![a-z])www\.)(?:[^\s()<>\[\]\"`]++|\([^\s()<>]*+\))++",
     re.IGNORECASE | re.MULTILINE,
 )
 _LEADS_SOMEWHERE = re.compile(r"[:/.&]")
@@ -67,7 +67,7 @@ def _escaped(text: str) -> str:
     return quote(text, safe="%/&=+")
 
 
-def keep_links(text: str, urls: Iterable[str]) -> str:
+def keep_links(text: str, urls: Json) -> str:
     """The Markdown with no link but to these URLs, each spelt as it is given. An image becomes a link."""
     if not isinstance(urls, list) or not all(isinstance(url, str) for url in urls):
         raise ValueError("expected a list of the URLs to keep")
@@ -85,12 +85,13 @@ def keep_links(text: str, urls: Iterable[str]) -> str:
 
     def address(found: re.Match[str]) -> str:
         if found["lead"]:
-            is_prose = not _LEADS_SOMEWHERE.search(found["defined"])
-            return found[0] if is_prose else found["lead"] + (allowed(found["defined"]) or _REMOVED)
-        bare = found["bare"].rstrip(".,;:!?*_~'")
-        if url := allowed(found["bare"]):
-            return url
-        return (allowed(bare) or _REMOVED) + found["bare"][len(bare) :]
+            is_prose = not _LEADS_SOMEWHERE.search(found["target"])
+            return found[0] if is_prose else found["lead"] + (allowed(found["target"]) or _REMOVED)
+        # Punctuation at the end of a bare address is most likely the sentence's.
+        bare = found["angled"] or found[0].rstrip(".,;:!?*_~'")
+        if url := allowed(bare):
+            return url + found[0][len(bare) :]
+        return allowed(found[0]) or _REMOVED + found[0][len(bare) :]
 
     # Addresses go second, since dropping a link joins the text on its two sides.
     return _ADDRESS.sub(address, _INLINE.sub(inline, text))

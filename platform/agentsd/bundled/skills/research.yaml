@@ -7,7 +7,8 @@ kind: Grant
 name: research
 description: What the research skill calls. It only reads, and only from public hosts.
 rules:
-  - allow: [skill.research-round, web.search, web.news, web.fetch, wikipedia.search, arxiv.search, github_public.search]
+  - allow: [skill.research-round, web.search, web.news, web.fetch, wikipedia.search, github_public.search]
+  - {allow: arxiv.search, limit: 20/minute}
 
 ---
 kind: Skill
@@ -15,8 +16,8 @@ name: research
 description: Research a question on the web, Wikipedia, arXiv, GitHub and the news. Gives a report with its sources.
 inputs:
   question: {type: string, pattern: \S, maxLength: 4000, description: What to find out.}
-  queries: {type: integer, minimum: 1, maximum: 50, default: 6, description: The most queries in all.}
-  pages: {type: integer, minimum: 1, maximum: 50, default: 8, description: The most pages to fetch in all.}
+  queries: {type: integer, minimum: 1, maximum: 20, default: 6, description: The most queries in all.}
+  pages: {type: integer, minimum: 1, maximum: 40, default: 8, description: The most pages to fetch in all.}
   rounds: {type: integer, minimum: 1, maximum: 10, default: 3, description: The most rounds of searching and reading.}
   search:
     type: array
@@ -41,23 +42,29 @@ steps:
       start:
         {rounds: 0, queries: [], tried: [], pages: [], duplicates: [], failures: [],
          claims: [], conflicts: [], gaps: ["{{ inputs.question }}"]}
-      until: "{{ not result.gaps or result.queries | length >= inputs.queries or result.tried | length >= inputs.pages }}"
+      until: >-
+        {{ not result.gaps or result.queries | length >= inputs.queries or result.tried | length >= inputs.pages }}
       max: "{{ inputs.rounds }}"
       on_max: continue
       reserve: 0.2 # for the report
 
   # A page is corroborated by the other sites that back its claims. Two are enough for full marks.
-  backers:
+  corroboration:
     each: "{{ steps.trail.pages }}"
     value: >-
-      {{ steps.trail.claims | selectattr('sources', 'contains', item.url) | map(attribute='sites') | flatten
-         | reject('eq', item.site) | unique | length }}
+      {{ (steps.trail.claims | selectattr('sources', 'contains', item.url) | map(attribute='sites') | flatten
+          | reject('eq', item.site) | unique)[:2] | length / 2 }}
   scored:
-    each: "{{ {'page': steps.trail.pages, 'backers': steps.backers} | zip }}"
-    value: >-
-      {{ item.page | pick('url', 'title', 'published', 'authority', 'relevance', 'freshness') | merge(
-           corroboration=[item.backers / 2, 1] | min,
-           score=(0.75 * item.page.promise + 0.25 * [item.backers / 2, 1] | min) | round(3)) }}
+    each: "{{ {'page': steps.trail.pages, 'corroboration': steps.corroboration} | zip }}"
+    value:
+      url: "{{ item.page.url }}"
+      title: "{{ item.page.title }}"
+      published: "{{ item.page.published }}"
+      authority: "{{ item.page.authority }}"
+      relevance: "{{ item.page.relevance }}"
+      freshness: "{{ item.page.freshness }}"
+      corroboration: "{{ item.corroboration }}"
+      score: "{{ (0.75 * item.page.promise + 0.25 * item.corroboration) | round(3) }}"
   sources:
     value: "{{ steps.scored | sort(attribute='score', reverse=true) }}"
 
@@ -81,8 +88,8 @@ steps:
       {{ steps.draft or 'No evidence was found.' }}
       {%- for conflict in steps.trail.conflicts %}{{ '\n\n## Conflicts\n' if loop.first }}
       - {{ conflict.topic }}
-        - {{ conflict.one.text }} ({{ conflict.one.sources | join(', ') }})
-        - {{ conflict.other.text }} ({{ conflict.other.sources | join(', ') }})
+        - {{ conflict.one.text }} <{{ conflict.one.sources | join('> <') }}>
+        - {{ conflict.other.text }} <{{ conflict.other.sources | join('> <') }}>
       {%- endfor %}
       {%- for gap in steps.trail.gaps %}{{ '\n\n## Open questions\n' if loop.first }}
       - {{ gap }}
@@ -91,7 +98,7 @@ steps:
       {{ loop.index }}. {{ source.title }} <{{ source.url }}>
       {%- endfor %}
       {%- for step, failures in steps.trail.failures | groupby('step') %}{{ '\n\n## Failures\n' if loop.first }}
-      - {{ step }}: {{ failures | length }} failed
+      - {{ step }}: {{ failures | length }} failed. {{ failures[0].message | split | join(' ') | truncate(200) }}
       {%- endfor %}
 
 output:
@@ -149,7 +156,7 @@ steps:
   # Search, everywhere at once
 
   web:
-    <<: &search
+    <<: &outside
       each: "{{ steps.queries }}"
       timeout: 45s
       cache: 6h
@@ -159,23 +166,23 @@ steps:
     tool: web.search
     with: {query: "{{ item }}", limit: 6}
   news:
-    <<: *search
+    <<: *outside
     when: "{{ 'news' in inputs.search }}"
     tool: web.news
     with: {query: "{{ item }}", limit: 3}
   wikipedia:
-    <<: *search
+    <<: *outside
     when: "{{ 'wikipedia' in inputs.search }}"
     tool: wikipedia.search
     with: {query: "{{ item }}", limit: 2}
   github:
-    <<: *search
+    <<: *outside
     when: "{{ 'github' in inputs.search }}"
     tool: github_public.search
     with: {query: "{{ item }}", limit: 2}
   arxiv:
-    <<: *search
-    each: "{{ steps.queries | batch(50) }}" # one request, since arXiv asks for few
+    <<: *outside
+    each: "{{ steps.queries | batch(20) }}" # one request, since arXiv asks for few
     when: "{{ 'arxiv' in inputs.search }}"
     tool: arxiv.search
     with: {queries: "{{ item }}", limit: 4}
@@ -201,9 +208,11 @@ steps:
       age: "{{ item.published | default(none) | age(run.started_at | date) }}"
       domain: "{{ (item.url | urlparts).domains | select('in', steps.authority) | first | default('other') }}"
       relevance: "{{ steps.queries | map('overlap', item.title ~ ' ' ~ item.snippet) | max | round(3) }}"
+  known:
+    value: "{{ inputs.so_far.tried + inputs.so_far.pages | map(attribute='key') }}"
   rated:
     description: Freshness halves in two years. A page with no date counts as that old.
-    each: "{{ steps.hits | select | rejectattr('key', 'in', inputs.so_far.tried + inputs.so_far.pages | map(attribute='key')) }}"
+    each: "{{ steps.hits | select | rejectattr('key', 'in', steps.known) }}"
     value: >-
       {{ item | merge(authority=steps.authority[item.domain],
                       freshness=0.5 if item.age is none else (0.5 ** ([item.age, 0] | max / 730)) | round(3)) }}
@@ -221,7 +230,7 @@ steps:
   # Read
 
   fetch:
-    <<: *search
+    <<: *outside
     each: "{{ steps.chosen }}"
     progress: Reading {{ item.url }}
     tool: web.fetch
@@ -283,7 +292,9 @@ steps:
         conflicts:
           type: array
           items:
-            {type: object, required: [topic, one, other], properties: {topic: {type: string}, one: *claim, other: *claim}}
+            type: object
+            required: [topic, one, other]
+            properties: {topic: {type: string}, one: *claim, other: *claim}
         gaps: *texts
   verdict:
     if_skipped: run
@@ -310,7 +321,9 @@ steps:
         text: "{{ item.other.text | keeplinks(steps.urls) }}"
         sources: "{{ steps.urls | select('in', item.other.sources) }}"
 
-  errors:
+  # Report what failed
+
+  failed:
     each:
       - [web, "{{ errors.web }}"]
       - [news, "{{ errors.news }}"]
@@ -321,7 +334,7 @@ steps:
       - [extract, "{{ errors.extract }}"]
     value: "{{ item[1] | map('merge', step=item[0]) }}"
   failures:
-    each: "{{ steps.errors | flatten }}"
+    each: "{{ steps.failed | flatten }}"
     value:
       step: "{{ item.step }}"
       target: "{{ item.item.url | default([item.item] | flatten | join('; ')) }}"
