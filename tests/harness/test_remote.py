@@ -180,3 +180,13 @@ async def test_the_protocol_is_plain_json_and_what_breaks_it_is_refused(project)
             with pytest.raises(AgentsdError, match=said):
                 async with connected(platform, api.base_url, tools=[greet], **options):
                     pass
+
+
+async def test_the_first_pin_is_a_widening_even_if_the_rules_named_its_tools_before(project):
+    declare(project, "r", remote={})
+    project.manifests("{kind: Agent, name: a, grants: [allow: r.greet]}")
+    async with hosted(project) as (platform, api):
+        await apply(platform)
+        async with connected(platform, api.base_url, tools=[greet]):
+            await platform.revisions.lock()
+        assert widened(await platform.plan()) == {(None, "Toolset r"): "the lock has changed: r.greet is new"}

@@ -18,7 +18,7 @@ def toolset_widenings(before: Revision, after: Revision, name: str) -> Iterator[
     redefined = old is None or old.source_digest != new.source_digest
     if redefined:
         yield widened(None, subject, _what_is_new(was, now), was and old and _mark(was, old), _mark(now, new))
-    if old and old.tools and now.locked and not (now.python and redefined):
+    if old and now.locked and not (now.python and redefined):
         yield from _locked_tools(subject, old, new)
     if gained := sorted(_readable(now) - _readable(was)):
         reader = "its server's environment holds" if now.mcp else "its code may read"
