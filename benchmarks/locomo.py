@@ -61,6 +61,9 @@ async def recalls(platform: Platform, agent: str, file: Path) -> list[float]:
     """For each question, the share of its evidence among the ten results. Each conversation is another user's."""
     data = json.loads(file.read_bytes())
     kept = await platform.run(agent, skill="listen", inputs={"turns": data["turns"]}, user=file.stem)
+    fallback, before = "", None
+    while fallback not in (before, None):  # a search embeds for only so long, which a busy machine may not finish in
+        before, fallback = fallback, (await platform.items.search(agent, "anything", user=file.stem)).fallback
     queries = [question["query"] for question in data["questions"]]
     run = await platform.run(agent, skill="answer", inputs={"queries": queries}, user=file.stem)
     if (
