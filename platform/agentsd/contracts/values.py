@@ -53,16 +53,36 @@ def plain(value: object) -> Json:
     return decode(encode(value))
 
 
+def as_json(value: object, complaint: str) -> Json:
+    """A Python caller's value, within the limits of JSON from outside."""
+    try:
+        converted = plain(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"{complaint}: {error}") from None
+    check_depth(converted)
+    return converted
+
+
 def parse(source: str | bytes) -> Json:
     """Read JSON from outside: a request, a file, a model."""
     try:
-        value = plain(json.loads(source, parse_constant=_refuse_constant, parse_float=_finite))
+        value = decode(source)
+    except (ValueError, RecursionError):
+        value = _parse_slowly(source)
+    openings = source.count("{") + source.count("[") if isinstance(source, str) else sum(map(source.count, b"{["))
+    if openings > MAX_DEPTH:
+        check_depth(value)
+    return value
+
+
+def _parse_slowly(source: str | bytes) -> Json:
+    """It takes a byte order mark and half a surrogate pair, which `decode` refuses, and says where a fault is."""
+    try:
+        return plain(json.loads(source, parse_constant=_refuse_constant, parse_float=_finite))
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
         raise InvalidInput(f"not valid JSON: {error}") from None
-    check_depth(value)
-    return value
 
 
 def check_depth(value: Json) -> None:

@@ -53,14 +53,29 @@ class KeepPlaces(Command[dict[str, Place]], frozen=True):
             through = old.through if old.schedule == new.schedule else min(old.through, self.now)
             places[trigger] = Place(new.schedule, max(new.through, through), new.revision)
         if places != kept:
-            rows = [(trigger, it.schedule, it.through, it.revision) for trigger, it in places.items()]
             db.rows("DELETE FROM places")
-            db.rows(
-                "INSERT INTO places SELECT r[1], r[2], r[3]::DOUBLE, r[4]::INTEGER "
-                """FROM (SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS r)""",
-                encode(rows),
-            )
+            _insert(db, places)
         return places
+
+
+class ChangePlaces(Command[None], frozen=True):
+    """Give new schedules their places, and drop those of the ones that have gone. The others are not read."""
+
+    needs = (PLACES,)
+    new: dict[str, Place]
+    gone: list[str]
+
+    def run(self, db: Database) -> None:
+        db.rows("DELETE FROM places WHERE trigger IN (SELECT unnest(?::VARCHAR[]))", [*self.new, *self.gone])
+        _insert(db, self.new)
+
+
+def _insert(db: Database, places: dict[str, Place]) -> None:
+    db.rows(
+        "INSERT INTO places SELECT r[1], r[2], r[3]::DOUBLE, r[4]::INTEGER "
+        """FROM (SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS r)""",
+        encode([(trigger, it.schedule, it.through, it.revision) for trigger, it in places.items()]),
+    )
 
 
 class PausedTriggers(Query[frozenset[str]], frozen=True):
@@ -116,8 +131,11 @@ class MadeSchedules(Query[list[MadeSchedule]], frozen=True):
     needs = (SCHEDULES,)
     agent: str | None = None
     now: float | None = None
+    id: str | None = None
 
     def run(self, db: Reader) -> list[MadeSchedule]:
-        clause, values = where(("agent = ?", self.agent), ("expires_at > ?", self.now or time.time()))
+        clause, values = where(
+            ("agent = ?", self.agent), ("id = ?", self.id), ("expires_at > ?", self.now or time.time())
+        )
         rows = db.rows(f"SELECT terms FROM schedules {clause}", *values)
         return sorted((msgspec.json.decode(it, type=MadeSchedule) for (it,) in rows), key=lambda it: it.created_at)

@@ -3,7 +3,7 @@
 from urllib.parse import parse_qs
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd.contracts.values import MAX_DEPTH, Json, check_depth, decode, parse
+from agentsd.contracts.values import Json, parse
 
 _FORM = "application/x-www-form-urlencoded"
 _MAX_FORM_FIELDS = 1000
@@ -15,7 +15,7 @@ def read(body: bytes, content_type: str) -> Json:
     if not body:
         return None
     if kind.endswith(("/json", "+json")) or (kind == _FORM and body.startswith((b"{", b"["))):  # as `curl -d` sends it
-        return _json(body)
+        return parse(body)
     try:
         text = body.decode("utf-8-sig")
         if kind != _FORM:
@@ -24,14 +24,3 @@ def read(body: bytes, content_type: str) -> Json:
     except ValueError as error:
         raise InvalidInput(f"the body cannot be read: {error}") from None
     return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
-
-
-def _json(body: bytes) -> Json:
-    """The journal's decoder is several times quicker, and stricter: `parse` has the last word on what it refuses."""
-    try:
-        value = decode(body)
-    except (ValueError, RecursionError):
-        return parse(body)
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH:
-        check_depth(value)
-    return value
