@@ -15,7 +15,9 @@ import msgspec
 from agentsd.api.errors import Refusal, TooLarge, Unauthorized
 from agentsd.api.operation import KEY_HEADER, MAX_BODY_BYTES, PREFIX
 from agentsd.api.signature import MAX_PAGE, Signature
+from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError, InvalidInput, StoreError
+from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject, as_text, encode, plain
 
@@ -80,6 +82,7 @@ class Connection:
         from agentsd.api.events import read
 
         request, has_connected = self._request(signature, arguments), False
+        heard: dict[tuple[str | None, str | None], int] = {}
         request.extensions["timeout"] = httpx.Timeout(_SILENCE, connect=_CONNECT).as_dict()
         while True:
             response, connected = None, False
@@ -94,7 +97,8 @@ class Connection:
                             raise item.error.exception()
                         if number is not None:
                             request.headers["Last-Event-ID"] = number
-                        yield item
+                        if not (isinstance(item, Event) and _repeats(item, heard)):
+                            yield item
                         if isinstance(item, Run):
                             return
             except (Unreachable, StoreError):
@@ -162,6 +166,18 @@ class Connection:
 
     def _stranger(self) -> AgentsdError:
         return AgentsdError(f"{self.url} does not answer as this version of agentsd does; is it the right server?")
+
+
+def _repeats(event: Event, heard: dict[tuple[str | None, str | None], int]) -> bool:
+    """A new connection is sent an unfinished reply from its start. `heard` has the last offset in each."""
+    place = event.run, event.position
+    if event.type == events.MODEL_DELTA:
+        if event.data["offset"] <= heard.get(place, -1):
+            return True
+        heard[place] = event.data["offset"]
+    elif event.type in (events.MODEL_STARTED, events.MODEL_FINISHED, events.MODEL_FAILED):
+        heard.pop(place, None)
+    return False
 
 
 def _segment(name: str, value: object) -> str:

@@ -74,7 +74,8 @@ KINDS = (
     Kind(
         "TextDelta",
         (events.MODEL_DELTA,),
-        "A piece of a model's text. It has no id and is not stored: `model.finished` has the whole message.",
+        "A piece of a model's text, with `data.offset` characters before it. It has no id and is not stored: each "
+        "connection gets an unfinished reply from offset 0, and `model.finished` has the whole message.",
         payload={"type": "string"},
     ),
     Kind(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Container
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -12,6 +13,7 @@ from agentsd.contracts.runs import Hook
 from agentsd.engines.deployments import Deployment
 from agentsd.reconciler.watch import Watcher
 from agentsd.service.alerts import keep_alerting
+from agentsd.service.drafts import Drafts
 from agentsd.service.notifications import keep_listening
 from agentsd.service.platform import Platform
 from agentsd.service.retention import keep_tidy
@@ -41,6 +43,7 @@ class Daemon:
     @asynccontextmanager
     async def running(self, *, watch: bool = False, auto_approve: bool = False) -> AsyncIterator[None]:
         await self._core.live()
+        self._core.shared(Drafts)  # it must hear of a reply's start
         await self.webhooks.load()
         await self._core.engine.overlaps.load()
         with suppress(StoreError):  # before any new run, so that turns on a thread keep their order
@@ -79,12 +82,14 @@ class Daemon:
             await asyncio.wait(tasks)
 
     async def stop(self, grace: float) -> None:
-        """Run the agents' `on_stop` skills, then let the calls under way end."""
+        """Run the agents' `on_stop` skills, then let the calls under way end. Both fit in the grace, since
+        the requests that wait for a run are cut off after it."""
+        deadline = time.monotonic() + grace
         engine, live = self._core.engine, self._core.deployments.last
         hooks = [engine.active[run] for run in self._run_hooks(live, "on_stop") if run in engine.active]
         if hooks:
             await asyncio.wait(hooks, timeout=grace / 2)
-        await engine.drain(grace)
+        await engine.drain(deadline - time.monotonic())
 
     def _run_hooks(self, live: Deployment | None, hook: Hook, skipping: Container[str] = ()) -> list[str | None]:
         if live is None:

@@ -16,11 +16,12 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, InvalidInput, unknown
 from agentsd.contracts.events import Event, Row
 from agentsd.contracts.runs import ENDED, Attachment, Origin, Run, Standing, Status, Task
-from agentsd.contracts.values import JsonObject, check_depth, plain
+from agentsd.contracts.values import JsonObject, as_json
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.intake import check_request
 from agentsd.service.attached import gather_attachments
 from agentsd.service.core import Core
+from agentsd.service.drafts import Drafts
 from agentsd.service.feed import follow
 from agentsd.service.repeats import Repeats
 from agentsd.service.who import current_trace, whoami
@@ -64,11 +65,8 @@ class Runs:
             rehearsal="dry" if dry_run else None,
         )
         attached = await gather_attachments(attachments)
-        try:
-            task = Task(message=message, inputs=plain(dict(inputs)) if inputs else None, attachments=attached)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise InvalidInput(f"the inputs are not JSON values: {error}") from None
-        check_depth(task.inputs)
+        given = as_json(dict(inputs), "the inputs are not JSON values") if inputs else None
+        task = Task(message=message, inputs=given, attachments=attached)
         return await self.queue(deployment, origin, task, detached)
 
     async def create(
@@ -143,6 +141,8 @@ class Runs:
             await core.store.acknowledged()
         run_id = core.engine.submit(deployment, origin, task, detached=detached)
         repeats.note_run(run_id)
+        if origin.stream:
+            core.shared(Drafts).expect_reader(run_id)
         await core.store.acknowledged()
         now = time.time()
         return Run.of(run_id, run_id, origin, "queued", Standing(), None, now, now)
@@ -163,7 +163,7 @@ class Runs:
     async def events(self, run_id: str, after: int = 0) -> AsyncGenerator[Event | Run]:
         """The events of a run and those that it calls, and last the run itself, once it has ended or is left waiting.
 
-        If this process stops first, the run does not come.
+        A reply that is still being written comes from its start. If this process stops first, the run does not come.
         """
         run = await self.get(run_id)
         ending = asyncio.create_task(self._see_through(run.root, take_over=False))
@@ -230,7 +230,7 @@ class Runs:
 
     async def _events(self, root: str, after: int, until: asyncio.Future[Any]) -> AsyncGenerator[Event]:
         live = await self._core.current()
-        async with aclosing(follow(self._core.store, root, after, until)) as rows:
+        async with aclosing(follow(self._core.store, self._core.shared(Drafts), root, after, until)) as rows:
             async for row in rows:
                 yield _event(row, live)
 
