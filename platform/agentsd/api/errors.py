@@ -13,6 +13,7 @@ Code: TypeAlias = Literal[
     "forbidden",
     "not_found",
     "method_not_allowed",
+    "too_slow",
     "conflict",
     "too_large",
     "overloaded",
@@ -29,12 +30,17 @@ class TooLarge(InvalidInput):
     """The body is past the limit."""
 
 
+class TooSlow(AgentsdError):
+    """The body did not arrive in time."""
+
+
 CODES: dict[int, Code] = {
     400: "invalid",
     401: "unauthorized",
     403: "forbidden",
     404: "not_found",
     405: "method_not_allowed",
+    408: "too_slow",
     409: "conflict",
     413: "too_large",
     429: "overloaded",
@@ -47,6 +53,7 @@ STATUSES: dict[type[AgentsdError], int] = {
     Unauthorized: 401,
     Forbidden: 403,
     NotFound: 404,
+    TooSlow: 408,
     Conflict: 409,
     Overloaded: 429,
     StoreError: 503,

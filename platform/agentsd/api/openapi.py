@@ -23,9 +23,10 @@ _REFUSALS = {
     401: "The token is missing or unknown, has expired, or was revoked.",
     403: "The token lacks the scope.",
     404: "Something that the request names does not exist.",
+    408: "The body did not arrive in time.",
     409: "The state is not what the request assumes, or its idempotency key was used for another request.",
     413: f"The body has more than {MAX_BODY_BYTES >> 20} MiB.",
-    429: "Too much is queued. Send it again after `Retry-After` seconds.",
+    429: "Too much is queued or arriving. Send it again after `Retry-After` seconds.",
     500: "A fault of the server, which its log describes.",
     503: "The store is unavailable. Send it again after `Retry-After` seconds.",
 }

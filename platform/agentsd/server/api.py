@@ -12,6 +12,7 @@ from agentsd.api.operation import PREFIX
 from agentsd.api.table import OPERATIONS
 from agentsd.server.endpoint import Endpoint
 from agentsd.server.http import json_response
+from agentsd.server.intake import Intake
 from agentsd.service.platform import Platform
 
 
@@ -29,14 +30,16 @@ def api_routes(platform: Platform) -> list[Route]:
     async def describe(request: Request) -> Response:
         return json_response(await asyncio.to_thread(described))
 
-    return [*(_route(path, endpoints) for path, endpoints in paths.items()), Route(f"{PREFIX}/openapi.json", describe)]
+    intake = Intake(lambda: platform.core.engine.draining)
+    routes = [_route(path, endpoints, intake) for path, endpoints in paths.items()]
+    return [*routes, Route(f"{PREFIX}/openapi.json", describe)]
 
 
-def _route(path: str, endpoints: dict[str, Endpoint]) -> Route:
+def _route(path: str, endpoints: dict[str, Endpoint], intake: Intake) -> Route:
     async def dispatch(request: Request) -> Response:
         return await endpoints[request.method](request)
 
-    route = Route(PREFIX + path, dispatch)
+    route = Route(PREFIX + path, dispatch, middleware=intake.middleware)
     route.methods = set(endpoints)  # without the HEAD that Starlette adds, which would follow a stream for nothing
     return route
 

@@ -10,6 +10,7 @@ from starlette.routing import Route
 from agentsd.contracts.errors import NotFound
 from agentsd.contracts.runs import Run
 from agentsd.server.http import error_response, json_response, read_body
+from agentsd.server.intake import Intake
 from agentsd.service.daemon import Daemon
 from agentsd.triggers.senders import Delivery
 
@@ -28,7 +29,8 @@ def hook_routes(daemon: Daemon) -> list[Route]:
                     return _output(run)
         return json_response(outcome, 202 if outcome.status == "started" else 200)
 
-    return [Route("/hooks/{name}", hook, methods=["POST"])]
+    intake = Intake(lambda: daemon.platform.core.engine.draining)  # its own, so strangers cannot fill the API's
+    return [Route("/hooks/{name}", hook, methods=["POST"], middleware=intake.middleware)]
 
 
 def _output(run: Run) -> Response:

@@ -11,7 +11,7 @@ from agentsd.api.operation import MAX_BODY_BYTES as MAX_BODY_BYTES
 from agentsd.contracts.errors import AgentsdError
 from agentsd.contracts.values import Json, encode, parse
 from agentsd.manifests.diagnostics import ProjectError
-from agentsd.triggers.webhooks import Unverified
+from agentsd.triggers.webhooks import READ_IN_PLACE, Unverified
 
 HANDLED = (AgentsdError, HTTPException, ClientDisconnect, Exception)
 
@@ -20,8 +20,12 @@ _MESSAGES = {  # the error's own may name files of this machine, and a webhook's
     500: "the server met a fault of its own; its log says what",
     503: "the store is unavailable; the server's log says why",
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
-_PARSED_IN_PLACE = 256 << 10
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "5"},
+}
 
 
 def json_response(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -62,4 +66,4 @@ def _check_size(size: int) -> None:
 
 
 async def parse_body(body: bytes) -> Json:
-    return parse(body) if len(body) <= _PARSED_IN_PLACE else await asyncio.to_thread(parse, body)
+    return parse(body) if len(body) <= READ_IN_PLACE else await asyncio.to_thread(parse, body)

@@ -1,5 +1,6 @@
 """Takes deliveries: each is verified, stored before it is answered, and starts at most one run."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Sequence
@@ -9,15 +10,17 @@ from agentsd.contracts import tracing
 from agentsd.contracts.errors import AgentsdError, Failure, InvalidInput, NotFound
 from agentsd.contracts.runs import Heritage
 from agentsd.contracts.secrets import SecretSource
-from agentsd.contracts.values import JsonObject
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.engines.deployments import Deployments
 from agentsd.store.deliveries import REMEMBERED_FOR, OutcomeOf, TakenIds, hashed_id
 from agentsd.store.store import Store
 from agentsd.triggers.firing import PAUSED, Firing, Outcome, skipped
-from agentsd.triggers.senders import Delivery, sender_of
+from agentsd.triggers.senders import Delivery, Sender, sender_of
 
 _log = logging.getLogger("agentsd.triggers")
 
+READ_IN_PLACE = 256 << 10
+"""A larger body is read on a thread."""
 _MAX_ID_LENGTH = 256
 _DAY = 86400
 
@@ -65,16 +68,17 @@ class Webhooks:
         hook = live.revision.triggers[name].webhook if live and name in live.revision.triggers else None
         if not live or not hook:
             raise NotFound("there is no such webhook")
-        sender = sender_of(hook)
-        if not sender.is_genuine(delivery, self._values(name, hook.secrets), time.time()):
-            raise Unverified("the delivery's signature is missing, wrong or too old")
+        sender, secrets = sender_of(hook), self._values(name, hook.secrets)
+        if len(delivery.body) <= READ_IN_PLACE:
+            body, names = _read(sender, delivery, secrets)
+        else:
+            body, names = await asyncio.to_thread(_read, sender, delivery, secrets)
+            if live.number != (await self._deployments.current()).number:
+                return await self.deliver(name, delivery)
         if self._store.failure:
             await self._store.acknowledged()
 
-        starter, body = self._firing.starters.of(live, name), sender.body(delivery)
-        names = sender.ids(delivery, body)
-        if any(len(it) > _MAX_ID_LENGTH for it in names):
-            raise InvalidInput(f"a delivery's id has at most {_MAX_ID_LENGTH} characters")
+        starter = self._firing.starters.of(live, name)
         ids, greeting = [hashed_id(starter.identity, it) for it in names], sender.greeting(delivery, body)
         if (seen := self._taken.among(ids)) is not None:
             await self._store.acknowledged()
@@ -105,3 +109,14 @@ class Webhooks:
             reason = failure.message
         _log.error("the webhook %s refuses every delivery, because %s", webhook, reason)
         return []
+
+
+def _read(sender: Sender, delivery: Delivery, secrets: Sequence[str]) -> tuple[Json, tuple[str, ...]]:
+    """The body and the ids of a delivery that proves its sender."""
+    if not sender.is_genuine(delivery, secrets, time.time()):
+        raise Unverified("the delivery's signature is missing, wrong or too old")
+    body = sender.body(delivery)
+    names = sender.ids(delivery, body)
+    if any(len(it) > _MAX_ID_LENGTH for it in names):
+        raise InvalidInput(f"a delivery's id has at most {_MAX_ID_LENGTH} characters")
+    return body, names
