@@ -1,9 +1,10 @@
-"""Webhooks under load, against a bare Starlette route, and the cost of idle schedules.
+"""Webhooks under load, against a bare Starlette route, events beside webhooks, and the cost of many schedules.
 
-python -m benchmarks.triggers [rate] [kills] [idle] [--deliveries N]
+python -m benchmarks.triggers [rate] [kills] [events] [idle] [due] [--deliveries N]
 """
 
 import argparse
+import asyncio
 import statistics
 import subprocess
 import sys
@@ -15,12 +16,29 @@ from pathlib import Path
 import psutil
 import uvloop
 
+from agentsd.contracts.events import RUN_SUCCEEDED
 from tests.support import deliveries
+from tests.support.hosted import hosted
 from tests.support.sandbox import Sandbox
+from tests.support.scheduling import AT, scheduling, trigger
 
 RATE_FLOOR = 0.2
 IDLE_CEILING = 0.01
 SCHEDULES = 10_000
+EVENTS_FLOOR = 0.15
+"""An event costs two runs, its sender's and its own."""
+STALL_CEILING = 0.02
+"""The share of the whole burst for which the event loop may stand still at a time."""
+CREATE_CEILING = 3
+RELAY = """
+    {kind: Agent, name: a, skills: [send, keep], grants: [{allow: [event.emit, memory.set]}]}
+    ---
+    {kind: Skill, name: send, steps: {go: {tool: event.emit, with: {channel: news}}}}
+    ---
+    {kind: Skill, name: keep, steps: {keep: {tool: memory.set, with: {key: last, value: 1}}}}
+    ---
+    {kind: Trigger, name: t, event: news, agent: a, skill: keep}
+"""
 
 
 async def timed(load, count, then=None):
@@ -77,8 +95,69 @@ async def idle(project, _):
     return share < IDLE_CEILING
 
 
+async def events(project, count):
+    count, ended = count // 10, 0
+
+    def notice(rows):
+        nonlocal ended
+        ended += sum(row[5] == RUN_SUCCEEDED for row in rows or ())
+
+    async def rate_of(skill, runs):
+        async def caller():
+            for _ in range(count // 64):
+                await platform.runs.start("a", skill=skill)
+
+        began, goal = time.perf_counter(), ended + count // 64 * 64 * runs
+        await asyncio.gather(*(caller() for _ in range(64)))
+        while ended < goal:
+            await asyncio.sleep(0.005)
+        return count // 64 * 64 / (time.perf_counter() - began)
+
+    async with hosted(project, RELAY) as (platform, _):
+        platform.core.store.observe(notice)
+        direct, relayed = await rate_of("keep", 1), await rate_of("send", 2)
+    print(f"one-step runs: {direct:,.0f} a second when started, and {relayed:,.0f} through event.emit")
+    print(f"ratio {relayed / direct:.2f}, and the floor is {EVENTS_FLOOR}")
+    return relayed / direct >= EVENTS_FLOOR
+
+
+async def due(project, _):
+    watcher, stalls = "{kind: Agent, name: w, grants: [{allow: schedule.*}]}", []
+
+    async def watch_the_loop():
+        while True:
+            began = time.perf_counter()
+            await asyncio.sleep(0.001)
+            stalls.append(time.perf_counter() - began)
+
+    async def cost_of_creating():
+        began = time.perf_counter()
+        for n in range(10):
+            await it.platform.tools.call("schedule.create", "w", {"message": "Go", "every": "9d"}, user=f"{began} {n}")
+            await it.scheduler.tick()
+        return (time.perf_counter() - began) / 10
+
+    async with scheduling(project, watcher) as it:
+        alone = await cost_of_creating()
+        for first in range(0, SCHEDULES, 1000):
+            some = (trigger(name=f"t{n}", says=f"{n} {AT}") for n in range(first, first + 1000))
+            project.write(f"agents.d/{first}.yaml", "\n---\n".join(some))
+        await it.apply(watcher)
+        await it.scheduler.tick()
+        beside = await cost_of_creating()
+        watching, began = asyncio.create_task(watch_the_loop()), time.perf_counter()
+        it.now += 1800
+        await it.scheduler.tick()
+        took = time.perf_counter() - began
+        watching.cancel()
+    print(f"schedule.create: {alone * 1000:.1f} ms alone, and {beside * 1000:.1f} ms beside {SCHEDULES:,} schedules")
+    worst = max(stalls)
+    print(f"{SCHEDULES:,} due at once: {took:.1f} s; the event loop stood still for {worst * 1000:.0f} ms at worst")
+    return beside / alone <= CREATE_CEILING and worst / took <= STALL_CEILING
+
+
 def main():
-    parts = {"rate": rate, "kills": kills, "idle": idle}
+    parts = {"rate": rate, "kills": kills, "events": events, "idle": idle, "due": due}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--deliveries", type=int, default=40_000)

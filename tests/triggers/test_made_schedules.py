@@ -5,6 +5,7 @@ import pytest
 from agentsd.contracts.errors import Conflict, NotFound
 from agentsd.tools.builtin import schedules
 from tests.support.scheduling import scheduling
+from tests.support.scripted_model import text
 from tests.support.skills import tool_results
 
 WATCHER = "{kind: Agent, name: w, grants: [{allow: [schedule.*, memory.get, memory.set, agent.b]}]}"
@@ -39,6 +40,20 @@ async def test_a_monitor_from_a_chat_outlives_a_restart_and_can_only_read(projec
         assert (await it.at(later(hours=3)), await it.platform.triggers.list()) == ([], [])
         with pytest.raises(NotFound):
             await it.platform.triggers.delete(made.name)
+
+
+async def test_one_that_is_made_beside_others_keeps_its_place_across_a_restart(project, model, monkeypatch):
+    model.respond(lambda body: text("Done"))
+    async with scheduling(project, WATCHER, start=later()) as it:
+        monkeypatch.setattr(it.scheduler, "_arrange", None)  # which reads every schedule
+        terms = {"message": "Go", "every": "1d"}
+        kept, gone = [(await it.platform.tools.call("schedule.create", "w", terms)).output for _ in range(2)]
+        await it.scheduler.tick()
+        await it.platform.tools.call("schedule.delete", "w", {"id": gone["id"]})
+        due = datetime.fromisoformat(kept["next"])
+        assert await it.at(due) == ["Done"]
+    async with scheduling(project, start=due) as it:
+        assert (await it.at(due), await it.at(due + timedelta(days=1))) == ([], ["Done"])
 
 
 async def test_a_schedule_stops_when_it_expires_or_its_grant_goes(project, model):
