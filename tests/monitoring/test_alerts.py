@@ -69,6 +69,21 @@ def tick(platform, event_type, cause=None, trigger="nightly", **facts):
     platform.core.store.flush()
 
 
+async def test_a_dry_run_raises_no_alert_and_no_event(project, receiver):
+    alerts(project, {"url": f"{receiver.url}/all"})
+    listeners = [
+        f"{{kind: Trigger, name: {it}, event: platform.run.{it}, when: false, agent: a, message: Go}}"
+        for it in ("failed", "waiting")
+    ]
+    async with hosted(project, "\n    ---\n    ".join([MANIFESTS, *listeners])) as (platform, _):
+        for task in ({"skill": "fail", "inputs": {"v": {}}}, {"skill": "ask"}):
+            await platform.runs.create("a", wait=True, dry_run=True, **task)
+        real = await fail(platform)
+        assert [it["run"] for it in await told(receiver, "/all", 1)] == [real]
+        [heard] = await eventually(platform.triggers.deliveries)
+        assert (await platform.triggers.delivery(heard.id)).event["data"]["run"] == real
+
+
 async def test_each_occasion_reaches_those_who_asked_for_it_while_another_receiver_hangs(project, model, receiver):
     model.fail(400, "no")
     alerts(

@@ -158,6 +158,21 @@ def test_a_plan_shows_what_an_event_brings_within_reach(project):
     assert not between(project, version(emits=denying), version(listener(), emits=denying)).widens
 
 
+def test_a_plan_shows_who_is_told_of_others_runs_and_who_acts_for_another_user(project):
+    def reasons(*versions):
+        plan = between(project, *(documents(ECHO, agent("", "b", "skills: [echo]"), *it) for it in versions))
+        return [(it.agent, it.reason) for it in plan.permissions if it.change == "widened"]
+
+    everything = [listener("platform.run.succeeded")]
+    some = [listener("platform.run.succeeded", more="when: \"{{ event.data.agent == 'b' }}\"")]
+    told = [("b", "it is told of other agents' and users' runs, with their output and errors")]
+    assert reasons([], some) == reasons(some, everything) == reasons([listener()], everything) == told
+    assert reasons(everything, some) == reasons([], [listener("platform.revision.applied")]) == []
+    chosen = [listener(more='user: "{{ event.data.to }}"')]
+    assert reasons([listener()], chosen) == [("b", "one user's event may start a run for another")]
+    assert reasons(chosen, [listener()]) == []
+
+
 async def test_a_restore_sends_no_event_twice_and_frees_the_runs_in_line(project):
     ask = "{kind: Skill, name: ask, inputs: {v: {}}, steps: {x: {tool: human.ask, with: {question: Why}}}}"
     backup = project.root / "backup.duckdb"

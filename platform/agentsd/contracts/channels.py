@@ -10,6 +10,7 @@ from agentsd.contracts.values import Json, encode
 EMIT = "event.emit"
 CHANNEL_PATTERN = "[a-z0-9][a-z0-9_.-]{0,99}"
 RESERVED = "platform."
+ABOUT_RUNS = "platform.run."
 MAX_DATA_BYTES = 1 << 20
 
 MAX_HOPS = 10

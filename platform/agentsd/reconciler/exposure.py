@@ -1,4 +1,4 @@
-"""The widenings that are not about a rule: budgets, workspaces, webhooks, code and models."""
+"""The widenings that are not about a rule: budgets, workspaces, triggers, code and models."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import DEFAULT_BUDGETS
 from agentsd.compiler.revision import Revision
+from agentsd.contracts.channels import ABOUT_RUNS
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import digest
 from agentsd.manifests.agent import Agent, Budget
@@ -31,6 +32,7 @@ def other_permissions(before: Revision, catalog: Catalog, changes: list[Change])
         elif change.kind == "Trigger":
             yield from _webhook(before, after, former, name)
             yield from _redirection(before.triggers.get(former), after.triggers[name], new_names)
+            yield from _listening(before.triggers.get(former), after.triggers[name])
         elif change.kind == "Toolset":
             yield from toolset_widenings(before, after, name)
     yield from ModelsDiff(before, after).entries(changes)
@@ -79,6 +81,20 @@ def _webhook(before: Revision, after: Revision, former: str, name: str) -> Itera
             trigger.agent, subject, "senders are checked differently", old_check, hook.model_dump(exclude_defaults=True)
         )
         yield replace(changed, change="narrowed") if old_hook.verify == "none" else changed
+
+
+def _listening(old: Trigger | None, new: Trigger) -> Iterator[Permission]:
+    """No grant governs what the platform tells a trigger, or for whom a trigger acts on an event."""
+    if new.event is None:
+        return
+    old = old if old and old.event == new.event else None
+    if new.event.startswith(ABOUT_RUNS) and (old is None or old.when not in (True, new.when)):
+        was, now = (it and ("every run" if it.when is True else it.when) for it in (old, new))
+        reason = "it is told of other agents' and users' runs, with their output and errors"
+        yield widened(new.agent, new.source, reason, was, now)
+    if new.user is not None and new.user != (old and old.user):
+        reason = "one user's event may start a run for another"
+        yield widened(new.agent, f"the user of {new.name}", reason, old and old.user, new.user)
 
 
 def _redirection(old: Trigger | None, new: Trigger, new_names: dict[str, str]) -> Iterator[Permission]:

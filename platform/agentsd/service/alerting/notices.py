@@ -13,7 +13,7 @@ from agentsd.contracts.events import Event
 from agentsd.manifests.alert import Alert, Occasion
 from agentsd.service.core import Core
 from agentsd.service.log_messages import message_of, waiting_for
-from agentsd.store.monitoring import UNWANTED_SKIPS, ReadOn, Unanswered
+from agentsd.store.monitoring import UNWANTED_SKIPS, Beginnings, ReadOn, Unanswered
 
 WATCHED = (
     *(events.RUN_FAILED, events.WAIT_STARTED, *events.HEALTH),
@@ -76,6 +76,9 @@ class Reader:
         store = self._core.store
         page, live = await store.ask(ReadOn(self.through, WATCHED)), await self._core.live()
         read = [Event.of(row) for row in page.rows]
+        roots = {it.root for it in read if it.root and it.type in (events.RUN_FAILED, events.WAIT_STARTED)}
+        begun = await store.ask(Beginnings(sorted(roots))) if roots else {}
+        read = [it for it in read if not (it.root in begun and begun[it.root].origin.rehearsal)]
         waits = [it.seq for it in read if it.type == events.WAIT_STARTED and it.data["kind"] in _REMEDIES]
         unanswered = await store.ask(Unanswered(waits)) if waits else {}
         self._unread.extend(filter(None, (self._notice(it, live.name if live else str, unanswered) for it in read)))
