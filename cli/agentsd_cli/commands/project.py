@@ -14,23 +14,31 @@ app = typer.Typer()
 _PANEL = "Write"
 
 
-@app.command(rich_help_panel=_PANEL, epilog="Example: platform init my-project")
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform init my-project --template webhook")
 def init(
     context: typer.Context,
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")] = Path(),
+    template: Annotated[str, typer.Option("--template", "-t", metavar="NAME", help="What to start from.")] = "basic",
+    list_them: Annotated[bool, typer.Option("--list", help="Show the templates, and write nothing.")] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Write a first project."""
-    from agentsd_cli.scaffold import write_project
+    """Write a first project, with its tests."""
+    from agentsd_cli.scaffold import TEMPLATES, write_project
 
     session = session_of(context, json)
+    out = session.terminal.out
+    if list_them and json:
+        return out.json([{"name": name, "summary": it.summary} for name, it in TEMPLATES.items()])
+    if list_them:
+        return out.table(("template", "writes"), ((name, it.summary) for name, it in TEMPLATES.items()), "")
     root = (session.directory or Path()) / directory
-    written, out = write_project(root), session.terminal.out
+    written = write_project(root, template)
+    steps = [f"cd {shlex.quote(str(root))}"] * (root != Path())
+    steps += ["platform test", "platform apply", *TEMPLATES[template].next_steps]
     if json:
-        return out.json({"root": str(root.resolve()), "files": written})
+        return out.json({"root": str(root.resolve()), "files": written, "next": steps})
     out.lines((f"+ {root / path}", "green") for path in written)
-    steps = ["platform plan", "platform apply", "platform run assistant --skill greet --input name=Ada"]
-    return out.line("\nNext:\n  " + "\n  ".join([f"cd {shlex.quote(str(root))}"] * (root != Path()) + steps))
+    return out.line("\nNext:\n  " + "\n  ".join(steps))
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform validate --format github")

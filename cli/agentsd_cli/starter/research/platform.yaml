@@ -1,0 +1,3 @@
+# yaml-language-server: $schema=schema/platform.json
+defaults:
+  daily_budget: {usd: 10}

@@ -1,0 +1,3 @@
+# yaml-language-server: $schema=schema/platform.json
+vars:
+  topics: [billing, bug, other]

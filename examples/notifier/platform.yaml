@@ -1,0 +1,4 @@
+# yaml-language-server: $schema=../../schema/platform.json
+vars:
+  channel: "#alerts"
+  email: oncall@example.com

@@ -1,0 +1,3 @@
+# yaml-language-server: $schema=../../schema/platform.json
+vars:
+  question: What is new in sodium-ion batteries?
