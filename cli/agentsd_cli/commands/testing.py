@@ -12,10 +12,9 @@ from agentsd_cli.session import LOCAL, JsonFlag, Session, session_of
 from agentsd_cli.terminal import counted
 
 if TYPE_CHECKING:
-    from agentsd.compiler.revision import Revision
     from agentsd.manifests.files import ProjectFiles
     from agentsd.service.platform import Platform
-    from agentsd.service.testing.suite import Result, Suite
+    from agentsd.service.testing.suite import Baseline, Result, Suite
 
 app = typer.Typer()
 
@@ -53,7 +52,7 @@ def test(
             return await _watch(session, platform, chosen, junit)
         suite = await Suite.load(platform.project, chosen)
         if live:
-            return await _evaluate(session, suite, await _latest(platform), repeat, judge, min_pass, junit)
+            return await _evaluate(session, suite, await suite.baseline(platform.core), repeat, judge, min_pass, junit)
         return await _run(session, suite, junit)
 
     session.server = LOCAL  # the files are all that it needs
@@ -104,16 +103,10 @@ async def _watch(session: Session, platform: Platform, names: list[str], junit: 
             await asyncio.sleep(_POLL)
 
 
-async def _latest(platform: Platform) -> list[tuple[int, Revision]]:
-    """The last two revisions on this machine, newest first."""
-    numbers = [record.number for record in await platform.revisions.history(2)]
-    return [(number, (await platform.revisions.get(number)).revision) for number in numbers]
-
-
 async def _evaluate(
     session: Session,
     suite: Suite,
-    revisions: list[tuple[int, Revision]],
+    previous: Baseline | None,
     repeat: int,
     judge: str | None,
     min_pass: float,
@@ -123,7 +116,7 @@ async def _evaluate(
     from agentsd_cli.render.tests import result_lines, show_evaluations
 
     out, err = session.terminal.out, session.terminal.err
-    number, previous = next((it for it in revisions if it[1].digest != suite.compiled.revision.digest), (None, None))
+    number = previous.deployment.number if previous else None
     found = await suite.evaluate(
         repeat, judge, previous, lambda it: err.line(f"{it.name}: {it.now.pass_rate:.0%}", "dim")
     )
@@ -142,7 +135,7 @@ async def _evaluate(
 def _record(session: Session, run_id: str, names: list[str]) -> int:
     import re
 
-    from agentsd.manifests.yaml import write
+    from agentsd.service.testing.recording import as_file
 
     if len(names) > 1 or not all(re.fullmatch("[a-z0-9][a-z0-9_-]{0,99}", name) for name in names):
         raise InvalidInput("with --from-run, give at most one name: lowercase letters, digits, '-' and '_'")
@@ -150,8 +143,9 @@ def _record(session: Session, run_id: str, names: list[str]) -> int:
     file = session.root / "agents.d" / "tests" / f"{manifest['name']}.yaml"
     if file.exists():
         raise Conflict(f"{file} exists; give the test another name")
+    text = as_file(manifest)
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(write(manifest), "utf-8")
+    file.write_text(text, "utf-8")
     if session.format == "json":
         session.terminal.out.json({"name": manifest["name"], "file": str(file)})
     else:

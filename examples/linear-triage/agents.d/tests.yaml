@@ -37,4 +37,4 @@ name: cannot-reach-another-team
 agent: triage
 skill: triage-issue
 inputs: {issue: PAYROLL-1}
-expect: {status: failed, denied: [linear.get_issue]}
+expect: {error: is denied, denied: [linear.get_issue]}

@@ -6,6 +6,7 @@ instructions: |
   You lead a team, and do none of its work yourself. Ask the analyst for the figures, then give the writer those
   figures and the question. Neither sees this conversation, so put all that they need in the message.
   Reply with the main finding and the report's path.
+workspace: work # the team's folder, though the lead has no grant for it
 budget: {usd: 0.50, steps: 60, time: 10m} # for the whole team
 grants:
   - allow: [agent.analyst, agent.writer]

@@ -22,6 +22,7 @@ files:
     2030-01,South,1450
 expect:
   calls: [agent.analyst, sql.query, agent.writer, fs.write]
+  check: "{{ calls[1].result.rows | length == 2 }}"
   denied: []
   files: {reports/regions.md: North leads with 2700.}
 ---

@@ -8,7 +8,8 @@ from agentsd.engines.embedded.run import ActiveRun
 from agentsd.tools.context import Context
 
 _FOR_THE_RUN_ALONE = ("scratch.", "todo.")
-_BLANKS: JsonObject = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
+_BLANKS: JsonObject = {"string": "", "integer": 0, "number": 0, "boolean": True, "array": []}
+"""A call is taken to succeed, so that a claim such as `memory.set_if_absent` hides none of the calls behind it."""
 _MAX_DEPTH = 8
 
 

@@ -9,6 +9,9 @@ from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject, parse
+from agentsd.manifests import yaml
+from agentsd.manifests.diagnostics import ProjectError
+from agentsd.manifests.files import MAX_FILE_BYTES
 
 _TURN = re.compile(r"(turn\d+)?(~repair)?(#\d+)?$")
 _STATUSES = ("succeeded", "failed", "waiting")
@@ -28,7 +31,7 @@ def as_test(run: Run, happened: Sequence[Event], name: str) -> JsonObject:
     start = {"skill": run.skill, **task, "thread": run.thread, "user": run.user}
     outcome = {"output": run.output} if run.status == "succeeded" else {"status": run.status, "error": run.error}
     stubs = [stub for stub in recording.stubs if stub.keys() & {"result", "error"}]
-    replies = [reply for reply in recording.replies if reply.keys() & {"say", "calls", "error"}]
+    replies = [reply for reply in recording.replies if reply.keys() & {"say", "calls", "error"}] + recording.cached
     script = {"replies": replies, "stubs": stubs, "decisions": recording.decisions}
     expect = {key: it for key, it in outcome.items() if it is not None or key == "output"}
     return {
@@ -42,14 +45,30 @@ def as_test(run: Run, happened: Sequence[Event], name: str) -> JsonObject:
     }
 
 
+def as_file(test: JsonObject) -> str:
+    """One that the project could not read back would stop every `plan` and `apply`, so it is refused here."""
+    text = yaml.write(test)
+    if (size := len(text.encode())) > MAX_FILE_BYTES:
+        raise Conflict(f"this run is too large for a test: it takes {size:,} bytes, and a file may have 1 MiB")
+    try:
+        yaml.parse(test["name"], text)
+    except ProjectError as error:
+        raise Conflict(f"this run is too large for a test: {error.diagnostics[0].message}") from None
+    return text
+
+
 class _Recording:
     def __init__(self) -> None:
         self.replies: list[JsonObject] = []
+        self.cached: list[JsonObject] = []
+        """Replies from the cache. Their prompts are not on record, so they must come after those that fit only one."""
         self.stubs: list[JsonObject] = []
         self.decisions: list[str] = []
         self.denied: list[str] = []
         self._open: dict[tuple[str | None, str], JsonObject] = {}
         """The calls that have begun. One that a crash cut short and that was made again counts once."""
+        self._slots: set[str] = set()
+        """Those of the cache that a replay will have filled by now."""
         self._openings: dict[tuple[str | None, str], JsonObject] = {}
 
     def take(self, event: Event) -> None:
@@ -64,6 +83,8 @@ class _Recording:
                     "tool": facts["tool"],
                     "with": event.payload,
                 }
+            case events.CACHE_SET:
+                self._slots.add(facts["key"])
             case events.CACHE_HIT:
                 self._hit(key, event)
             case events.TOOL_FINISHED:
@@ -97,8 +118,13 @@ class _Recording:
         self._begin(key, self.replies, {"prompt": opening["prompt"], **pinned})
 
     def _hit(self, key: tuple[str | None, str], event: Event) -> None:
-        if (call := self._open.pop(key, None)) is None:
-            self.replies.append({"say": event.payload})
+        call, slot = self._open.pop(key, None), event.data.get("key")
+        if slot in self._slots:
+            return
+        if slot:
+            self._slots.add(slot)
+        if call is None:
+            self.cached.append({"say": event.payload})
         else:
             self.stubs.append(call | {"result": event.payload})
 

@@ -6,7 +6,7 @@ from typing import Generic, NoReturn, TypeVar
 
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
 from agentsd.contracts.values import Json, JsonObject, encode
-from agentsd.manifests.test import Answering, Reply, Test
+from agentsd.manifests.test import Answering, Reply, Stub, Test
 from agentsd.service.testing.matching import diff, has_keys
 
 _A = TypeVar("_A", bound=Answering)
@@ -58,11 +58,14 @@ class Script:
         return f"a model was called, and `replies` has no answer for: {prompts[-1][:_SHOWN]}"
 
     def result(self, tool: str, arguments: JsonObject) -> Json:
-        fitting = [stub for stub in self._test.stubs if stub.tool == tool and has_keys(stub.arguments, arguments)]
-        stub = self._stubs.take(lambda stub: stub.tool == tool and has_keys(stub.arguments, arguments))
+        def fits(stub: Stub) -> bool:
+            return stub.tool == tool and has_keys(stub.arguments, arguments)
+
+        stub = self._stubs.take(fits)
         if stub is None and tool in self._test.tools:
             return self._test.tools[tool]
-        stub = stub or (fitting[-1] if self._live and fitting else None)
+        if stub is None and self._live:
+            stub = next(filter(fits, reversed(self._test.stubs)), None)
         if stub is None:
             self._refuse_call(tool, arguments)
         if stub.error is not None:

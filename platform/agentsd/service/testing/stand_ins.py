@@ -6,12 +6,13 @@ from itertools import count
 from typing import Any, NoReturn
 
 from agentsd.compiler.catalog import is_intrinsic
-from agentsd.contracts.errors import Failure
+from agentsd.contracts.errors import Failure, InvalidInput
 from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote, Usage
 from agentsd.contracts.secrets import SecretSource
-from agentsd.contracts.values import Json, JsonObject, as_text, encode
+from agentsd.contracts.values import Json, JsonObject, as_text, encode, parse
 from agentsd.engines.deployments import Deployment
 from agentsd.manifests.model import Model
+from agentsd.manifests.test import Reply
 from agentsd.models.gateway import Gateway
 from agentsd.policy.globs import matcher
 from agentsd.service.testing.script import Script
@@ -23,7 +24,7 @@ _FREE = Quote(0, 0, 0.0, 0.0)
 
 
 class ScriptedGateway(Gateway):
-    """It needs no key and sends nothing. With no embeddings, a search goes by words alone."""
+    """It needs no key and sends nothing."""
 
     def __init__(self, secrets: SecretSource, script: Script) -> None:
         super().__init__(secrets)
@@ -46,7 +47,7 @@ class ScriptedGateway(Gateway):
         reply = self._script.reply([text for role, text in said if role == "user"], instructions)
         if reply.error is not None:
             raise Failure(reply.error)
-        message: JsonObject = {"role": "assistant", "content": None if reply.say is None else as_text(reply.say)}
+        message: JsonObject = {"role": "assistant", "content": _content(reply, request)}
         if reply.calls:
             functions = ({"name": call.tool, "arguments": encode(call.arguments)} for call in reply.calls)
             message["tool_calls"] = [{"id": next(self._ids), "type": "function", "function": it} for it in functions]
@@ -57,6 +58,16 @@ class ScriptedGateway(Gateway):
         raise Failure("a test calls no model but for its replies")
 
     embed = quote_job = produce = quote_embedding
+
+
+def _content(reply: Reply, request: ModelRequest) -> str | None:
+    """Where a schema is asked for, `bug` stands for `"bug"`. A recorded reply, which has a prompt, stays as it was."""
+    if request.schema and isinstance(reply.say, str) and reply.prompt is None:
+        try:
+            parse(reply.say)
+        except InvalidInput:
+            return encode(reply.say)
+    return None if reply.say is None else as_text(reply.say)
 
 
 def _text(content: Json) -> str:

@@ -4,23 +4,29 @@ import asyncio
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from agentsd.compiler.project import Compiled
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import AgentsdError, NotFound, unknown
+from agentsd.engines.deployments import Deployment
 from agentsd.manifests.documents import Document
 from agentsd.manifests.places import Problem
 from agentsd.manifests.test import Test
+from agentsd.reconciler.documents import documents_between, read_contents
 from agentsd.reconciler.project import OnRead, Project
 from agentsd.service.core import Core
 from agentsd.service.revisions import Revisions
 from agentsd.service.testing.judge import objection
 from agentsd.service.testing.rehearsal import Rehearsal
 from agentsd.service.testing.script import Script
+from agentsd.service.testing.stage import Stage
 from agentsd.service.testing.verdict import mismatches
+from agentsd.store.documents import ReadContents
 
 _AT_ONCE = 4
 
@@ -69,6 +75,13 @@ class Evaluation(Struct, frozen=True):
     """On the previous revision, if that has what the test starts from."""
 
 
+class Baseline(NamedTuple):
+    """An applied revision to compare the files with, and the contents of its Knowledge."""
+
+    deployment: Deployment
+    documents: list[bytes]
+
+
 class Suite:
     def __init__(self, project: Project, compiled: Compiled, patterns: Sequence[str]) -> None:
         self._project = project
@@ -97,39 +110,63 @@ class Suite:
         """Offline: no model is called, and nothing outside is touched unless a test lists it as `real`."""
 
         async def one(test: Test, document: Document) -> Result:
-            attempt = await self._attempt(test, self.compiled.revision, live=False)
+            attempt = await self._attempt(stage, test, live=False)
             result = Result(test.name, *_place(document), not attempt.problems, attempt.problems, attempt.seconds)
             on_result(result)
             return result
 
-        return await asyncio.gather(*(one(*it) for it in self.tests))
+        if not self.tests:
+            return []
+        async with await self._stage(live=False) as stage:
+            return await asyncio.gather(*(one(*it) for it in self.tests))
+
+    async def baseline(self, core: Core) -> Baseline | None:
+        """The last applied revision that differs from the files."""
+        revisions = Revisions(core)
+        for record in await revisions.history(2):
+            applied = await revisions.get(record.number)
+            if applied.revision.digest != self.compiled.revision.digest:
+                digests = [it.digest for it in documents_between(Revision({}), applied.revision) if it.digest]
+                return Baseline(applied, list((await core.store.ask(ReadContents(digests))).values()))
+        return None
 
     async def evaluate(
         self,
         repeat: int,
         judge: str | None,
-        previous: Revision | None,
+        previous: Baseline | None,
         on_result: Callable[[Evaluation], None] = lambda _: None,
     ) -> list[Evaluation]:
         """On real models, each test so many times. Tools keep their stand-ins."""
 
-        async def figures(test: Test, revision: Revision) -> Figures:
-            attempts = (self._attempt(test, revision, live=True, judge=judge) for _ in range(repeat))
+        async def figures(stage: Stage, test: Test) -> Figures:
+            attempts = (self._attempt(stage, test, live=True, judge=judge) for _ in range(repeat))
             return Figures.of(await asyncio.gather(*attempts))
 
         evaluations = []
-        for test, document in self.tests:
-            now = await figures(test, self.compiled.revision)
-            starts = {f"Agent/{test.agent}", f"Skill/{test.skill}", f"Trigger/{test.trigger}"}
-            comparable = previous and starts & self.compiled.revision.resources.keys() <= previous.resources.keys()
-            before = await figures(test, previous) if previous and comparable else None
-            evaluations.append(Evaluation(test.name, *_place(document), now, before))
-            on_result(evaluations[-1])
+        async with AsyncExitStack() as stack:
+            stage, earlier, new = await stack.enter_async_context(await self._stage(live=True)), None, set[str]()
+            if previous:
+                old = previous.deployment
+                building = Stage.built(self._project, old.revision, old.includes, previous.documents, live=True)
+                earlier = await stack.enter_async_context(building)
+                new = self.compiled.revision.resources.keys() - old.revision.resources.keys()
+            for test, document in self.tests:
+                now = await figures(stage, test)
+                starts = {f"Agent/{test.agent}", f"Skill/{test.skill}", f"Trigger/{test.trigger}"}
+                before = await figures(earlier, test) if earlier and starts.isdisjoint(new) else None
+                evaluations.append(Evaluation(test.name, *_place(document), now, before))
+                on_result(evaluations[-1])
         return evaluations
 
-    async def _attempt(self, test: Test, revision: Revision, *, live: bool, judge: str | None = None) -> Attempt:
+    async def _stage(self, *, live: bool) -> AbstractAsyncContextManager[Stage]:
+        revision = self.compiled.revision
+        documents = await asyncio.to_thread(read_contents, self._project.root, Revision({}), revision)
+        return Stage.built(self._project, revision, list(self.compiled.includes), documents, live=live)
+
+    async def _attempt(self, stage: Stage, test: Test, *, live: bool, judge: str | None = None) -> Attempt:
         script, criterion = Script(test, live=live), test.expect.judge if live else None
-        async with self._slots, Rehearsal.prepared(self._project, revision, test, script, live=live) as rehearsal:
+        async with self._slots, Rehearsal.prepared(stage, test, script, live=live) as rehearsal:
             began = time.monotonic()
             try:
                 run = await rehearsal.run()

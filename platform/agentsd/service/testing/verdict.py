@@ -13,6 +13,7 @@ from agentsd.service.testing.rehearsal import Rehearsal
 from agentsd.templates import compile_value
 
 _ALL = 10_000_000
+_CALLED = (events.TOOL_STARTED, events.TOOL_ADMITTED)
 
 
 async def mismatches(
@@ -24,12 +25,13 @@ async def mismatches(
         why = run and (run.error or " and ".join(f"{wait.kind} of {wait.tool}" for wait in run.waits))
         yield f"the status is {status}, not {wanted}" + (f": {why}" if why else "")
         return
-    types = (events.TOOL_STARTED, events.TOOL_ADMITTED, events.TOOL_DENIED)
+    types = (*_CALLED, events.TOOL_FINISHED, events.TOOL_DENIED)
     happened = await rehearsal.platform.runs.timeline(types=types, limit=_ALL)
+    results = {(it.run, it.position): it.payload for it in happened if it.type == events.TOOL_FINISHED}
     calls = [
-        {"tool": it.data["tool"], "with": it.payload}
+        {"tool": it.data["tool"], "with": it.payload, "result": results.get((it.run, it.position))}
         for it in happened
-        if it.type != events.TOOL_DENIED and not it.data["tool"].startswith("skill.")
+        if it.type in _CALLED and not it.data["tool"].startswith("skill.")
     ]
     denied = sorted(it.data["tool"] for it in happened if it.type == events.TOOL_DENIED)
     output, error = (run.output, run.error) if run else (None, None)

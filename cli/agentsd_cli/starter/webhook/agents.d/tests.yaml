@@ -13,5 +13,5 @@ kind: Test
 name: asks-the-model-for-a-missing-topic
 trigger: message
 event: {body: {text: I was charged twice}}
-replies: [{when: charged twice, say: '"billing"'}] # this stands in for the model
+replies: [{when: charged twice, say: billing}] # this stands in for the model
 expect: {output: billing}
