@@ -58,7 +58,7 @@ async def test_a_client_gives_what_the_platform_gives(desk, model, monkeypatch):
             await client.applied.skill("ecko")
         with pytest.raises(InvalidInput, match="base64"):
             await client.runs.create("a", "Hi", attachments=[Attachment("a.png", "image/png", "not that")])
-        for local in (lambda: client.core, lambda: client.revisions.lock):
+        for local in (lambda: client.core, lambda: client.revisions.reconciler):
             with pytest.raises(LocalOnly):
                 local()
 

@@ -3,10 +3,12 @@ import tempfile
 import pytest
 from msgspec.structs import replace
 
+from agentsd import tool
 from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.reconciler.project import Project
 from agentsd.reconciler.uploads import Upload, pack
+from tests.support.harnesses import connected
 from tests.support.hosted import client_of, hosted
 from tests.support.sandbox import Sandbox
 
@@ -53,6 +55,31 @@ async def test_what_was_planned_is_what_is_applied(project, laptop):
 
         assert (await client.apply(await client.revisions.plan_rollback(1))).digest == record.digest
         assert (await client.revisions.rollback(2)).how == "rollback to 2"
+
+
+async def test_a_remote_toolset_is_pinned_from_another_machine(project, laptop):
+    @tool
+    def old() -> None: ...
+
+    @tool
+    def new() -> None: ...
+
+    async with hosted(project) as (platform, api), client_of(api, root=laptop.root) as client:
+        laptop.write("agents.d/r.yaml", "{kind: Toolset, name: r, remote: {}}")
+        await client.apply(await client.plan())
+        (stale,) = (await client.plan()).warnings
+        assert "connect its harness" in stale.hint and "apply" not in stale.hint
+        for function in (old, new):
+            name = f"r.{function.__name__}"
+            laptop.write("agents.d/b.yaml", f"{{kind: Agent, name: b, grants: [allow: {name}]}}")
+            async with connected(platform, api.base_url, tools=[function]):
+                assert [(await client.revisions.lock())[1] for _ in range(2)] == [True, False]
+                await client.apply(await client.plan())
+                assert (await client.tools.call(name, "b")).status == "succeeded"
+        laptop.write("agents.d/b.yaml", "{kind: Agent, name: [")
+        with pytest.raises(ProjectError, match=r"b\.yaml"):
+            await client.revisions.lock()
+    assert [path.name for path in project.root.iterdir()] == [".platform"]
 
 
 async def test_documents_go_to_the_server_with_the_plan_that_names_them(project, laptop):

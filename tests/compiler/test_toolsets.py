@@ -125,6 +125,7 @@ def test_a_var_that_a_request_reads_is_part_of_the_source(project):
         (HTTP.format("{graphql: '{ a(b: {{ inputs.b }}) }', inputs: {b: string}}"), "inputs.b", "reads only `vars`"),
         (HTTP.format("{graphql: 'query($id: ID) { a }', inputs: {ib: string}}"), "ib:", "no variable $ib"),
         (HTTP.format("{inputs: {a: {type: strin}}}"), "strin", "not a valid JSON Schema"),
+        (HTTP.format("{pages: {key: '{{ item.id ~ itm.id }}'}}"), "itm.id", "did you mean 'item'?"),
         (HTTP.format("{pages: {by: cursor}}"), "pages", "needs `next`"),
         (HTTP.format("{method: POST, pages: {}}"), "one", "`effect: read`"),
         (HTTP.format("{}") + "  headers: {Authorization: abc}", "Authorization", "name a secret under `auth`"),

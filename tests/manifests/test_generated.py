@@ -26,7 +26,11 @@ def accepts(name, data):
 def test_a_schema_is_valid_and_describes_every_field(name):
     Draft7Validator.check_schema(SCHEMAS[name])
     for section in (SCHEMAS[name], *SCHEMAS[name]["definitions"].values()):
-        assert [key for key, field in section["properties"].items() if not field.get("description")] == []
+        assert [
+            key
+            for key, field in section.get("anyOf", [section])[-1]["properties"].items()
+            if not field.get("description")
+        ] == []
 
 
 def test_the_schemas_accept_valid_manifests():

@@ -1,4 +1,5 @@
 from tests.support.granted import granted
+from tests.support.skills import run_skill
 
 
 async def test_a_deny_with_no_path_covers_every_file_and_leaves_the_names(project):
@@ -31,3 +32,13 @@ async def test_removing_the_deny_is_a_widening_though_fs_read_is_not_granted(pro
         plan = await platform.plan()
     assert plan.widens
     assert {(it.agent, it.tool, it.change) for it in plan.permissions} == {(it, "fs.read", "widened") for it in "ab"}
+
+
+async def test_a_cached_search_does_not_outlast_a_new_deny(project):
+    project.write("work/secret/a.txt", "word")
+    step = "x: {tool: fs.grep, with: {pattern: word}, cache: 1h}"
+    for deny, found in (("", 1), (", {deny: fs.read, where: {path: secret/**}}", 0)):
+        run = await run_skill(
+            project, step, skill='output: "{{ steps.x }}"', grants=f"[{{allow: fs.*}}{deny}]", agent="workspace: work"
+        )
+        assert len(run.output["matches"]) == found

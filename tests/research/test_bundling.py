@@ -34,8 +34,12 @@ def test_a_projects_own_manifests_win(project):
 
 def test_the_skill_grants_itself_nothing(project):
     found = only_problem(project, "{kind: Agent, name: a, skills: [research]}")
-    assert "comes with agentsd" in found.message
-    assert found.hint == "add to the `grants` of 'a':  - research"
+    assert (found.file, found.hint) == ("agents.d/main.yaml", "add to its `grants`:  - research")
+
+
+def test_a_slip_in_the_agent_is_one_error(project):
+    assert "colour" in only_problem(project, AGENT.replace("name: a", "name: a, colour: red")).message
+    assert only_problem(project, "{kind: Agent, name: a, skills: [reserch]}").hint == "did you mean 'research'?"
 
 
 def test_a_source_that_it_can_do_without_may_be_denied(project):

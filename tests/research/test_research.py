@@ -158,3 +158,11 @@ async def test_a_crash_in_the_middle_repeats_no_finished_call(project, sources, 
     assert (len(sources.asked("web")), len(sources.asked("/0-0")), len(sources.asked("/3-0"))) == (6, 1, 2)
     assert len(json.loads(resumed.stdout)["sources"]) == 8
     assert "▸ Writing the report from 8 sources" in resumed.stderr
+
+
+async def test_pages_are_still_fetched_once_the_search_engines_count_as_down(project, sources, reader):
+    sources.found["wikipedia"] = [sources.page(0, "/wiki/Tower", "It is 330 m tall.")]
+    sources.broken = {"web": 503, "news": 503}
+    async with project.applied(sources.manifests()) as platform:
+        output = (await research(platform)).output
+    assert [claim["text"] for claim in output["claims"]] == ["It is 330 m tall."]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentsd.contracts.schemas import Schema
 from agentsd.contracts.values import plain
+from agentsd.policy.file_denials import FileDenials
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Context:
     permits_path: Callable = lambda path: True
     check_url: Callable = lambda url: True
     time_left: Callable = lambda: float("inf")
+    file_denials: FileDenials = field(default_factory=FileDenials)
     trace: dict = field(default_factory=dict)
     sandbox: str = "isolated"
     territory: object = None

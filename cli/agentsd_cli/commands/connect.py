@@ -70,7 +70,7 @@ def _report(harness: Harness, session: Session, server: str) -> None:
     def registered(tools: list[str], unpinned: list[str]) -> None:
         say(f"Offering {counted(len(tools), 'tool')}: {', '.join(tools)}.")
         if unpinned:
-            advice = "Run `platform tools lock` and `platform apply` in the server's project."
+            advice = "Run `platform tools lock` and `platform apply` with the project's files."
             say(f"New or changed, and so not called yet: {', '.join(unpinned)}. {advice}", "yellow")
 
     def answered(call: Call, answer: Result | Error) -> None:

@@ -129,7 +129,7 @@ def calls(
 def lock(context: typer.Context, json: JsonFlag = False) -> None:
     """Ask the Python, MCP and remote Toolsets for their tools, and write the schemas to platform.lock."""
     session = session_of(context, json)
-    locked, changed = session.call(lambda platform: platform.revisions.lock(), local=True)
+    locked, changed = session.call(lambda platform: platform.revisions.lock())
     names = [tool.name for toolset in locked.toolsets.values() for tool in toolset.tools]
     if json:
         session.terminal.out.json({"changed": changed, "tools": names})

@@ -11,6 +11,7 @@ from agentsd.api.connection import Connection
 from agentsd.api.facades import Remote
 from agentsd.contracts.errors import AgentsdError
 from agentsd.manifests.files import FOLDERS
+from agentsd.manifests.lock import Lock
 from agentsd.reconciler.claims import authored
 from agentsd.reconciler.plan import Plan
 from agentsd.reconciler.project import Project
@@ -86,6 +87,12 @@ class RemoteRevisions(Remote):
                 _log.warning("%s", error)
         record: RevisionRecord | None = outcome.revision
         return record
+
+    async def lock(self) -> tuple[Lock, bool]:
+        """The files go unchecked, since they may name tools that only the new lock has."""
+        project = await self._applied.project()
+        lock: Lock = await self.lock_upload(await asyncio.to_thread(pack, project, checked=False))
+        return lock, project.save_lock(lock)
 
     async def _upload(self) -> Upload:
         return await asyncio.to_thread(pack, await self._applied.project())

@@ -86,6 +86,7 @@ OPERATIONS = (
     # Changes
     Op("POST", "/plan", "admin", "revisions.plan_upload", keyless=True),
     Op("POST", "/plan/review", "admin", "revisions.review", body="plan", keyless=True),
+    Op("POST", "/lock", "admin", "revisions.lock_upload", keyless=True),
     Op("POST", "/apply", "admin", "revisions.apply_upload"),
     Op("GET", "/revisions", "read", "revisions.history", page=Page("before", "number")),
     Op("GET", "/revisions/{number}", "read", "revisions.show"),

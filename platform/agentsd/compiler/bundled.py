@@ -79,12 +79,12 @@ def _file(name: str) -> SourceFile:
     return SourceFile(f"bundled/{name}.yaml", bundled.text(name))
 
 
-def wanted_documents(resources: Iterable[Resource], declared: Collection[str], cache: ParseCache) -> list[Document]:
+def wanted_documents(specs: Iterable[JsonObject], declared: Collection[str], cache: ParseCache) -> list[Document]:
     """The bundled Skills and Grants that these name and the project does not define."""
     families = bundled.skill_families()
     wanted: dict[str, set[str]] = {}
-    for resource in resources:
-        for kind, name in _mentions(resource.spec):
+    for spec in specs:
+        for kind, name in _mentions(spec):
             if (family := name.partition("-")[0]) in families and resource_key(kind, name) not in declared:
                 wanted.setdefault(family, set()).add(resource_key(kind, name))
     return [

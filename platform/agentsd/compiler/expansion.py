@@ -23,7 +23,7 @@ _RUN_TIME_FIELDS = {
     "Trigger": {"when", "with", "message", "thread", "user", "key"},
 }
 _RUN_TIME_TOOL_FIELDS = {*REQUEST_FIELDS, "refuse", "error", "result"}
-_RUN_TIME_PAGE_FIELDS = {("pages", "items"), ("pages", "next"), ("pages", "when")}
+_RUN_TIME_PAGE_FIELDS = {("pages", "items"), ("pages", "next"), ("pages", "when"), ("pages", "key")}
 
 
 class Expansion:

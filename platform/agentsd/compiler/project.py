@@ -91,7 +91,7 @@ class Compilation:
         self._suggest = Suggester()
         for document in self._read():
             self._add(document)
-        while included := wanted_documents(self._resources.values(), self._documents.keys(), cache):
+        while included := wanted_documents(self._specs(), self._documents.keys(), cache):
             for document in included:
                 self._add(document)
         self._add_bundled()
@@ -212,9 +212,13 @@ class Compilation:
         else:
             self._resources[key] = Resource(spec, variables)
 
-    def _add_bundled(self) -> None:
+    def _specs(self) -> list[JsonObject]:
+        """Those of broken manifests too, or what they name would be a second error."""
         salvaged = (manifest.model_dump(exclude_defaults=True) for manifest in self._salvaged.values())
-        named = named_in([*(resource.spec for resource in self._resources.values()), *salvaged])
+        return [*(resource.spec for resource in self._resources.values()), *salvaged]
+
+    def _add_bundled(self) -> None:
+        named = named_in(self._specs())
         for name in sorted(named.used | named.denied):
             key = resource_key("Toolset", name)
             if key not in self._documents and self._unreadable is not None and name not in self._unreadable:

@@ -87,7 +87,8 @@ class Toolsets:
             if sources or toolset.source:
                 what = "code" if sources else "source"
                 message = f"{LOCK_FILE} does not describe this {what}, so calls to its tools are not checked"
-                hint = "run `platform tools lock`, and commit the file; `platform apply` does so too"
+                hint = "run `platform tools lock`, and commit the file"
+                hint = f"connect its harness, {hint}" if toolset.remote else f"{hint}; `platform apply` does so too"
                 self._diagnostics.append(document.diagnose(Problem((toolset.source_name,), message, hint, "warning")))
         return resource
 

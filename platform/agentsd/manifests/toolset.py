@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from agentsd.manifests.fields import Duration, Manifest, Name, ProjectPath, SecretName
+from agentsd.manifests.sources.a2a import A2aSource
 from agentsd.manifests.sources.email import EmailSource
 from agentsd.manifests.sources.http import HttpSource
 from agentsd.manifests.sources.mcp import McpSource
@@ -15,7 +16,7 @@ from agentsd.manifests.sources.s3 import S3Source
 from agentsd.manifests.sources.source import Source
 from agentsd.manifests.sources.web import WebSource
 
-SOURCES = ("python", "http", "openapi", "mcp", "remote", "postgres", "email", "s3", "web")
+SOURCES = ("python", "http", "openapi", "mcp", "remote", "postgres", "email", "s3", "web", "a2a")
 
 
 class Toolset(Manifest):
@@ -40,6 +41,7 @@ class Toolset(Manifest):
     email: EmailSource | None = Field(None, description="An SMTP server.")
     s3: S3Source | None = Field(None, description="An S3 bucket.")
     web: WebSource | None = Field(None, description="Searching and reading the web.")
+    a2a: A2aSource | None = Field(None, description="An agent elsewhere that speaks A2A.")
     secrets: list[SecretName] = Field(
         [], description="The secrets that Python tools may read, or that an MCP server has in its environment."
     )

@@ -63,9 +63,9 @@ class Project:
         installed = Installed(BUILTIN_SPECS, self._models.knows, self._models.provider_meant)
         return self._read(lambda files: self._compilation(files, lock).check(installed), on_read)
 
-    def draft(self) -> Revision:
+    def draft(self, on_read: OnRead | None = None) -> Revision:
         """As much of the files as can be read, unchecked."""
-        return self._read(lambda files: self._compilation(files, None).revision)
+        return self._read(lambda files: self._compilation(files, None).revision, on_read)
 
     def earlier(self, root: Path) -> Revision:
         """Like `draft`, for a copy of the project as it once was. It may not have had this environment yet."""

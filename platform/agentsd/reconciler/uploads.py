@@ -31,10 +31,11 @@ class Upload(Struct, frozen=True, forbid_unknown_fields=True):
     source: git.Source = git.Source()
 
 
-def pack(project: Project) -> Upload:
-    """The files that compiling reads, and no others. Raises ProjectError if they have errors."""
+def pack(project: Project, *, checked: bool = True) -> Upload:
+    """The files that compiling reads, and no others. If `checked`, raises ProjectError if they have errors."""
     readings: list[ProjectFiles] = []
-    knowledge = project.compile(on_read=readings.append).revision.knowledge.resources.values()
+    revision = project.compile(on_read=readings.append).revision if checked else project.draft(readings.append)
+    knowledge = revision.knowledge.resources.values()
     read, again = readings[-1], ProjectFiles(project.root)
     documents = {path: (project.root / path).read_bytes() for it in knowledge for path in it.sources}
     texts = ((path, again.read(path)) for path in (*read.manifests(), *read.includes) if path not in documents)

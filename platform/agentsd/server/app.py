@@ -5,16 +5,25 @@ from starlette.types import ASGIApp
 
 from agentsd.server.api import RouteUndecoded, api_routes
 from agentsd.server.auth import RequireToken
+from agentsd.server.dashboard.routes import dashboard_routes
 from agentsd.server.harness import harness_routes
 from agentsd.server.hooks import hook_routes
 from agentsd.server.http import HANDLED, handle_error
 from agentsd.server.probes import probe_routes
+from agentsd.server.protocols.routes import protocol_routes
 from agentsd.service.daemon import Daemon
 from agentsd.service.keyring import Keyring
 
 
 def create_app(daemon: Daemon) -> ASGIApp:
-    routes = [*hook_routes(daemon), *api_routes(daemon.platform), *probe_routes(daemon), *harness_routes(daemon)]
+    routes = [
+        *hook_routes(daemon),
+        *api_routes(daemon.platform),
+        *probe_routes(daemon),
+        *harness_routes(daemon),
+        *protocol_routes(daemon),
+        *dashboard_routes(daemon),
+    ]
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(HANDLED, handle_error))
     app.router.redirect_slashes = False
     return RequireToken(RouteUndecoded(app), Keyring(daemon.platform.core.store, daemon.token))

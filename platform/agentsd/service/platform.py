@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from agentsd.service.applied import Applied
     from agentsd.service.artifacts import Artifacts
     from agentsd.service.distillation import Distillation
+    from agentsd.service.editor import Editor
     from agentsd.service.health import Health
     from agentsd.service.host import Host
     from agentsd.service.items import Items
@@ -178,6 +179,12 @@ class Platform(Shortcuts):
         from agentsd.service.host import Host
 
         return Host(self.core)
+
+    @cached_property
+    def editor(self) -> "Editor":
+        from agentsd.service.editor import Editor
+
+        return Editor(self.core)
 
     @cached_property
     def health(self) -> "Health":

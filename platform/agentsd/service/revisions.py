@@ -105,6 +105,11 @@ class Revisions:
         """Refresh `platform.lock`, which runs the toolsets' code. Also says whether it changed."""
         return await self.reconciler.lock()
 
+    async def lock_upload(self, project: Upload) -> Lock:
+        """The platform.lock for the files of a project. It runs their code, and pins what harnesses registered here."""
+        async with unpacked(project, self._core.project.environment) as files:
+            return (await self._reconciler_of(files).lock())[0]
+
     async def history(self, limit: int = 50, *, before: int | None = None) -> Sequence[RevisionRecord]:
         """The revisions, newest first. `before` is the number of the last of the page before."""
         if not (live := await self._core.live()):

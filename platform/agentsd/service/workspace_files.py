@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 
 from agentsd.contracts.errors import Conflict, Failure, InvalidInput
 from agentsd.contracts.values import well_formed
+from agentsd.policy.file_denials import FileDenials
 from agentsd.service.shared_folder import Blob, SharedFolder, blob_of
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
@@ -24,6 +25,8 @@ class _Bounds(NamedTuple):
     workspace: Path
     territory: Territory
     identity: str
+    file_denials: FileDenials
+    """Empty: a snapshot is a person's doing, so no grant bears on it."""
 
     def unreachable(self, path: Path) -> bool:
         return self.territory.unreachable(path, self.identity)
@@ -40,7 +43,7 @@ class Change(NamedTuple):
 
 class WorkspaceFiles:
     def __init__(self, territory: Territory, identity: str, declared: str | None, *, per_run: bool) -> None:
-        bounds = _Bounds(territory.workspace(identity, declared), territory, identity)
+        bounds = _Bounds(territory.workspace(identity, declared), territory, identity, FileDenials())
         self._workspace = Workspace(cast(CallContext, bounds))
         self._per_run = per_run
         self.root = self._workspace.root

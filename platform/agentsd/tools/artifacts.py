@@ -20,6 +20,7 @@ from agentsd.tools.tool import CallContext
 MAX_BYTES = 100 * 2**20
 
 _MARK = re.compile(r"-[0-9a-f]{12}(?=(\.\w+)?$)")
+_NAMED = re.compile(ARTIFACT_PREFIX + r"([\w-]{1,48}-[0-9a-f]{12}(?:\.[\w-]{1,8})?)")
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 _MEDIA_TYPES = {
     ".docx": f"{_OFFICE}.wordprocessingml.document",
@@ -60,14 +61,19 @@ async def keep(folder: StateFolder, context: CallContext, file: File) -> JsonObj
         name = await asyncio.to_thread(_write, folder.artifacts, context.root, file)
     except OSError as error:
         raise ToolError(f"{file.name} cannot be kept: {error.strerror}") from None
-    kept = {
-        "artifact": ARTIFACT_PREFIX + name,
-        "name": name,
-        "media_type": media_type(name),
-        "bytes": len(file.content),
-    }
+    kept = _described(name, len(file.content))
     context.record(events.ARTIFACT_KEPT, kept)
     return kept
+
+
+async def adopt(folder: StateFolder, result: str, maker: str | None, root: str) -> list[JsonObject] | None:
+    """Copy to a run the artifacts that another's cached result names, and describe them. None if one is gone."""
+    if not (names := sorted(set(_NAMED.findall(result)))):
+        return []
+    try:
+        return [await asyncio.to_thread(_copy, folder.artifacts, maker, root, it) for it in names] if maker else None
+    except OSError:
+        return None
 
 
 def resolved(given: str | list[str], context: CallContext) -> str | list[str]:
@@ -97,6 +103,17 @@ async def load(folder: StateFolder, context: CallContext, given: str | Sequence[
             raise ToolError(f"{one} is too large: the call's files may hold {most >> 20} MiB in all")
         files.append(File(_MARK.sub("", name) if is_artifact else PurePosixPath(name).name, content))
     return files
+
+
+def _described(name: str, size: int) -> JsonObject:
+    return {"artifact": ARTIFACT_PREFIX + name, "name": name, "media_type": media_type(name), "bytes": size}
+
+
+def _copy(artifacts: Path, maker: str, root: str, name: str) -> JsonObject:
+    content = _read(artifacts / maker, name, MAX_BYTES)
+    with fs_disk.folder(artifacts, root, create=True) as holder:
+        fs_disk.replace(holder, name, content)
+    return _described(name, len(content))
 
 
 def _write(artifacts: Path, root: str, file: File) -> str:

@@ -32,11 +32,14 @@ class Guard:
     def __init__(self, toolset: Toolset, opened: Opened, breaker: Breaker, slots: asyncio.Semaphore | None) -> None:
         self._toolset = toolset
         self._prepare = opened.prepare
+        self._independent = opened.independent
         self._breaker = breaker
         self._slots = slots
 
     def around(self, tool: Tool) -> Tool:
         limit, breaker = time_limit(self._toolset, tool.spec), self._breaker
+        if tool.spec.name in self._independent:
+            return replace(tool, spec=replace(tool.spec, timeout=limit), turn=self._slot if self._slots else None)
 
         async def call(arguments: JsonObject, context: CallContext) -> object:
             self._check()
@@ -62,9 +65,14 @@ class Guard:
         return replace(tool, spec=replace(tool.spec, timeout=limit), call=call, turn=turn)
 
     @asynccontextmanager
+    async def _slot(self) -> AsyncIterator[None]:
+        async with self._slots or nullcontext():
+            yield
+
+    @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
         """All the waiting that comes before a call is sent."""
-        async with self._slots or nullcontext():
+        async with self._slot():
             self._check()
             try:
                 if self._prepare:

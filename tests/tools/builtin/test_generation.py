@@ -1,4 +1,5 @@
 import base64
+import shutil
 
 import pytest
 
@@ -128,3 +129,18 @@ async def test_what_may_not_be_read_chosen_or_afforded_reaches_no_model(project,
 async def test_an_answer_that_is_cut_off_or_empty_is_a_failure(project, model, reply, problem):
     model.say("Once upon" if reply else " ", **reply)
     assert problem in (await run_skill(project, "x: {tool: llm.generate, with: {prompt: Write}}")).error
+
+
+async def test_a_cached_result_brings_its_artifact_or_is_made_again(project, studio):
+    steps = """
+        say: {tool: speech.tts, with: {text: Hello there, format: wav}, cache: 1h}
+        hear: {tool: speech.asr, with: {audio: "{{ steps.say.artifact }}"}}
+    """
+    async with project.applied(one_skill(steps)) as platform:
+        for requests, removed in ((2, False), (3, True), (5, False)):
+            run = await platform.run("a", skill="s")
+            assert (run.error, len(studio.requests)) == (None, requests)
+            [sound] = await platform.artifacts.list(run.id)
+            assert (await platform.artifacts.get(run.id, sound.name)).content == SOUND
+            if removed:
+                shutil.rmtree(platform.core.folder.artifacts)

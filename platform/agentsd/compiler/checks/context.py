@@ -98,7 +98,10 @@ class CheckContext:
 
     def check_name(self, place: Place, kind: str, name: str) -> Iterator[Problem]:
         if self.missing(kind, name):
-            yield Problem(place, f"unknown {kind.lower()} '{name}'", self.suggest(name, self._names.get(kind, ())))
+            hint = self.suggest(name, self._names.get(kind, ()))
+            if not hint and kind in ("Skill", "Grant"):
+                hint = self.suggest(name, bundled.skill_families())
+            yield Problem(place, f"unknown {kind.lower()} '{name}'", hint)
 
     def check_model(self, place: Place, name: str | None) -> Iterator[Problem]:
         if name is not None and self.missing("Model", name) and not self.installed.knows_model(name):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agentsd.compiler.bundled import is_bundled
 from agentsd.compiler.checks.context import CheckContext
+from agentsd.compiler.revision import resource_key
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import encode
@@ -63,7 +64,7 @@ def _check_spellings(place: Place, rule: Rule, specs: list[ToolSpec]) -> Iterato
 
 
 def ungranted_steps(agent: Agent, context: CheckContext) -> Iterator[tuple[str, Problem]]:
-    """The steps, by skill, that would be denied when this agent runs them."""
+    """The steps that would be denied when this agent runs them, each with the key of the manifest to show."""
     catalog = context.catalog
     if any(isinstance(entry, str) and entry not in context.revision.grants for entry in agent.grants):
         return  # its rules are not all known
@@ -83,9 +84,9 @@ def ungranted_steps(agent: Agent, context: CheckContext) -> Iterator[tuple[str, 
                     seen.add(called)
                     pending.append(called)
         if denials and is_bundled(skill):
-            yield from ((skill.name, problem) for problem in _in_one(agent, skill, denials))
+            yield from ((resource_key("Agent", agent.name), problem) for problem in _in_one(agent, skill, denials))
         else:
-            yield from ((skill.name, denial.problem) for denial in denials)
+            yield from ((resource_key("Skill", skill.name), denial.problem) for denial in denials)
 
 
 class _Denial(NamedTuple):
@@ -97,14 +98,17 @@ class _Denial(NamedTuple):
 
 def _in_one(agent: Agent, skill: Skill, denials: list[_Denial]) -> Iterator[Problem]:
     """A bundled skill has a Grant of its family's name. Denying a tool that it can do without is no mistake."""
-    yield from (it.problem for it in denials if it.rules.denies and it.step.on_error == "fail")
+    for it in denials:
+        if it.rules.denies and it.step.on_error == "fail":
+            message = f"{it.problem.message}, which the skill '{skill.name}' needs"
+            yield Problem(("grants",), message, it.problem.hint, it.problem.severity, at_key=True)
     if missing := [it.tool for it in denials if not it.rules.denies]:
         grant = skill.name.partition("-")[0]
-        message = f"the agent '{agent.name}' runs it, but is not granted {', '.join(missing)}"
+        message = f"the agent '{agent.name}' is not granted what the skill '{skill.name}' calls: {', '.join(missing)}"
         hint = "allow each, or deny those that it is to do without"
         if grant not in agent.grants:
-            hint = f"add to the `grants` of '{agent.name}':  - {grant}"
-        yield Problem(("name",), message, hint)
+            hint = f"add to its `grants`:  - {grant}"
+        yield Problem(("skills",), message, hint, at_key=True)
 
 
 def _named_skills(agent: Agent, context: CheckContext) -> Iterator[str]:

@@ -36,9 +36,7 @@ def check_project(manifests: Mapping[str, Manifest], context: CheckContext) -> I
             elif (heir := renamed.setdefault(former, manifest.name)) != manifest.name:
                 yield key, Problem(("renamed_from",), f"'{heir}' was also renamed from '{manifest.renamed_from}'")
         if isinstance(manifest, Agent) and key in context.revision.resources:
-            yield from (
-                (resource_key("Skill", skill), problem) for skill, problem in ungranted_steps(manifest, context)
-            )
+            yield from ungranted_steps(manifest, context)
     yield from ((resource_key("Skill", skill), problem) for skill, problem in endless_recursion(context))
 
 

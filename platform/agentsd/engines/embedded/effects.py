@@ -16,9 +16,12 @@ from agentsd.engines.embedded.tool_calls import call_tool, only_reads
 from agentsd.policy.globs import matcher
 from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, Recalled, ToolCall, Waiting
 from agentsd.store.cache import ReadCache
+from agentsd.tools import artifacts
 
 _T = TypeVar("_T")
 _LASTING = (events.THREAD_SAID, events.CACHE_SET)
+_SIFTED = ("fs.", "shell.", "code.")
+"""These leave out the files that rules deny, so their results depend on the grants."""
 
 BRIEF_SLEEP = 60.0
 """A run stays in memory through a sleep that is no longer than this."""
@@ -94,10 +97,15 @@ class JournalEffects:
             run = self._run
             slot = digest([run.history.identity, run.history.origin.user, await self._circumstances(tool), subject])
             found = await run.services.store.ask(ReadCache(slot, lifetime))
-            self._outcomes[key] = Recalled(None, decode(found[0])) if found else Recalled(slot)
-            if found:
-                run.record(events.CACHE_HIT, key, None, found[0])
+            files = await artifacts.adopt(run.services.store.folder, *found[0], run.root) if found else None
+            if files is not None:
+                [(result, _)] = found
+                for file in files:
+                    run.record(events.ARTIFACT_KEPT, key, encode(file))
+                self._outcomes[key] = Recalled(None, decode(result))
+                run.record(events.CACHE_HIT, key, None, result)
             else:
+                self._outcomes[key] = Recalled(slot)
                 run.record(events.CACHE_MISSED, key, encode({"key": slot}))
         recalled: Recalled = self._outcomes[key]
         return recalled
@@ -106,7 +114,7 @@ class JournalEffects:
         """All that a result depends on beside its arguments or prompt. A plain tool's outlasts a revision."""
         run, origin, task = self._run, self._run.history.origin, self._run.history.task
         files = [run.caller.workspace, run.caller.own_folder]
-        if tool and not is_intrinsic(tool):
+        if tool and not is_intrinsic(tool) and not tool.startswith(_SIFTED):
             return [run.deployment.revision.toolsets.resources.get(tool.partition(".")[0]), files]
         revisions = [run.deployment.record.digest, (await run.services.deployments.current()).record.digest]
         return [

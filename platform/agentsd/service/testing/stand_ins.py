@@ -5,6 +5,8 @@ from functools import partial
 from itertools import count
 from typing import Any, NoReturn
 
+from msgspec.structs import replace
+
 from agentsd.compiler.catalog import is_intrinsic
 from agentsd.contracts.errors import Failure, InvalidInput
 from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote, Usage
@@ -96,5 +98,5 @@ async def stand_in(deployment: Deployment, sources: ToolSources, script: Script,
                 original = (await sources.open(family, toolsets.resources[family])).tools[name]
             ready[name] = Tool(spec, partial(answer, name), original.resolve if original else None)
         elif family in ("shell", "code"):
-            ready[name] = Tool(spec, partial(confined, ready[name]), ready[name].resolve)
+            ready[name] = replace(ready[name], call=partial(confined, ready[name]))
     deployment.program.stood_in = script.tools

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
-from agentsd.policy.file_denials import Access, FileDenials
+from agentsd.policy.file_denials import Access
 from agentsd.tools.territory import has_private_name
 from agentsd.tools.tool import CallContext
 
@@ -17,8 +17,7 @@ class Workspace:
     def __init__(self, context: CallContext) -> None:
         self.context = context
         self.root = Path(os.path.realpath(context.workspace))
-        # A snapshot is a person's doing and no call, so no grant bears on it.
-        self._denials: FileDenials = getattr(context, "file_denials", None) or FileDenials()
+        self._denials = context.file_denials
 
     def resolve(self, path: str, *, changing: bool = False, follow: bool = True) -> str:
         """Like `locate`, for a file that is to be read or, with `changing`, written or removed."""

@@ -23,3 +23,5 @@ class Opened(NamedTuple):
     """Asks the source which tools it has now, where `tools` are the pinned ones."""
     listen: Callable[[Callable[[JsonObject], None]], Awaitable[None]] | None = None
     """Hands over the source's notifications for as long as its connection lasts."""
+    independent: frozenset[str] = frozenset()
+    """The tools that do not reach the source itself, so that its circuit breaker neither stops nor hears them."""

@@ -13,7 +13,8 @@ from agentsd.tools.tool import CallContext
 
 async def open_source(toolset: Toolset, resource: Resource, supplies: Supplies) -> Opened:
     assert toolset.web
-    return methods.opened(toolset, _Web(toolset.web, supplies))
+    opened = methods.opened(toolset, _Web(toolset.web, supplies))
+    return opened._replace(independent=frozenset({f"{toolset.name}.fetch"}))
 
 
 class _Web:

@@ -1,0 +1,5 @@
+"""Commands for protocols."""
+
+import typer
+
+app = typer.Typer()
