@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +14,10 @@ from agentsd.compiler.revision import Revision, resource_key
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, NotFound
 from agentsd.contracts.events import Row
+from agentsd.contracts.tools import ToolSpec
 from agentsd.runtime.program import Program
 from agentsd.store.agents import StoppedAgents
-from agentsd.store.revisions import GetRevision, StoredRevision
+from agentsd.store.revisions import GetRevision, RevisionRecord, StoredRevision
 from agentsd.store.schedules import PausedTriggers
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
@@ -39,15 +41,18 @@ class Site(NamedTuple):
     secrets: Secrets
     builtins: Iterable[Tool]
     sources: ToolSources
+    host_tools: Callable[[], Iterable[Tool]]
+    """Makes the tools that only the host has."""
 
 
 class Deployment:
-    def __init__(self, stored: StoredRevision, site: Site, state: Path) -> None:
+    def __init__(self, stored: StoredRevision, site: Site, state: Path, specs: Iterable[ToolSpec] = ()) -> None:
+        """`specs` are those of the site's tools that are not in the standard library."""
         self.record = stored.record
         self.number = stored.record.number
         self.includes = stored.includes
-        self.revision = Revision.from_json(stored.content)
-        self.catalog = Catalog(self.revision, BUILTIN_SPECS)
+        self.revision = self._read(stored.content)
+        self.catalog = Catalog(self.revision, (*BUILTIN_SPECS, *specs))
         self.program = Program(self.catalog)
         self.toolbox = Toolbox(self.revision, site.builtins, site.sources)
         self.territory = Territory(site.root, state, site.states, stored.includes)
@@ -58,6 +63,18 @@ class Deployment:
         for name in self.revision.secret_names():
             with suppress(Failure):  # whatever needs the secret will say so
                 site.secrets.get(name)
+
+    def _read(self, content: str) -> Revision:
+        return Revision.from_json(content)
+
+    @property
+    def callees(self) -> "Deployment":
+        """The one on which the agents that its runs call are run."""
+        return self
+
+    def authority(self, deployments: "Deployments") -> "Deployments":
+        """Where its runs look for the current grants and budgets."""
+        return deployments
 
     @cached_property
     def meters_daily_calls(self) -> frozenset[str]:
@@ -92,7 +109,7 @@ class Deployment:
 class Deployments:
     def __init__(self, store: Store, site: Site) -> None:
         self._store = store
-        self._site = site
+        self.site = site
         self._loaded: WeakValueDictionary[int, Deployment] = WeakValueDictionary()
         self._loading = asyncio.Lock()
         self.last: Deployment | None = None
@@ -133,8 +150,27 @@ class Deployments:
             assert stored
             return self._adopt(stored)
 
+    @cached_property
+    def blank(self) -> Deployment:
+        """Revision 0, the empty project. Only the host runs beside it."""
+        revision = Revision({})
+        record = RevisionRecord(
+            number=0,
+            digest=revision.digest,
+            project="",
+            environment="",
+            applied_at=datetime.fromtimestamp(0, UTC),
+            applied_by="",
+            how="",
+            commit=None,
+            committed_at=None,
+            dirty=False,
+            summary="",
+        )
+        return self._adopt(StoredRevision(record, {}, [], revision.to_json()))
+
     def _adopt(self, stored: StoredRevision) -> Deployment:
-        deployment = self._loaded.get(stored.record.number) or Deployment(stored, self._site, self._store.folder.path)
+        deployment = self._loaded.get(stored.record.number) or Deployment(stored, self.site, self._store.folder.path)
         self._loaded[deployment.number] = deployment
         return deployment
 

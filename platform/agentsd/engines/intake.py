@@ -3,20 +3,30 @@
 from agentsd.contracts.errors import InvalidInput, NotFound, unknown
 from agentsd.contracts.runs import Origin, Task
 from agentsd.engines.deployments import Deployment
+from agentsd.engines.hosting import HOST
 
 MAX_LABEL_LENGTH = 512
+
+
+def check_label(field: str, label: str) -> None:
+    if not (0 < len(label) <= MAX_LABEL_LENGTH and label.isprintable()):
+        raise InvalidInput(f"a {field} is a line of between 1 and {MAX_LABEL_LENGTH} characters")
 
 
 def check_request(deployment: Deployment, origin: Origin, task: Task) -> None:
     revision, agent, skill = deployment.revision, origin.agent, origin.skill
     if agent not in revision.agents:
+        if agent == HOST:
+            raise NotFound("the host is no agent of the project; talk to it with `platform host`, or POST /api/v1/chat")
+        if not deployment.number:
+            raise NotFound("nothing has been applied yet; run `platform apply`")
         raise NotFound(unknown("agent", agent, revision.agents))
     for field, text in (("message", task.message), ("thread", origin.thread), ("user", origin.user)):
         if not isinstance(text, (str, type(None))):
             raise InvalidInput(f"a {field} is text, not {type(text).__name__}")
     for field, label in (("thread", origin.thread), ("user", origin.user)):
-        if label is not None and not (0 < len(label) <= MAX_LABEL_LENGTH and label.isprintable()):
-            raise InvalidInput(f"a {field} is a line of between 1 and {MAX_LABEL_LENGTH} characters")
+        if label is not None:
+            check_label(field, label)
     if origin.tool is not None:  # the gate decides the rest, so that a denial is on record
         if origin.tool not in deployment.catalog:
             raise NotFound(unknown("tool", origin.tool, deployment.catalog))

@@ -33,7 +33,7 @@ class Agents:
         return await self._switch(agent, "on_start")
 
     async def _switch(self, agent: str, hook: Hook) -> Switched:
-        live, stopped = await self._core.current(), hook == "on_stop"
+        live, stopped = await self._core.applied(), hook == "on_stop"
         if agent not in live.revision.agents:
             raise NotFound(unknown("agent", agent, live.revision.agents))
         changed = await self._core.store.ask(SetStopped(live.identity(agent), stopped, whoami()))

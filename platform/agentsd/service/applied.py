@@ -69,18 +69,26 @@ def stopped_agents(core: Core, live: Deployment) -> list[str]:
     return [name for name in live.revision.agents if live.identity(name) in core.deployments.stopped]
 
 
+async def reload_of(core: Core) -> JsonObject | None:
+    """What the server's `--watch` made of the files, if it is watching."""
+    if not core.folder.server_lock.held:
+        return None
+    reports = await core.store.ask(Timeline(1, types=(events.RELOAD_CHANGED, events.SERVER_STARTED)))
+    return next((Event.of(row).data for row in reports if row[5] == events.RELOAD_CHANGED), None)
+
+
 class Applied:
     def __init__(self, core: Core) -> None:
         self._core = core
 
     async def agents(self) -> Sequence[AgentSummary]:
         """The agents, with what each may use."""
-        live = await self._core.current()
+        live = await self._core.applied()
         return self._summaries(live, live.revision.agents)
 
     async def agent(self, name: str) -> AgentSummary:
         """An agent, with what it may use."""
-        live = await self._core.current()
+        live = await self._core.applied()
         if name not in live.revision.agents:
             raise NotFound(unknown("agent", name, live.revision.agents))
         return self._summaries(live, [name])[0]
@@ -104,7 +112,7 @@ class Applied:
         for agent in await self.agents():
             for skill in agent.skills:
                 users.setdefault(skill, []).append(agent.name)
-        skills = (await self._core.current()).revision.skills
+        skills = (await self._core.applied()).revision.skills
         return [
             SkillSummary(name, it.description, it.inputs, list(it.steps), users.get(name, []))
             for name, it in skills.items()
@@ -119,7 +127,7 @@ class Applied:
         return (await self._skills_with(name))[name].inputs
 
     async def _skills_with(self, name: str) -> Manifests[Skill]:
-        skills = (await self._core.current()).revision.skills
+        skills = (await self._core.applied()).revision.skills
         if name not in skills:
             raise NotFound(unknown("skill", name, skills))
         return skills
@@ -154,9 +162,6 @@ class Applied:
         runs: Counter[str] = Counter()
         for group in await core.store.ask(CountUnfinished()) if live else ():
             runs[group.status] += group.count
-        reports = (
-            await core.store.ask(Timeline(1, types=(events.RELOAD_CHANGED, events.SERVER_STARTED))) if serving else []
-        )
-        reload = next((Event.of(row).data for row in reports if row[5] == events.RELOAD_CHANGED), None)
+        reload = await reload_of(core)
         record, stopped = (live.record, stopped_agents(core, live)) if live else (None, [])
         return Status(core.project.environment, record, await self.files(), serving, reload, dict(runs), stopped)

@@ -11,14 +11,17 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, NotFound, Overloaded, unknown
 from agentsd.engines.deployments import Deployment, Deployments, Site
 from agentsd.engines.embedded.engine import EmbeddedEngine
+from agentsd.engines.hosting import HOST
 from agentsd.models.gateway import Gateway
 from agentsd.reconciler.project import Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
+from agentsd.store.timeline import Timeline
 from agentsd.store.vault import Vault
 from agentsd.supplies import Spender, Supplies
 from agentsd.tools.library import builtin_tools
+from agentsd.tools.tool import Tool
 from agentsd.tools.toolbox import ToolSources
 
 _T = TypeVar("_T")
@@ -50,8 +53,13 @@ class Core:
 
     @cached_property
     def deployments(self) -> Deployments:
-        site = Site(self.root, self.project.states, self.secrets, builtin_tools(self), self.sources)
+        site = Site(self.root, self.project.states, self.secrets, builtin_tools(self), self.sources, self._host_tools)
         return Deployments(self.store, site)
+
+    def _host_tools(self) -> tuple[Tool, ...]:
+        from agentsd.service.authoring.tools import host_tools
+
+        return host_tools(self)
 
     @cached_property
     def engine(self) -> EmbeddedEngine:
@@ -69,7 +77,19 @@ class Core:
             )
         return live
 
+    async def visible(self) -> Deployment | None:
+        """The revision by which runs are shown. The host has runs before the first apply, and it is then empty."""
+        if live := await self.live():
+            return live
+        if "store" in self.__dict__ and (await self.store.ask(Timeline(1, HOST))) != []:
+            return self.deployments.blank
+        return None
+
     async def current(self) -> Deployment:
+        """Like `visible`, but it raises where that gives None."""
+        return await self.visible() or await self.applied()
+
+    async def applied(self) -> Deployment:
         if live := await self.live():
             return live
         raise NotFound(f"nothing has been applied in {self.project.root} yet; run `platform apply`")
@@ -77,7 +97,7 @@ class Core:
     async def identity(self, agent: str) -> str:
         """Where an agent's data is kept, even if the agent has been deleted."""
         live = await self.current()
-        if f"Agent/{agent}" not in live.identities:
+        if agent != HOST and f"Agent/{agent}" not in live.identities:
             raise NotFound(unknown("agent", agent, live.revision.agents))
         return live.identity(agent)
 

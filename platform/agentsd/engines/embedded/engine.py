@@ -24,6 +24,7 @@ from agentsd.engines.embedded.pools import Pools
 from agentsd.engines.embedded.run import Services
 from agentsd.engines.embedded.spender import SideCalls, Traffic
 from agentsd.engines.embedded.spending import Spending
+from agentsd.engines.hosting import HOST, MANIFESTS_KEPT, HostDeployment
 from agentsd.manifests.agent import Budget
 from agentsd.policy.budget import Meter
 from agentsd.store.runs import Claim
@@ -75,6 +76,9 @@ class EmbeddedEngine:
         here = not (detached or self.draining or self._store.served_elsewhere)
         origin = replace(origin, owner=self._store.folder.owner if here else None)
         history = queue(self._services, deployment.identity(origin.agent), origin, task)
+        if isinstance(deployment, HostDeployment):
+            kept = deployment.revision.to_json()
+            self._store.append((history.created_at, history.id, history.id, HOST, MANIFESTS_KEPT, None, None, kept))
         if origin.key:
             self.overlaps.join(history.id, origin.key)
         if here:
@@ -199,7 +203,7 @@ class EmbeddedEngine:
             try:
                 rows = await self._store.ask(RunEvents(execution.root))
                 loaded = histories(rows)
-                deployment = await self._services.deployments.numbered(loaded[execution.root].origin.revision)
+                deployment = await self._deployment_of(loaded[execution.root].origin, rows)
                 break
             except StoreError as error:
                 _log.error("the run %s cannot be loaded yet: %s", execution.root, error)
@@ -208,6 +212,14 @@ class EmbeddedEngine:
         for row in self._early.pop(execution.root):
             execution.steer(row)
         return deployment
+
+    async def _deployment_of(self, origin: Origin, rows: list[Row]) -> Deployment:
+        deployments = self._services.deployments
+        applied = await deployments.numbered(origin.revision) if origin.revision else deployments.blank
+        if origin.agent != HOST:
+            return applied
+        kept = next(row[8] for row in rows if row[5] == MANIFESTS_KEPT)
+        return HostDeployment(kept or "", applied, deployments.site, self._store.folder.path)
 
     def _notice(self, rows: list[Row] | None) -> None:
         if rows is None:

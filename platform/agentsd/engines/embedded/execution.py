@@ -109,14 +109,18 @@ class Execution:
     async def _take_seat(self, history: History, deployment: Deployment) -> bool:
         """False if its agent is stopped."""
         origin, deployments = history.origin, self._services.deployments
-        current = deployments.known or await deployments.current()
+        authority = deployment.authority(deployments)
+        current = authority.known or await authority.current()
         agent = current.revision.agents.get(current.name(history.identity)) or deployment.revision.agents[origin.agent]
         if origin.hook not in ("on_start", "on_stop"):
             await self._seat.take(history.identity, agent.concurrency, origin.user or origin.trigger)
         return history.identity not in deployments.stopped or bool(origin.hook)
 
     def _activate(self, history: History, deployment: Deployment, caller: ActiveRun | None) -> ActiveRun:
-        return ActiveRun(history, deployment, self._services, self._branches, self.flow, self._seat, caller)
+        services = self._services
+        if (authority := deployment.authority(services.deployments)) is not services.deployments:
+            services = services._replace(deployments=authority)
+        return ActiveRun(history, deployment, services, self._branches, self.flow, self._seat, caller)
 
     async def _execute(self, run: ActiveRun, frame: Frame) -> None:
         history = run.history
@@ -167,7 +171,7 @@ class Execution:
                     except Failure as late:
                         return Failed(late.message, late.fault)
                 await self._execute(
-                    self._activate(child, parent.deployment, parent), Frame(call.deadline, None, call.depth)
+                    self._activate(child, parent.deployment.callees, parent), Frame(call.deadline, None, call.depth)
                 )
         if child.status == "succeeded":
             return child.output
@@ -191,7 +195,7 @@ class Execution:
         )
         if call.background:
             origin = replace(origin, callers=parent.lineage, budgets=tuple(parent.spending.share()), depth=call.depth)
-            run_id = self._submit(parent.deployment, origin, task)
+            run_id = self._submit(parent.deployment.callees, origin, task)
         else:
             child = queue(self._services, identity, origin, task, self.root)
             run_id, self.histories[child.id] = child.id, child
