@@ -1,6 +1,7 @@
 """Which items hold which terms."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,14 +41,9 @@ class Postings:
 
     def add(self, texts: Sequence[str], start: int) -> Column:
         """Index texts at the places from `start` on, and return how many terms each has."""
-        # A list for each text would outlive young collections, and bring on a full one, which stops every thread.
-        numbers: list[int] = []
-        ends = [0]
-        for text in texts:
-            numbers += map(self._numbers.__getitem__, tokens(text))
-            ends.append(len(numbers))
-        terms = np.array(numbers, np.int64)
-        offsets = np.repeat(np.arange(len(texts)), np.diff(ends))[terms != _NO_TERM]
+        split = list(map(tokens, texts))
+        terms = np.fromiter(map(self._numbers.__getitem__, chain.from_iterable(split)), np.int64)
+        offsets = np.repeat(np.arange(len(texts)), list(map(len, split)))[terms != _NO_TERM]
         run = np.sort(terms[terms != _NO_TERM] << _PLACE_BITS | (offsets + start))
         while self._runs and len(self._runs[-1]) <= min(2 * len(run), _LONGEST_RUN):
             run = np.sort(np.concatenate([self._runs.pop(), run]), kind="stable")
