@@ -5,6 +5,7 @@ python -m benchmarks.triggers [rate] [kills] [events] [idle] [due] [--deliveries
 
 import argparse
 import asyncio
+import gc
 import statistics
 import subprocess
 import sys
@@ -137,6 +138,7 @@ async def due(project, _):
             await it.scheduler.tick()
         return (time.perf_counter() - began) / 10
 
+    gc.set_threshold(300_000, 20, 20)  # as the command sets it
     async with scheduling(project, watcher) as it:
         alone = await cost_of_creating()
         for first in range(0, SCHEDULES, 1000):

@@ -5,6 +5,7 @@ import logging
 from contextlib import closing
 
 from agentsd.server import intake
+from agentsd.service.daemon import Daemon
 from tests.support.hosted import hosted
 from tests.support.sandbox import eventually
 
@@ -76,3 +77,12 @@ async def test_a_waiting_answer_a_stream_and_a_slow_body_end_in_good_order_at_a_
     assert waiting.startswith(b"HTTP/1.1 202") and run.id.encode() in waiting
     assert stream.endswith(b"\r\n0\r\n\r\n")
     assert [it.message for it in caplog.records if it.levelno >= logging.ERROR] == []
+
+
+async def test_a_slow_on_stop_skill_comes_out_of_the_grace_that_waiting_answers_have(project, monkeypatch):
+    left = []
+    async with project.applied(MANIFESTS.replace("name: a,", "name: a, on_stop: nap,")) as platform:
+        drain = platform.core.engine.drain
+        monkeypatch.setattr(platform.core.engine, "drain", lambda grace: left.append(grace) or drain(grace))
+        await Daemon(platform).stop(0.2)
+    assert left[0] < 0.15

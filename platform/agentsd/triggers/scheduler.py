@@ -102,7 +102,8 @@ class Scheduler:
 
     async def _amend(self, live: Deployment, changes: list[Row]) -> None:
         """Take in the schedules that agents made or deleted, with no look at the others."""
-        now, new, gone = self._clock(), {}, set()
+        now, gone = self._clock(), set[str]()
+        new: dict[str, Place] = {}
         for row in changes:
             if row[5] == events.SCHEDULE_DELETED:
                 gone.add(identity := decode(row[7] or "")["id"])
