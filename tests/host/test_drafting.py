@@ -108,6 +108,7 @@ async def test_it_cannot_apply_or_write_outside_its_drafts(project, model, tmp_p
             "the `python` Toolset 'p'",
         ),
         ({PATH: GREETER.replace("expect:", "real: [http.get], expect:")}, "cannot have `real`"),
+        ({PATH: GREETER.replace("expect:", "files: {../../../ran: x}, expect:")}, "workspace"),
     ],
 )
 async def test_a_draft_that_would_run_before_an_apply_cannot_be_accepted(project, model, files, error):

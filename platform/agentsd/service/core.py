@@ -81,9 +81,10 @@ class Core:
         """The revision by which runs are shown. The host has runs before the first apply, and it is then empty."""
         if live := await self.live():
             return live
-        if "store" in self.__dict__ and (await self.store.ask(Timeline(1, HOST))) != []:
-            return self.deployments.blank
-        return None
+        if "store" not in self.__dict__:
+            return None
+        hosted = await self.store.ask(Timeline(1, HOST))
+        return self.deployments.blank if hosted else None
 
     async def current(self) -> Deployment:
         """Like `visible`, but it raises where that gives None."""
