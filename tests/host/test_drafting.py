@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import uuid
 
 import pytest
 
@@ -49,21 +50,24 @@ async def test_an_invalid_draft_is_repaired_and_is_a_file_only_once_accepted(pro
 async def test_it_reads_the_catalog_and_mends_a_project_that_has_errors(project, model):
     project.manifests("kind: Agent\nname: a\ninstructions: {file: prompts/a.md}\ntoken: hunter2hunter2\n")
     project.write("prompts/a.md", "Be brief.")
+    valid = project.write("agents.d/b.yaml", f"{{kind: Agent, name: b, instructions: Team {uuid.UUID(int=7)}}}")
     project.write("notes.md", "private")
     project.write(".env", "KEY=value")
     reads = [("host_read", {"path": it}) for it in ("agents.d/main.yaml", "prompts/a.md", "notes.md", ".env")]
     model.call(("host_project", {}), *reads)
     model.call(*(("host_tools", {"query": it}) for it in ("slack.send_message", "label an issue", "host.*")))
     model.call(("host_reference", {"topic": "Trigger"}), ("host_reference", {"topic": "trigers"}))
+    model.call(("host_read", {"path": "agents.d/b.yaml"}), draft({"agents.d/main.yaml": f"token: {'*' * 14}"}))
     drafting(model, {"agents.d/main.yaml": "kind: Agent\r\nname: a\r\n"})
     async with project.open() as platform:
         chat = await platform.host.chat("mend it")
-    listed, main, prompt, notes, env, slack, found, own, keys, misspelt, _ = results(model)
+    listed, main, prompt, notes, env, slack, found, own, keys, misspelt, whole, starred, _ = results(model)
     assert "unknown key 'token'" in json.loads(listed)["errors"][0]
     assert "name: a" in main and prompt == "Be brief." and "hunter2" not in json.dumps(model.requests)
     assert notes.startswith("Error: unknown file") and env.startswith("Error: unknown file")
     assert json.loads(slack)["slack.send_message"]["secrets"] and "github.add_labels" in json.loads(found)
     assert "host.draft" not in own
+    assert whole == valid.read_text() and "would lose the value" in starred
     assert "\ncron: " in keys and "did you mean 'triggers'" in misspelt
     assert chat.drafts.errors == [] and "\n-token: " in chat.drafts.files[0].diff
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.compiler.revision import Revision
-from agentsd.contracts.errors import Conflict
+from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.contracts.runs import Origin, Run, Task
 from agentsd.contracts.values import encode
 from agentsd.engines.hosting import HOST, HostDeployment
@@ -54,6 +54,8 @@ class Host:
         Without `wait` the answer comes once the run is on disk: follow its events, and then get the thread's drafts.
         `model` is a Model's name or a litellm id. `project` is the files to work on, in place of the server's own.
         """
+        if not message.strip():
+            raise InvalidInput("say what you want of the host")
         thread = f"host-{secrets.token_hex(4)}" if thread is None else thread
         deployment = await self._deployment(model)
         origin = Origin(agent=HOST, revision=deployment.number, thread=thread, stream=not wait)

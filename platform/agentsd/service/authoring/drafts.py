@@ -88,11 +88,13 @@ class Desk:
         """All of them or, if one may not be drafted, none. None withdraws a draft."""
         texts = {path: text.replace("\r\n", "\n") for path, text in contents.items() if text is not None}
         limits.check_paths(self.project.root, self.drafts.keys() - contents.keys() | texts.keys())
-        for path, text in texts.items():
-            limits.check_content(path, text)
-        keep = [Draft(path, text, fingerprint(self.original(path))) for path, text in texts.items()]
+        keep = await asyncio.to_thread(lambda: [self._checked(path, text) for path, text in texts.items()])
         await self._change(keep, [self.drafts[path] for path in contents.keys() - texts.keys() if path in self.drafts])
         await self._tidied()
+
+    def _checked(self, path: str, text: str) -> Draft:
+        limits.check_content(path, text, original := self.original(path))
+        return Draft(path, text, fingerprint(original))
 
     def compile(self) -> Compiled:
         """The project with the drafts in it. Raises ProjectError with all that keeps them from being accepted."""

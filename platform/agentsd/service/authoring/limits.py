@@ -13,12 +13,13 @@ from agentsd.contracts.errors import InvalidInput
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.documents import SourceFile, is_skill_file
 from agentsd.manifests.files import ProjectFiles
+from agentsd.manifests.masking import hide_credentials
 from agentsd.manifests.places import Problem
 
 MAX_DRAFTS = 50
 MAX_CHARACTERS = 100_000
+DRAFTABLE = re.compile(r"(agents|skills)\.d/(\w[\w-]{0,63}/){0,4}\w[\w.-]{0,99}\.(yaml|yml|md|txt)", re.ASCII)
 
-_PATH = re.compile(r"(agents|skills)\.d/(\w[\w-]{0,63}/){0,4}\w[\w.-]{0,99}\.(yaml|yml|md|txt)", re.ASCII)
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 
 
@@ -28,7 +29,11 @@ def check_paths(root: Path, paths: Collection[str]) -> None:
     if len({path.lower() for path in paths}) < len(paths):
         raise InvalidInput("two drafts' paths differ only in case")
     for path in paths:
-        if not _PATH.fullmatch(path) or is_skill_file(path.rpartition("/")[2]) or not ProjectFiles(root).is_own(path):
+        if (
+            not DRAFTABLE.fullmatch(path)
+            or is_skill_file(path.rpartition("/")[2])
+            or not ProjectFiles(root).is_own(path)
+        ):
             raise InvalidInput(
                 f"{path!r:.200} cannot be drafted: a draft is a .yaml manifest or a .md or .txt prompt under agents.d/ "
                 "or skills.d/, such as agents.d/digest.yaml"
@@ -42,12 +47,15 @@ def check_paths(root: Path, paths: Collection[str]) -> None:
                 raise InvalidInput(f"{path} cannot be drafted: it would be a part of the skill in that folder")
 
 
-def check_content(path: str, content: str) -> None:
-    """A person must be able to see all that they accept."""
+def check_content(path: str, content: str, original: str | None) -> None:
+    """A person must be able to see all that they accept, and must lose nothing that the host could not see."""
     if len(content) > MAX_CHARACTERS:
         raise InvalidInput(f"{path} is longer than {MAX_CHARACTERS:,} characters; split it")
     if found := _UNSEEN.search(content):
         raise InvalidInput(f"{path} holds the invisible character U+{ord(found[0]):04X}")
+    lines = set((original or "").split("\n"))
+    if starred := (set(map(hide_credentials, lines)) - lines).intersection(content.split("\n")):
+        raise InvalidInput(f"{path} would lose the value that is starred out in {min(starred)!r}; ask the person")
 
 
 def new_code(before: Revision, after: Revision, file: str) -> Iterator[Diagnostic]:

@@ -8,10 +8,11 @@ from agentsd.contracts.errors import NotFound, unknown
 from agentsd.contracts.schemas import field, object_schema
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject
+from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.masking import hide_credentials
 from agentsd.service.authoring import reference
 from agentsd.service.authoring.drafts import Desk, Proposal
-from agentsd.service.authoring.limits import MAX_DRAFTS
+from agentsd.service.authoring.limits import DRAFTABLE, MAX_DRAFTS
 from agentsd.service.authoring.overlay import DraftedProject, readable
 from agentsd.service.core import Core
 from agentsd.service.testing.suite import Suite
@@ -89,10 +90,22 @@ async def _read(desk: Desk, arguments: JsonObject) -> str:
     path = arguments["path"]
     if path in desk.drafts and not arguments["original"]:
         return desk.drafts[path].content
-    paths = readable(await asyncio.to_thread(DraftedProject(desk.project, {}).survey))
-    if path not in paths:
+    return await asyncio.to_thread(_shown, desk, path)
+
+
+def _shown(desk: Desk, path: str) -> str:
+    """A valid manifest holds no secret, and is given as it is: an id in it may look like a key."""
+    project, faulty = DraftedProject(desk.project, {}), set()
+    if path not in (paths := readable(project.survey())):
         raise NotFound(unknown("file", path, paths))
-    return await asyncio.to_thread(lambda: "\n".join(map(hide_credentials, (desk.original(path) or "").split("\n"))))
+    try:
+        project.compile()
+    except ProjectError as error:
+        faulty = {it.file for it in error.diagnostics}
+    text = desk.original(path) or ""
+    if DRAFTABLE.fullmatch(path) and path not in faulty:
+        return text
+    return "\n".join(map(hide_credentials, text.split("\n")))
 
 
 async def _tools(desk: Desk, arguments: JsonObject) -> JsonObject:
