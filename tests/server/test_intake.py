@@ -82,6 +82,7 @@ async def test_a_waiting_answer_a_stream_and_a_slow_body_end_in_good_order_at_a_
 async def test_a_slow_on_stop_skill_comes_out_of_the_grace_that_waiting_answers_have(project, monkeypatch):
     left = []
     async with project.applied(MANIFESTS.replace("name: a,", "name: a, on_stop: nap,")) as platform:
+        await platform.core.live()
         drain = platform.core.engine.drain
         monkeypatch.setattr(platform.core.engine, "drain", lambda grace: left.append(grace) or drain(grace))
         await Daemon(platform).stop(0.2)
