@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from agentsd.api.authoring import RemoteHost
 from agentsd.api.checkout import RemoteApplied, RemoteRevisions
 from agentsd.api.connection import Connection
 from agentsd.api.facades import LocalOnly, Remote, RemoteRuns, RemoteWaits
@@ -36,6 +37,7 @@ class Client(_Typed):
             runs=runs,
             waits=RemoteWaits(connection, runs),
             applied=applied,
+            host=RemoteHost(connection, applied),
             revisions=RemoteRevisions(connection, applied),
         )
 

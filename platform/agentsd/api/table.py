@@ -83,6 +83,13 @@ OPERATIONS = (
     Op("GET", "/stats", "read", "reports.stats"),
     Op("POST", "/sql", "admin", "reports.sql", keyless=True),
     Op("GET", "/audit", "read", "revisions.audit"),
+    # The host. Whoever talks to it reads the project's files, and may have it call any agent.
+    Op("POST", "/chat", "admin", "host.chat"),
+    Op("GET", "/chat/{thread}/drafts", "admin", "host.drafts"),
+    Op("DELETE", "/chat/{thread}/drafts", "admin", "host.discard"),
+    Op("POST", "/chat/{thread}/accept", "admin", "host.accept"),
+    Op("PUT", "/chat/{thread}/project", "admin", "host.share", body="project"),
+    Op("GET", "/host/manifests", "admin", "host.manifests"),
     # Changes
     Op("POST", "/plan", "admin", "revisions.plan_upload", keyless=True),
     Op("POST", "/plan/review", "admin", "revisions.review", body="plan", keyless=True),

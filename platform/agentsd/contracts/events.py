@@ -61,6 +61,8 @@ WAIT_STARTED: Final = "wait.started"
 WAIT_ANSWERED: Final = "wait.answered"
 WAIT_FINISHED: Final = "wait.finished"
 
+HOST_MANIFESTS: Final = "host.manifests"
+"""Its payload is the revision that a run of the host is on."""
 LOG: Final = "log"
 """A line that a tool logged. Its data has `level`, `logger` and `tool`, and its payload is the text."""
 AGENT_STARTED: Final = "agent.started"

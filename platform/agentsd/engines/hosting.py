@@ -17,8 +17,6 @@ from agentsd.store.revisions import StoredRevision
 HOST: Final = "@host"
 """Its name and its identity. No manifest can have this name."""
 HOST_KEY: Final = resource_key("Agent", HOST)
-MANIFESTS_KEPT: Final = "host.manifests"
-"""The event whose payload is the revision that a run of the host is on."""
 
 
 class HostDeployment(Deployment):

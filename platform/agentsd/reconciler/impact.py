@@ -18,6 +18,7 @@ from agentsd.contracts.errors import Failure
 from agentsd.contracts.events import Event, instant
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
+from agentsd.engines.hosting import HOST
 from agentsd.manifests.schedule import Schedule
 from agentsd.manifests.trigger import Trigger
 from agentsd.reconciler.changes import Change
@@ -124,6 +125,8 @@ async def live_impact(
     names = {identities[f"Agent/{name}"]: name for name in agents}
 
     def denied(identity: str, tool: str, arguments: JsonObject) -> bool:
+        if identity == HOST:  # no revision changes its grants
+            return False
         with suppress(Failure):
             return not (tool in catalog and catalog.rules(names.get(identity, ""), tool).decide(arguments).allowed)
         return True

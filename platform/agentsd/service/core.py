@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, NotFound, Overloaded, unknown
 from agentsd.engines.deployments import Deployment, Deployments, Site
-from agentsd.engines.embedded.engine import EmbeddedEngine
 from agentsd.engines.hosting import HOST
 from agentsd.models.gateway import Gateway
 from agentsd.reconciler.project import Project
@@ -23,6 +22,9 @@ from agentsd.supplies import Spender, Supplies
 from agentsd.tools.library import builtin_tools
 from agentsd.tools.tool import Tool
 from agentsd.tools.toolbox import ToolSources
+
+if TYPE_CHECKING:
+    from agentsd.engines.embedded.engine import EmbeddedEngine
 
 _T = TypeVar("_T")
 
@@ -62,7 +64,9 @@ class Core:
         return host_tools(self)
 
     @cached_property
-    def engine(self) -> EmbeddedEngine:
+    def engine(self) -> "EmbeddedEngine":
+        from agentsd.engines.embedded.engine import EmbeddedEngine
+
         return EmbeddedEngine(self, self.deployments)
 
     async def live(self) -> Deployment | None:

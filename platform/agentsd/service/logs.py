@@ -85,7 +85,7 @@ class Logs:
     async def _page(self, request: tuple[Level, str | None, str | None], limit: int, after: int | None) -> LogPage:
         if not self._core.folder.in_use:
             return LogPage([], 0)
-        found, live = await self._core.store.ask(ReadLog(limit, *request, after)), await self._core.live()
+        found, live = await self._core.store.ask(ReadLog(limit, *request, after)), await self._core.visible()
         lines = []
         for level, row in found.rows:
             event = Event.of(row)

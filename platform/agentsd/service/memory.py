@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from agentsd.contracts.errors import InvalidInput, NotFound
 from agentsd.contracts.values import Json, JsonObject, decode, plain
+from agentsd.engines.hosting import HOST
 from agentsd.engines.intake import MAX_LABEL_LENGTH
 from agentsd.memory import values
 from agentsd.service.core import Core
@@ -91,7 +92,7 @@ class Memory:
         """What agents that no longer exist still remember."""
         live = await self._core.current()
         holdings = (replace(it, agent=live.name(it.agent)) for it in await self._core.store.ask(CountMemory()))
-        return [holding for holding in holdings if holding.agent not in live.revision.agents]
+        return [holding for holding in holdings if holding.agent != HOST and holding.agent not in live.revision.agents]
 
     async def prune(self, agents: Sequence[str], *, by: str | None = None) -> None:
         """Delete the values, conversations, items and graphs of agents that no longer exist."""

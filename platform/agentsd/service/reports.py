@@ -59,7 +59,7 @@ class Reports:
         """Figures for the runs and calls that began within that long."""
         start = time.time() - length_of(since, "since")
         identity = await self._core.identity(agent) if agent else None
-        live = await self._core.live()
+        live = await self._core.visible()
         if live is None:
             return Stats()
         found = await self._core.store.ask(ReadStats(start, identity))

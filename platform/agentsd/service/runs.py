@@ -192,7 +192,7 @@ class Runs:
     ) -> Sequence[Run]:
         """Runs, the newest first. `before` is the id of the last run of the page before."""
         identity = await self._core.identity(agent) if agent else None
-        live = await self._core.live()
+        live = await self._core.visible()
         return (
             [_named(run, live) for run in await self._core.store.ask(ListRuns(limit, identity, status, before))]
             if live
@@ -211,7 +211,7 @@ class Runs:
         """The latest events, oldest first. A type may be a glob, or just its first word."""
         identity = await self._core.identity(agent) if agent else None
         root = (await self.get(run)).root if run else None
-        live = await self._core.live()
+        live = await self._core.visible()
         chosen = tuple(found for pattern in types for found in _event_types(pattern))
         rows = await self._core.store.ask(Timeline(limit, identity, root, chosen, before)) if live else []
         return [_event(row, live) for row in rows if live]

@@ -11,26 +11,8 @@ from agentsd.contracts.runs import Run
 
 if TYPE_CHECKING:
     from agentsd.reconciler.plan import Plan
-    from agentsd.service.agents import Agents
-    from agentsd.service.applied import Applied
-    from agentsd.service.artifacts import Artifacts
-    from agentsd.service.distillation import Distillation
-    from agentsd.service.health import Health
-    from agentsd.service.items import Items
-    from agentsd.service.knowledge import KnowledgeBases
-    from agentsd.service.logs import Logs
-    from agentsd.service.memory import Memory
-    from agentsd.service.reports import Reports
     from agentsd.service.revisions import Revisions
     from agentsd.service.runs import Runs
-    from agentsd.service.secrets import SecretStore
-    from agentsd.service.threads import Threads
-    from agentsd.service.tokens import Tokens
-    from agentsd.service.tools import Tools
-    from agentsd.service.transfer import Transfer
-    from agentsd.service.triggers import Triggers
-    from agentsd.service.upkeep import Upkeep
-    from agentsd.service.waits import Waits
     from agentsd.store.revisions import RevisionRecord
 
 

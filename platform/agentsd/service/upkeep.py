@@ -55,7 +55,7 @@ class Upkeep:
 
     async def backup(self, file: str | os.PathLike[str], *, force: bool = False) -> Backup:
         """Write the store as it is at one moment. The file gets its name only when it is whole."""
-        await self._core.current()
+        await self._core.applied()
         try:
             async with writing_whole(file, SNAPSHOT, self._core.folder, force=force) as draft:
                 await self._core.store.ask(CopyStore(str(draft.parent)))

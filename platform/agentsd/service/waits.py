@@ -52,7 +52,7 @@ class Waits:
     async def list(self, agent: str | None = None, *, limit: int | None = None, after: int = 0) -> Sequence[Wait]:
         """What waits for a person, oldest first. `after` is the id of the last of the page before."""
         identity = await self._core.identity(agent) if agent else None
-        live = await self._core.live()
+        live = await self._core.visible()
         if live is None:
             return []
         waits = filter(is_open, await self._core.store.ask(ListWaits()))

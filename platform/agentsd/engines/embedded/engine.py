@@ -24,7 +24,7 @@ from agentsd.engines.embedded.pools import Pools
 from agentsd.engines.embedded.run import Services
 from agentsd.engines.embedded.spender import SideCalls, Traffic
 from agentsd.engines.embedded.spending import Spending
-from agentsd.engines.hosting import HOST, MANIFESTS_KEPT, HostDeployment
+from agentsd.engines.hosting import HOST, HostDeployment
 from agentsd.manifests.agent import Budget
 from agentsd.policy.budget import Meter
 from agentsd.store.runs import Claim
@@ -78,7 +78,9 @@ class EmbeddedEngine:
         history = queue(self._services, deployment.identity(origin.agent), origin, task)
         if isinstance(deployment, HostDeployment):
             kept = deployment.revision.to_json()
-            self._store.append((history.created_at, history.id, history.id, HOST, MANIFESTS_KEPT, None, None, kept))
+            self._store.append(
+                (history.created_at, history.id, history.id, HOST, events.HOST_MANIFESTS, None, None, kept)
+            )
         if origin.key:
             self.overlaps.join(history.id, origin.key)
         if here:
@@ -218,7 +220,7 @@ class EmbeddedEngine:
         applied = await deployments.numbered(origin.revision) if origin.revision else deployments.blank
         if origin.agent != HOST:
             return applied
-        kept = next(row[8] for row in rows if row[5] == MANIFESTS_KEPT)
+        kept = next(row[8] for row in rows if row[5] == events.HOST_MANIFESTS)
         return HostDeployment(kept or "", applied, deployments.site, self._store.folder.path)
 
     def _notice(self, rows: list[Row] | None) -> None:

@@ -9,6 +9,7 @@ from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject, parse
+from agentsd.engines.hosting import HOST
 from agentsd.manifests import yaml
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import MAX_FILE_BYTES
@@ -20,6 +21,8 @@ _STATUSES = ("succeeded", "failed", "waiting")
 def as_test(run: Run, happened: Sequence[Event], name: str) -> JsonObject:
     """Each model call and each tool call gets its recorded answer, which fits that very prompt or those arguments."""
     task = happened[0].payload
+    if run.agent == HOST:
+        raise Conflict(f"the run {run.id} is the host's, and a test is of one of the project's agents")
     if run.status not in _STATUSES or run.id != run.root or run.tool or run.dry_run or task.get("attachments"):
         raise Conflict(
             f"the run {run.id} cannot become a test: that takes a real top run of a skill or a message, with no "
