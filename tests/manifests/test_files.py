@@ -85,9 +85,9 @@ def test_two_definitions_name_both_files(project):
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
-        ("---\nname: pdf\ndescription: Use when: a PDF arrives\n---\nBody", 3, "must be quoted"),
+        ("---\nname: pdf\ndescription: Use when: a PDF arrives\n---\nBody", 3, "not valid YAML"),
         ("# No front matter", 1, "must start with its name"),
-        ("---\ndescription: d\nname: PDF Tools\n---\nBody", 3, "lowercase"),
+        ("---\ndescription: d\nname: PDF Tools\n---\nBody", 3, "called 'pdf-tools'"),
     ],
 )
 def test_a_broken_skill_file_is_never_dropped_silently(project, text, line, cause):

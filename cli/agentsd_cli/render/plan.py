@@ -1,7 +1,7 @@
 """A plan, for a terminal or for a pull request."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
@@ -12,6 +12,7 @@ from agentsd.reconciler.documents import DocumentChange
 from agentsd.reconciler.impact import Impact
 from agentsd.reconciler.permissions import Permission
 from agentsd.reconciler.plan import Plan
+from agentsd.reconciler.resources import ResourceChange
 from agentsd_cli.render.diagnostics import fenced
 from agentsd_cli.terminal import counted, tame
 
@@ -94,25 +95,27 @@ def _summary(plan: Plan) -> str:
 
 def _all_change_lines(plan: Plan) -> Iterator[Line]:
     for change in plan.changes:
-        yield from _change_lines(change)
+        yield from _change_lines(change, plan.packs.get(f"{change.kind}/{change.name}"))
         if change.kind == "Knowledge":
-            yield from _document_lines([it for it in plan.documents if it.knowledge == change.name])
+            yield from _file_lines([it for it in plan.documents if it.knowledge == change.name], "document")
+        elif change.kind == "Skill" and change.action != "delete":
+            yield from _file_lines([it for it in plan.resources if it.skill == change.name], "resource")
         yield "", None
 
 
-def _change_lines(change: Change) -> Iterator[Line]:
+def _change_lines(change: Change, pack: str | None) -> Iterator[Line]:
     mark, style = _MARKS[change.action]
     name = f"{change.renamed_from} → {change.name}" if change.renamed_from else change.name
-    yield f"{mark} {change.kind} {name}", style
+    yield f"{mark} {change.kind} {name}" + (f" (from the pack {pack})" if pack else ""), style
     for field in change.fields if change.action != "delete" else ():
         yield from _field_lines(field)
 
 
-def _document_lines(documents: list[DocumentChange]) -> Iterator[Line]:
+def _file_lines(files: Sequence[DocumentChange | ResourceChange], noun: str) -> Iterator[Line]:
     for action, done in (("add", "added"), ("change", "changed"), ("remove", "removed")):
-        if paths := [it.path for it in documents if it.action == action]:
+        if paths := [it.path for it in files if it.action == action]:
             mark, style = _MARKS[action]
-            yield f"    {mark} {counted(len(paths), 'document')} {done}:", style
+            yield f"    {mark} {counted(len(paths), noun)} {done}:", style
             yield from ((f"        {mark} {_one_line(path)}", style) for path in paths[:_MAX_NAMED_DOCUMENTS])
             if len(paths) > _MAX_NAMED_DOCUMENTS:
                 yield f"        and {len(paths) - _MAX_NAMED_DOCUMENTS:,} more, which --json lists", "dim"

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
+from agentsd.compiler.guide_rules import with_guide_rules
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent
@@ -30,6 +31,7 @@ class Resource(Struct, frozen=True, omit_defaults=True):
     vars: JsonObject = {}
     """The vars that its run-time templates read."""
     sources: dict[str, str] = {}
+    """By path: a Toolset's code, or the digests of a Knowledge's documents or of a Skill's resources."""
     tools: dict[str, ToolSpec] = {}
 
     @property
@@ -83,6 +85,8 @@ class Revision:
         self.models = of(Model)
         self.toolsets = of(Toolset)
         self.knowledge = of(Knowledge)
+        self.packs = by_kind["Pack"]
+        """Not manifests: each says which version of a pack the revision holds, and what of it."""
         self._policies: dict[str, Policy] = {}
 
     @classmethod
@@ -104,8 +108,13 @@ class Revision:
     def policy(self, agent: str) -> Policy:
         """The agent's rules. One that this revision does not have may do nothing."""
         if agent not in self._policies:
-            self._policies[agent] = Policy(self._rules(self.agents[agent]) if agent in self.agents else ())
+            written = Policy(self._rules(self.agents[agent]) if agent in self.agents else ())
+            self._policies[agent] = with_guide_rules(written, self._skills_with_resources)
         return self._policies[agent]
+
+    @cached_property
+    def _skills_with_resources(self) -> list[str]:
+        return [name for name, skill in self.skills.resources.items() if skill.sources]
 
     def _rules(self, agent: Agent) -> Iterator[Granted]:
         if skills := [f"skill.{skill}" for skill in dict.fromkeys((*agent.skills, *agent.hooks.values()))]:

@@ -1,5 +1,9 @@
 """Compiles Toolsets: finds the tools of each, in its manifest or in `platform.lock`, and gathers its code."""
 
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.expansion import read_source
 from agentsd.compiler.incremental import summarize
@@ -40,9 +44,11 @@ def as_written(document: Document, problem: Problem) -> Problem:
 class Toolsets:
     """The Toolsets of one pass over a project. What is wrong with them is added to `diagnostics`."""
 
-    def __init__(self, files: ProjectFiles, lock: Lock, cache: ParseCache, diagnostics: list[Diagnostic]) -> None:
+    def __init__(
+        self, files: ProjectFiles, locks: Sequence[Lock], cache: ParseCache, diagnostics: list[Diagnostic]
+    ) -> None:
         self._files = files
-        self._lock = lock
+        self._locks = locks
         self._cache = cache
         self._diagnostics = diagnostics
         self.stale: list[str] = []
@@ -76,13 +82,12 @@ class Toolsets:
     def _locked(self, document: Document, toolset: Toolset) -> Resource:
         spec = toolset.model_dump(exclude_defaults=True)
         sources = self._sources(document, toolset) if toolset.python else {}
-        locked = self._lock.toolsets.get(toolset.name)
-        resource = Resource(
-            spec | {"python": next(iter(sources))} if sources else spec,
-            sources=sources,
-            tools={tool.name: tool for tool in locked.tools} if locked else {},
-        )
-        if locked is None or locked.digest != resource.source_digest:
+        resource = Resource(spec | {"python": next(iter(sources))} if sources else spec, sources=sources)
+        claims = [lock.toolsets[toolset.name] for lock in self._locks if toolset.name in lock.toolsets]
+        current = [claim for claim in claims if claim.digest == resource.source_digest]
+        if claims:
+            resource = replace(resource, tools={tool.name: tool for tool in (current or claims)[0].tools})
+        if not current:
             self.stale.append(toolset.name)
             if sources or toolset.source:
                 what = "code" if sources else "source"

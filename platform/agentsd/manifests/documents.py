@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from agentsd.contracts.values import Json
-from agentsd.manifests.diagnostics import Diagnostic, ProjectError, at_offset, without
+from agentsd.manifests.diagnostics import Diagnostic, at_offset, without
 from agentsd.manifests.masking import names_a_credential
 from agentsd.manifests.places import Place, Problem, value_at
 
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from agentsd.manifests.yaml import Parsed
 
 SKILL_FILE = "SKILL.md"
-
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n.*?^(?=---[ \t]*$)", re.DOTALL | re.MULTILINE)
+REST = "---"
+"""The key, in the data of a SKILL.md, of all that is not its front matter."""
 
 
 def is_skill_file(name: str) -> bool:
@@ -54,20 +54,10 @@ class SourceFile:
         return self._parse()
 
     def _parse(self) -> "list[Parsed]":
+        from agentsd.manifests.skill_file import parse_skill_file
         from agentsd.manifests.yaml import parse
 
-        if not self.is_skill_file:
-            return parse(self.path, self.text)
-        front = _FRONT_MATTER.match(self.text)
-        documents = parse(self.path, front[0]) if front else []
-        if not front or len(documents) != 1 or not isinstance(documents[0].data, dict):
-            message = f"{SKILL_FILE} must start with its name and description, between two lines of '---'"
-            raise ProjectError([at_offset(self.path, self.text, 0, message)])
-        header, body = documents[0].data, self.text[front.end() :].partition("\n")[2].strip()
-        skill = {"kind": "Skill", "guide": body} | {
-            key: header[key] for key in ("name", "description") if key in header
-        }
-        return [documents[0]._replace(data=skill)]
+        return [parse_skill_file(self.path, self.text)] if self.is_skill_file else parse(self.path, self.text)
 
 
 class Document:

@@ -14,6 +14,7 @@ from agentsd.manifests.documents import is_skill_file
 FOLDERS = ("agents.d", "skills.d")
 SETTINGS_FILE = "platform.yaml"
 LOCK_FILE = "platform.lock"
+PACKS_FOLDER = "packs.d"
 MAX_FILE_BYTES = 1 << 20
 
 _MAX_LOCK_BYTES = 64 << 20
@@ -36,6 +37,8 @@ class ProjectFiles:
         self._folders: set[str] = set()
         self._documents: set[str] = set()
         self._searches: list[tuple[Callable[[], list[str]], list[str]]] = []
+        self.digests: dict[str, str] = {}
+        """Of each file that was taken by its bytes: documents, the resources of skills, and the files of packs."""
 
     @property
     def includes(self) -> list[str]:
@@ -80,6 +83,35 @@ class ProjectFiles:
             usable = (self.root / folder).is_dir() and self._is_document(folder)
             return list(self._find(folder, depth, wanted, excluded, set())) if usable else []
 
+        return self._searched(search)
+
+    def skill_files(self, folder: str) -> list[str]:
+        """The SKILL.md files in and below a folder."""
+        return self._searched(lambda: [it for it, _ in self._walk(folder, set()) if is_skill_file(it.split("/")[-1])])
+
+    def names(self, folder: str) -> list[str]:
+        """What a folder holds, but for hidden names."""
+        return self._searched(lambda: [entry.name for entry in self._entries(folder, set())])
+
+    def tree(self, folder: str, ignored: Callable[[str], bool], most: int) -> list[str]:
+        """All below a folder but its folders, relative to it, and no more than `most`. No link is followed."""
+
+        def search() -> list[str]:
+            found: list[str] = []
+            pending = [""]
+            while pending and len(found) < most:
+                inner = pending.pop()
+                entries = self._entries(f"{folder}/{inner}".removesuffix("/"), set(), ignored)
+                for entry in () if inner and any(it.name == _STORE_FILE for it in entries) else entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{inner}{entry.name}/")
+                    else:
+                        found.append(inner + entry.name)
+            return sorted(found[:most])
+
+        return self._searched(search)
+
+    def _searched(self, search: Callable[[], list[str]]) -> list[str]:
         self._searches.append((search, search()))
         return self._searches[-1][1]
 
@@ -88,21 +120,21 @@ class ProjectFiles:
         if path not in self._stamps:
             self._documents.add(path)
         self._stamps[path] = _stamp(status := self._status(path))
+        if status and not stat.S_ISREG(status.st_mode):
+            raise _unreadable(path, "this is not a regular file")
         if status and status.st_size > limit:
             raise _unreadable(path, f"the file is larger than {limit >> 20} MiB")
         try:
             with open(self._prefix + path, "rb", buffering=0) as file:  # noqa: PTH123
-                return hashlib.sha256(file.readall()).hexdigest()
+                self.digests[path] = hashlib.sha256(file.readall()).hexdigest()
         except OSError as error:
             raise _unreadable(path, f"the file cannot be read: {error.strerror}") from None
+        return self.digests[path]
 
     def is_own(self, path: str) -> bool:
         """Whether a path, links resolved, is in the project and is none of its secrets or state."""
         target, root = _real(self.root / path), _real(self.root)
-        return target.is_relative_to(root) and not any(
-            part in (".git", ".platform", ".env") or part.startswith(".env.")
-            for part in map(str.lower, target.relative_to(root).parts)
-        )
+        return target.is_relative_to(root) and not any(map(is_private, target.relative_to(root).parts))
 
     def settled(self) -> bool:
         """Whether all that was read belongs to one moment: nothing has changed, and git is not half way through."""
@@ -138,13 +170,15 @@ class ProjectFiles:
         _first_visit(self._status(""), visited)  # a link back to the root is not followed
         return dict(found for folder in FOLDERS for found in self._walk(folder, visited))
 
-    def _entries(self, folder: str, visited: set[tuple[int, int]]) -> list[os.DirEntry[str]]:
+    def _entries(
+        self, folder: str, visited: set[tuple[int, int]], ignored: Callable[[str], bool] = lambda name: name[0] == "."
+    ) -> list[os.DirEntry[str]]:
         if not _first_visit(self._status(folder), visited):
             return []
         try:
             with os.scandir(self._prefix + folder) as listing:
                 # Hidden names cover editors' lock files and the inner folders of a Kubernetes ConfigMap.
-                entries = sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
+                entries = sorted((it for it in listing if not ignored(it.name)), key=lambda entry: entry.name)
         except FileNotFoundError:
             return []
         except OSError as error:
@@ -202,6 +236,11 @@ class ProjectFiles:
             return git is not None and 0 <= time.time() - (git / "index.lock").stat().st_mtime < _GIT_LOCK_PATIENCE
         except OSError:
             return False
+
+
+def is_private(name: str) -> bool:
+    """Whether a file or a folder of this name holds secrets or state."""
+    return name.lower() in (".git", ".platform", ".env") or name.lower().startswith(".env.")
 
 
 def _stamp(status: _Status) -> _Stamp:

@@ -1,4 +1,7 @@
-"""`platform.lock`: the schemas of Python, MCP and remote tools, so that checking a project runs and asks nothing."""
+"""`platform.lock`: the schemas of Python, MCP and remote tools, and the pins of packs.
+
+With it, checking a project runs and asks nothing.
+"""
 
 import msgspec
 from msgspec import Struct
@@ -17,16 +20,32 @@ class LockedToolset(Struct, frozen=True):
     tools: list[ToolSpec]
 
 
+class Pin(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The one version of a pack that the project uses."""
+
+    version: str
+    digest: str
+    """The SHA-256 of its inventory, which holds that of each file."""
+    key: str
+    source: str
+    ref: str | None = None
+    path: str | None = None
+    accepted: dict[str, str] = {}
+    """By manifest, a hash of what it asked for when a person accepted it."""
+
+
 class Lock(Struct, frozen=True, kw_only=True):
     format_version: int = _FORMAT_VERSION
     toolsets: dict[str, LockedToolset] = {}
+    packs: dict[str, Pin] = {}
 
     def text(self) -> str:
-        return msgspec.json.format(encode(self), indent=2) + "\n"
+        parts = {name: part for name, part in msgspec.structs.asdict(self).items() if part or name != "packs"}
+        return msgspec.json.format(encode(parts), indent=2) + "\n"
 
 
 def read_lock(files: ProjectFiles) -> Lock:
-    """The lock. A damaged one, as after a merge conflict, counts as missing: it is generated, and only stale."""
+    """The lock. A damaged one, as after a merge conflict, counts as missing: tools are stale, and packs unpinned."""
     try:
         lock = msgspec.json.decode(files.read(LOCK_FILE) or "{}", type=Lock)
     except msgspec.DecodeError:

@@ -1,12 +1,15 @@
 """`platform.yaml`: what holds for the whole project."""
 
+import posixpath
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from agentsd.manifests.agent import Budget
 from agentsd.manifests.alert import Alert
 from agentsd.manifests.fields import Duration, Identifier, Name, ProjectPath, Section
+from agentsd.manifests.files import PACKS_FOLDER, is_private
+from agentsd.manifests.pack import PackIdentity, PackUse, PublicKey
 
 DEFAULT_ENVIRONMENT = "default"
 
@@ -47,3 +50,18 @@ class Settings(Section):
     defaults: Defaults = Field(Defaults(), description="What agents get unless they say otherwise.")
     limits: Limits = Field(Limits(), description="How much a server takes on.")
     alerts: list[Alert] = Field([], description="Where to tell of what needs a person.")
+    skill_folders: list[ProjectPath] = Field(
+        [], description="Further folders to load Agent Skills from, such as `.agents/skills`. No YAML is read there."
+    )
+    trusted_keys: dict[Name, PublicKey] = Field({}, description="The keys that packs may be signed with, by owner.")
+    packs: dict[Name, PackUse] = Field({}, description="Settings for the packs that `platform add` has added.")
+    pack: PackIdentity | None = Field(None, description="What `platform pack` makes of this project.")
+
+    @field_validator("skill_folders")
+    @classmethod
+    def _within_the_project(cls, folders: list[str]) -> list[str]:
+        folders = list(map(posixpath.normpath, folders))
+        for parts in (folder.split("/") for folder in folders):
+            if parts[0] in ("", ".", "..", PACKS_FOLDER) or any(map(is_private, parts)):
+                raise ValueError("expected a folder within the project, such as .agents/skills")
+        return folders

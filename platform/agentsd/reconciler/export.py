@@ -1,11 +1,14 @@
 """An applied skill, as a manifest that compiles to the same skill."""
 
 from agentsd.compiler.revision import Resource
+from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import Json, JsonObject, encode
 from agentsd.templates import is_template
 
 
 def skill_manifest(skill: Resource) -> JsonObject:
+    if skill.sources:
+        raise InvalidInput(f"the skill '{skill.spec['name']}' has resources, which no manifest holds; copy its folder")
     manifest: JsonObject = {"kind": "Skill"} | _with_literal(skill.spec, "inputs")
     if "steps" in manifest:
         manifest["steps"] = {name: _with_literal(step, "schema", "params") for name, step in manifest["steps"].items()}

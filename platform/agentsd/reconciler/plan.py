@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.compiler.catalog import Catalog
-from agentsd.compiler.revision import Revision
+from agentsd.compiler.revision import Revision, resource_key
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.diagnostics import Diagnostic
@@ -19,6 +19,7 @@ from agentsd.reconciler.exposure import other_permissions
 from agentsd.reconciler.git import Source
 from agentsd.reconciler.impact import Impact, static_impact
 from agentsd.reconciler.permissions import Permission, RightsDiff
+from agentsd.reconciler.resources import ResourceChange, loose_scripts, resources_between
 from agentsd.tools.library import BUILTIN_SPECS
 
 FORMAT_VERSION = 1
@@ -35,7 +36,7 @@ class Target(Struct, frozen=True, kw_only=True):
     project: str | None = None
     rollback_to: int | None = None
     contents: list[bytes] = []
-    """Those of the documents that the plan adds or changes. A rollback needs none, since the store has kept them."""
+    """Those of the files that the plan adds or changes. A rollback needs none, since the store has kept them."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -51,6 +52,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Names this very permission diff, for `--accept`."""
     impact: Impact
     documents: list[DocumentChange] = []
+    resources: list[ResourceChange] = []
+    packs: dict[str, str] = {}
+    """For each changed manifest that comes from a pack, by KIND/NAME: the pack's name and version."""
     warnings: list[Diagnostic] = []
     stale_toolsets: list[str] = []
     target: Target | None = None
@@ -97,7 +101,8 @@ def compare(
     changes = list(map(_without_digests, changes_between(before, after, renamed)))
     catalog = Catalog(after, BUILTIN_SPECS)
     rights = RightsDiff(Catalog(before, BUILTIN_SPECS), catalog, changes, renamed, unsure)
-    permissions = [*rights.entries(), *other_permissions(before, catalog, changes)]
+    resources = list(resources_between(before, after))
+    permissions = [*rights.entries(), *other_permissions(before, catalog, changes), *loose_scripts(resources, catalog)]
     permissions.sort(key=lambda entry: (entry.change != "widened", entry.agent or "", len(entry.path)))
     return Plan(
         environment=environment,
@@ -109,11 +114,26 @@ def compare(
         permissions_digest=digest(permissions)[:32],
         impact=static_impact(before, catalog, changes),
         documents=list(documents_between(before, after)),
+        resources=resources,
+        packs=_packs_of(changes, before, after),
     )
 
 
+def _packs_of(changes: list[Change], before: Revision, after: Revision) -> dict[str, str]:
+    was, now = (
+        {
+            key: f"{name} {pack.spec['version']}"
+            for name, pack in it.packs.items()
+            for key in pack.spec.get("brings", ())
+        }
+        for it in (before, after)
+    )
+    sides = ((resource_key(it.kind, it.name), was if it.action == "delete" else now) for it in changes)
+    return {key: side[key] for key, side in sides if key in side}
+
+
 def _without_digests(change: Change) -> Change:
-    """What a Knowledge has as its code is the digests of its documents, which the plan lists apart."""
-    if change.kind != "Knowledge":
+    """What a Knowledge or a Skill has as its code is the digests of files, which the plan lists apart."""
+    if change.kind not in ("Knowledge", "Skill"):
         return change
     return replace(change, fields=[field for field in change.fields if field.path.partition(".")[0] != "code"])

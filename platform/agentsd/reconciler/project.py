@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
+from msgspec.structs import replace
 from platformdirs import user_cache_path
 
 from agentsd.compiler.cache import ParseCache
@@ -20,7 +21,7 @@ from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.errors import AgentsdError, Failure, NotFound
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
-from agentsd.manifests.lock import Lock, LockedToolset, read_lock
+from agentsd.manifests.lock import Lock, LockedToolset, Pin, read_lock
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
 from agentsd.reconciler import claims
 from agentsd.reconciler.model_ids import ModelIds
@@ -65,7 +66,10 @@ class Project:
 
     def draft(self, on_read: OnRead | None = None) -> Revision:
         """As much of the files as can be read, unchecked."""
-        return self._read(lambda files: self._compilation(files, None).revision, on_read)
+        return self.unchecked(on_read).revision
+
+    def unchecked(self, on_read: OnRead | None = None) -> Compilation:
+        return self._read(lambda files: self._compilation(files, None), on_read)
 
     def earlier(self, root: Path) -> Revision:
         """Like `draft`, for a copy of the project as it once was. It may not have had this environment yet."""
@@ -108,7 +112,15 @@ class Project:
         return self._learnt
 
     def save_lock(self, lock: Lock) -> bool:
-        """Whether the file had to change."""
+        """Write what it says of tools, and keep the pins of packs. Gives whether the file had to change."""
+        return self._write_lock(replace(lock, packs=read_lock(ProjectFiles(self.root)).packs))
+
+    def save_pin(self, name: str, pin: Pin | None) -> None:
+        lock = read_lock(ProjectFiles(self.root))
+        pins = sorted((lock.packs | {name: pin}).items())
+        self._write_lock(replace(lock, packs={pack: it for pack, it in pins if it}))
+
+    def _write_lock(self, lock: Lock) -> bool:
         path = self.root / LOCK_FILE
         if (ProjectFiles(self.root).read(LOCK_FILE) or Lock().text()) == lock.text():
             return False

@@ -1,0 +1,1 @@
+"""Packs: signed sets of manifests from elsewhere, and what a project takes of them."""
