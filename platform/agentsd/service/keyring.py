@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
 from agentsd.contracts.values import decode
+from agentsd.service.sessions import LINK_SECONDS, SESSION_SECONDS, Tickets
 from agentsd.service.tokens import ROOT, hash_of
 from agentsd.store.store import Store
 from agentsd.store.tokens import ReadTokens, Token
@@ -26,6 +27,7 @@ class Keyring:
         self._changes, self._read_at = 1, 0
         self._reading = asyncio.Lock()
         self._news = asyncio.Event()
+        self.links, self.sessions = Tickets(LINK_SECONDS), Tickets(SESSION_SECONDS)
         store.observe(self._notice)
 
     async def find(self, secret: str) -> Token | None:
@@ -37,12 +39,25 @@ class Keyring:
         token = self._tokens.get(hashed)
         return token if token and self.is_good(token) else None
 
-    def is_good(self, token: Token) -> bool:
+    async def signed_in(self, cookie: str) -> Token | None:
+        """The token that a browser signed in with, if it is good now."""
+        if self._read_at != self._changes:
+            await self._read()
+        token = self.sessions.find(cookie)
+        return token if token and self.is_good(token, cookie) else None
+
+    def sign_out(self, cookie: str) -> None:
+        self.sessions.take(cookie)
+        self._revoke(set())
+
+    def is_good(self, token: Token, cookie: str | None = None) -> bool:
+        if cookie is not None and self.sessions.find(cookie) is None:
+            return False
         return token.name not in self._revoked and not (token.expires_at and token.expires_at <= datetime.now(UTC))
 
-    async def outlast(self, token: Token) -> None:
-        """Return when the token is revoked or expires."""
-        while self.is_good(token):
+    async def outlast(self, token: Token, cookie: str | None = None) -> None:
+        """Return when the token is revoked or expires, or the browser with this cookie signs out."""
+        while self.is_good(token, cookie):
             with suppress(TimeoutError):
                 async with asyncio.timeout(token.expires_at.timestamp() - time.time() if token.expires_at else None):
                     await self._news.wait()
