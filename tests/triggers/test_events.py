@@ -196,3 +196,15 @@ async def test_a_restore_sends_no_event_twice_and_frees_the_runs_in_line(project
     async with hosted(project) as (platform, _):
         await platform.triggers.emit("news", 2)
         assert [run.output for run in await ended(platform, "t", 1)] == [2]
+
+
+async def test_an_event_that_nobody_listens_for_is_not_kept_for_ever(project):
+    async with hosted(project, project_of()) as (platform, _):
+        await eventually(lambda: platform.runs.timeline(types=["event.dispatched"]))
+        await platform.triggers.emit("news", 1)
+
+        async def removed():
+            await platform.upkeep.gc(0)
+            return not await platform.runs.timeline(types=["event.emitted"])
+
+        await eventually(removed)

@@ -33,7 +33,10 @@ class _Audience:
         for name, trigger in deployment.revision.triggers.resources.items() if deployment else ():
             if deployment and (channel := trigger.spec.get("event")):
                 self.listeners.setdefault(channel, []).append(deployment.identity(name, "Trigger"))
-        self.types = frozenset(it for channel in self.listeners for it in BUILT_IN.get(channel, (events.EMITTED,)))
+        self.types = frozenset(
+            {events.EMITTED, *(it for channel in self.listeners for it in BUILT_IN.get(channel, ()))}
+        )
+        """An event that was sent is read even with no listener, since retention keeps it until then."""
 
 
 class Dispatcher:
