@@ -1,7 +1,9 @@
+import shlex
+
 import pytest
 
 from agentsd.contracts.errors import Conflict
-from agentsd_cli.scaffold import write_project
+from agentsd_cli.scaffold import TEMPLATES, write_project
 
 
 async def test_the_first_project_has_no_warning_and_runs_without_a_key(project):
@@ -12,6 +14,23 @@ async def test_the_first_project_has_no_warning_and_runs_without_a_key(project):
         assert not platform.project.compile().warnings
         outputs = [(await platform.run("assistant", skill="greet", inputs={"name": "Ada"})).output for _ in range(2)]
     assert outputs == ["Hello, Ada! This is visit 1.", "Hello, Ada! This is visit 2."]
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+async def test_a_template_applies_with_no_key_and_its_first_step_works(project, template):
+    for name in write_project(project.root, template):
+        if name.endswith(".yaml"):
+            file = project.root / name
+            assert (file.parent / file.read_text().partition("$schema=")[2].partition("\n")[0]).is_file()
+    async with project.applied():
+        pass
+    assert project.cli(*shlex.split(TEMPLATES[template].next_steps[0])[1:]).stdout
+
+
+def test_the_templates_are_listed_and_a_misspelt_one_writes_nothing(project):
+    assert [it["name"] for it in project.cli("init", "--list", "--json").json] == list(TEMPLATES)
+    assert "did you mean 'webhook'" in project.cli("init", "--template", "webhok", code=1).stderr
+    assert list(project.root.iterdir()) == []
 
 
 def test_nothing_is_written_if_a_file_is_in_the_way(project):

@@ -1,15 +1,15 @@
 """Validates the YAML that a Markdown page shows, each block in a project of its own.
 
 A block stands among the page's other manifests and its platform.yaml. A fragment is first put into the kind of manifest
-that has its keys. What it names and the page never defines gets a blank, unless that looks like a misspelling. Tools get
-none. A block that is something else starts with a comment that names its file, as `# compose.yaml` does.
+that has its keys. What it names and the page never defines gets a blank, unless that looks like a misspelling. Tools
+get none. A block that is something else starts with a comment that names its file, as `# compose.yaml` does.
 """
 
 import re
 import textwrap
-from itertools import count
 from typing import NamedTuple
 
+from agentsd import bundled
 from agentsd.manifests import yaml
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.kinds import KINDS
@@ -72,7 +72,7 @@ def _check(block, context, root):
     _write(root / "agents.d/others.yaml", "---\n".join(map(yaml.write, others)))
 
     blanks = set()
-    for number in count():
+    while True:
         try:
             found = Project(root).compile().warnings
         except ProjectError as error:
@@ -83,7 +83,7 @@ def _check(block, context, root):
             own = (it for it in found if it.file != "agents.d/others.yaml")
             return [it for it in own if it.severity == "error" or not _NEEDS_THE_READERS_FILES.search(it.message)]
         blanks |= wanted
-        _write(root / f"agents.d/{number}.yaml", "---\n".join(yaml.write(_blank(*it, shown + others)) for it in wanted))
+        _write(root / "agents.d/blanks.yaml", "---\n".join(yaml.write(_blank(*it, shown + others)) for it in blanks))
 
 
 def _whole(part, text):
@@ -114,7 +114,7 @@ def _blank(kind, name, manifests):
     callers = [it for it in manifests if isinstance(it, dict) and it.get("skill") == name]
     inputs = {key: {"default": None} for it in callers for key in it.get("with", it.get("inputs", {}))}
     rest = {
-        "Agent": {"grants": [{"allow": "*"}]},
+        "Agent": {"grants": [{"allow": ["*", *(f"{it}.*" for it in bundled.names() if f"{it}." in str(manifests))]}]},
         "Skill": {"inputs": inputs, "steps": {"blank": {"value": None}}},
         "Grant": {"rules": [{"allow": "time.sleep"}]},
         "Model": {"model": "openai/gpt-4o"},

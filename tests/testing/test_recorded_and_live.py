@@ -100,6 +100,20 @@ def test_live_runs_are_judged_and_compared_with_the_previous_revision(project, m
     assert "the instructions have changed" in project.cli("test", "again", code=1).stdout
 
 
+async def test_a_live_run_searches_the_documents_of_its_own_revision(project):
+    others = """
+        {kind: Knowledge, name: k, files: docs, recall: {embedding: false}}
+        ---
+        {kind: Test, name: t, agent: a, skill: s, expect: {check: "{{ 'Paris' in output | tojson }}"}}
+    """
+    project.write("docs/a.md", "The office is in Paris.")
+    async with project.applied(one_skill("{s: {tool: knowledge.search, with: {query: office}}}", others=others)) as it:
+        project.write("docs/a.md", "The office is in Rome.")
+        suite = await Suite.load(it.project)
+        [found] = await suite.evaluate(1, None, await suite.baseline(it.core))
+    assert (found.now.pass_rate, found.before.pass_rate) == (0, 1)
+
+
 async def test_a_dry_run_reads_and_thinks_but_changes_nothing(project, model):
     project.tools(TOOLS)
     agent = """{kind: Agent, name: a, grants: [{allow: [t.price, memory.*, time.sleep, agent.b]},
@@ -131,8 +145,12 @@ async def test_a_dry_run_reads_and_thinks_but_changes_nothing(project, model):
 
 
 def test_the_command_shows_what_a_dry_run_left_out(project):
-    project.manifests(one_skill("{save: {tool: fs.write, with: {path: a.txt, content: x}}}", agent="workspace: work"))
+    steps = """
+        first: {tool: memory.set_if_absent, with: {key: k, value: 1}}
+        save: {tool: fs.write, with: {path: a.txt, content: x}, when: "{{ steps.first }}"}
+    """
+    project.manifests(one_skill(steps, agent="workspace: work"))
     project.cli("apply", "--yes")
     shown = project.cli("run", "a", "--skill", "s", "--dry-run").stderr
-    assert 'It left out:\n  fs.write {"path":"a.txt","content":"x"}' in shown
+    assert "It left out:\n  memory.set_if_absent" in shown and '\n  fs.write {"path":"a.txt","content":"x"}' in shown
     assert not (project.root / "work" / "a.txt").exists()

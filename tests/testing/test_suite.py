@@ -1,3 +1,7 @@
+import os
+import select
+import socket
+import sys
 import textwrap
 from xml.etree import ElementTree
 
@@ -165,6 +169,59 @@ async def test_a_python_tool_runs_only_if_it_is_listed_as_real(project):
     found = await problems(project, unlisted=(both,), listed=(both, "real: t.*\ntools: {t.two: 9}"))
     assert ("t.one was called" in found["unlisted"], found["listed"], project.ledger) == (True, "", ["one"])
     assert (project.root / "platform.lock").exists() and not (project.root / ".platform").exists()
+
+
+def test_a_missing_extra_fails_only_the_tests_that_need_it(project):
+    project.write("hidden/sitecustomize.py", "import sys\nsys.modules['psycopg'] = None")
+    project.write("agents.d/more.yaml", "{kind: Agent, name: a, grants: [{allow: postgres.query}]}")
+    query = "replies: [{calls: [{tool: postgres.query, with: {sql: SELECT 1}}]}, Done]\ntools: {postgres.query: {}}"
+    write_tests(project, needs=("agent: a\nmessage: Go\n", query), other=(LABELLED,))
+    path = os.pathsep.join([str(project.root / "hidden"), *sys.path])
+    needs, other = project.cli("test", "--json", env={"PYTHONPATH": path}, code=1).json["tests"]
+    assert "agentsd[postgres]" in needs["problems"][0] and other["passed"]
+
+
+async def test_nothing_reaches_a_server_or_a_real_workspace(project, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        project.write(".env", f"DATABASE_URL=postgresql://u:password@{address}/db\nSMTP_URL=smtp://{address}")
+        project.write("docs/a.md", "The office is in Paris.")
+        project.manifests(f"""
+            {{kind: Model, name: m, model: openai/x, base_url: "http://{address}", default_for: [embedding]}}
+            ---
+            {{kind: Knowledge, name: k, files: docs, recall: {{rerank: m}}}}
+            ---
+            {{kind: Toolset, name: web, extends: web, web: {{searxng: "http://{address}"}}}}
+            ---
+            kind: Agent
+            name: a
+            workspace: {tmp_path / "outside"}
+            memory: {{}}
+            grants: [{{allow: [postgres.*, email.*, web.*, knowledge.*, memory.*, fs.*, agent.*]}}]
+            ---
+            {{kind: Agent, name: b, workspace: ../outside, workspace_per_run: true, grants: [{{allow: fs.*}}]}}
+            ---
+            kind: Test
+            name: t
+            agent: a
+            message: Go
+            run: {{id: "{"a" * 24}"}}
+            replies:
+              - calls: [{{tool: knowledge.search, with: {{query: office}}}}]
+              - calls: [{{tool: memory.remember, with: {{text: Rome}}}}]
+              - calls: [{{tool: memory.recall, with: {{query: Rome}}}}]
+              - calls: [{{tool: postgres.query, with: {{sql: SELECT 1}}}}, {{tool: web.search, with: {{query: x}}}}]
+              - calls: [{{tool: agent.b, with: {{message: Write}}}}]
+              - calls: [{{tool: fs.write, with: {{path: b.txt, content: B}}}}]
+              - {{say: Done, times: 2}}
+            tools: {{postgres.query: {{}}, web.search: []}}
+            expect:
+              files: {{runs/{"a" * 24}/b.txt: B}}
+              check: "{{{{ calls[0].result[0].path == 'docs/a.md' and calls[2].result[0].text == 'Rome' }}}}"
+        """)
+        [result] = await (await Suite.load(Project(project.root))).run()
+        assert (result.problems, select.select([listener], [], [], 0)[0]) == ([], [])
+    assert not (tmp_path / "outside").exists() and not (project.root / ".platform").exists()
 
 
 async def test_validate_checks_tests_and_a_plan_leaves_them_out(project):

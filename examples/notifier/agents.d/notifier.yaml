@@ -2,7 +2,7 @@
 kind: Agent
 name: notifier
 skills: [notify]
-budget: {steps: 50}
+budget: {steps: 200}
 grants:
   - allow: [memory.set_if_absent, discord_webhook.send_message]
   - {allow: slack.send_message, where: {channel: "{{ vars.channel }}"}}

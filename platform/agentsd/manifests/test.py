@@ -37,9 +37,16 @@ class Answering(Section):
     """What replies and stubs share."""
 
     error: str | None = Field(None, description="The call fails with this message.")
+    final: bool = Field(False, description="With `error`: trying again cannot help, so `retry` does not.")
     times: Annotated[int, Field(ge=1, le=_MANY)] | Literal["any"] = Field(
         1, description="How many calls it answers. It must be used up, unless this is `any`."
     )
+
+    @model_validator(mode="after")
+    def _final_is_an_error(self) -> Self:
+        if self.final and self.error is None:
+            raise ValueError("`final` needs `error`")
+        return self
 
 
 class Reply(Answering, Abbreviated):
@@ -48,6 +55,7 @@ class Reply(Answering, Abbreviated):
     shorthand = "say"
     say: Any = Field(None, description="The text. Any other value is written as JSON.")
     calls: list[Call] = Field([], description="The tools that it calls.")
+    cut_off: bool = Field(False, description="It ends at the limit of output tokens.")
     when: str | None = Field(None, description="It fits only a prompt that holds this text.")
     prompt: str | None = Field(None, description="It fits only this very prompt.")
     instructions: str | None = Field(None, description="It fits only this very system prompt.")

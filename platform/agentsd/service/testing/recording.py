@@ -81,6 +81,11 @@ class _Recording:
                 self._ask(key, event.payload)
             case events.TOOL_STARTED:
                 self._begin(key, self.stubs, {"tool": facts["tool"], "with": event.payload})
+            case events.TOOL_ADMITTED if facts["tool"].startswith("agent.") and event.payload["background"]:
+                # What it starts is a run of its own, so only that run's id is kept.
+                self._begin((event.run, f"{key[1]}/run"), self.stubs, {"tool": facts["tool"], "with": event.payload})
+            case events.CHILD_FINISHED if key in self._open:
+                self._open.pop(key)["result"] = event.payload
             case events.TOOL_CHECKED:
                 self._open[event.run, key[1].partition("~gate")[0] + "~cache"] = {
                     "tool": facts["tool"],
@@ -93,7 +98,7 @@ class _Recording:
             case events.TOOL_FINISHED:
                 self._open.pop(key)["result"] = event.payload
             case events.MODEL_FINISHED if key in self._open:
-                self._open.pop(key).update(_said(event.payload))
+                self._open.pop(key).update(_said(event.payload, facts["finish_reason"]))
             case events.TOOL_FAILED | events.MODEL_FAILED if key in self._open:
                 self._open.pop(key).update(_failure(facts))
             case events.TOOL_DENIED:
@@ -132,13 +137,12 @@ class _Recording:
             self.stubs.append(call | {"result": event.payload})
 
 
-def _said(message: JsonObject) -> JsonObject:
+def _said(message: JsonObject, finish_reason: str) -> JsonObject:
     calls = [
         {"tool": it["function"]["name"], "with": _arguments(it["function"])} for it in message.get("tool_calls", ())
     ]
-    return ({"say": message.get("content") or ""} if message.get("content") or not calls else {}) | (
-        {"calls": calls} if calls else {}
-    )
+    said = {"say": message.get("content"), "calls": calls, "cut_off": finish_reason == "length"}
+    return ({} if calls else {"say": ""}) | {key: value for key, value in said.items() if value}
 
 
 def _arguments(function: JsonObject) -> JsonObject:
@@ -154,4 +158,4 @@ def _failure(facts: JsonObject) -> JsonObject:
     """The engine will again put its own words before those of an unknown outcome."""
     if facts["fault"] == "unknown":
         return {"error": facts["error"].partition(": ")[2], "unknown": True}
-    return {"error": facts["error"]}
+    return {"error": facts["error"]} | ({"final": True} if facts["fault"] == "invalid" else {})

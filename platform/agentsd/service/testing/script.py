@@ -4,13 +4,17 @@ import difflib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, NoReturn, TypeVar
 
-from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
+from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown
 from agentsd.contracts.values import Json, JsonObject, encode
 from agentsd.manifests.test import Answering, Reply, Stub, Test
 from agentsd.service.testing.matching import diff, has_keys
 
 _A = TypeVar("_A", bound=Answering)
 _SHOWN = 600
+
+
+def failure_of(answer: Answering) -> Failure:
+    return Failure(answer.error or "", Fault.INVALID if answer.final else Fault.ERROR)
 
 
 class _Queue(Generic[_A]):
@@ -69,7 +73,7 @@ class Script:
         if stub is None:
             self._refuse_call(tool, arguments)
         if stub.error is not None:
-            raise OutcomeUnknown(stub.error) if stub.unknown else ToolError(stub.error)
+            raise OutcomeUnknown(stub.error) if stub.unknown else failure_of(stub)
         return stub.result
 
     def refuse(self, message: str) -> NoReturn:

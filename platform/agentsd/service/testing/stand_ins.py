@@ -17,7 +17,7 @@ from agentsd.manifests.model import Model
 from agentsd.manifests.test import Reply
 from agentsd.models.gateway import Gateway
 from agentsd.policy.globs import matcher
-from agentsd.service.testing.script import Script
+from agentsd.service.testing.script import Script, failure_of
 from agentsd.tools.tool import CallContext, Tool
 from agentsd.tools.toolbox import ToolSources
 
@@ -48,12 +48,12 @@ class ScriptedGateway(Gateway):
         instructions = "".join(text for role, text in said if role == "system")
         reply = self._script.reply([text for role, text in said if role == "user"], instructions)
         if reply.error is not None:
-            raise Failure(reply.error)
+            raise failure_of(reply)
         message: JsonObject = {"role": "assistant", "content": _content(reply, request)}
         if reply.calls:
             functions = ({"name": call.tool, "arguments": encode(call.arguments)} for call in reply.calls)
             message["tool_calls"] = [{"id": next(self._ids), "type": "function", "function": it} for it in functions]
-        reason = "tool_calls" if reply.calls else "stop"
+        reason = "length" if reply.cut_off else "tool_calls" if reply.calls else "stop"
         return ModelReply(message=message, finish_reason=reason, model="scripted", usage=Usage(model_calls=1))
 
     async def quote_embedding(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -79,6 +79,16 @@ def _text(content: Json) -> str:
 async def stand_in(deployment: Deployment, sources: ToolSources, script: Script, real: Sequence[str]) -> None:
     """No code is loaded and no server started for a Toolset, unless one of its tools is to be real."""
     ready, toolsets = deployment.toolbox.ready, deployment.revision.toolsets
+    declared: dict[str, Tool] = {}  # for how they read arguments, which grants match
+    missing: dict[str, str] = {}
+    for family, resource in toolsets.resources.items():
+        try:
+            declared |= {} if toolsets[family].locked else (await sources.open(family, resource)).tools
+        except Failure as failure:  # as for a missing extra, which must fail only the tests that call its tools
+            missing[family] = f"the Toolset '{family}' cannot be stood in for: {failure.message}"
+
+    def unavailable(reason: str, arguments: JsonObject, context: CallContext) -> NoReturn:
+        script.refuse(reason)
 
     async def answer(tool: str, arguments: JsonObject, context: CallContext) -> Json:
         return script.result(tool, arguments)
@@ -93,10 +103,11 @@ async def stand_in(deployment: Deployment, sources: ToolSources, script: Script,
         if name not in script.tools and (is_intrinsic(name) or any(matcher(pattern)(name) for pattern in real)):
             continue
         if name in script.tools or family in toolsets or name.startswith(_OUTSIDE):
-            original = ready.get(name)
-            if family in toolsets and not toolsets[family].locked:  # for how it reads arguments, which grants match
-                original = (await sources.open(family, toolsets.resources[family])).tools[name]
-            ready[name] = Tool(spec, partial(answer, name), original.resolve if original else None)
+            original = ready.get(name) or declared.get(name)
+            resolve = original.resolve if original else None
+            if family in missing:
+                resolve = partial(unavailable, missing[family])
+            ready[name] = Tool(spec, partial(answer, name), resolve)
         elif family in ("shell", "code"):
             ready[name] = replace(ready[name], call=partial(confined, ready[name]))
     deployment.program.stood_in = script.tools

@@ -1,10 +1,11 @@
 """Runs a project's tests against its files."""
 
 import asyncio
+import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ from agentsd.service.testing.stage import Stage
 from agentsd.service.testing.verdict import mismatches
 from agentsd.store.documents import ReadContents
 
-_AT_ONCE = 4
+_AT_ONCE = min(max(os.cpu_count() or 1, 4), 8)
+"""Most of a test's time is DuckDB's, which runs outside the interpreter's lock."""
 
 
 class Attempt(Struct, frozen=True):
@@ -117,7 +119,7 @@ class Suite:
 
         if not self.tests:
             return []
-        async with await self._stage(live=False) as stage:
+        async with self._stage(live=False) as stage:
             return await asyncio.gather(*(one(*it) for it in self.tests))
 
     async def baseline(self, core: Core) -> Baseline | None:
@@ -145,7 +147,7 @@ class Suite:
 
         evaluations = []
         async with AsyncExitStack() as stack:
-            stage, earlier, new = await stack.enter_async_context(await self._stage(live=True)), None, set[str]()
+            stage, earlier, new = await stack.enter_async_context(self._stage(live=True)), None, set[str]()
             if previous:
                 old = previous.deployment
                 building = Stage.built(self._project, old.revision, old.includes, previous.documents, live=True)
@@ -159,10 +161,12 @@ class Suite:
                 on_result(evaluations[-1])
         return evaluations
 
-    async def _stage(self, *, live: bool) -> AbstractAsyncContextManager[Stage]:
+    @asynccontextmanager
+    async def _stage(self, *, live: bool) -> AsyncIterator[Stage]:
         revision = self.compiled.revision
         documents = await asyncio.to_thread(read_contents, self._project.root, Revision({}), revision)
-        return Stage.built(self._project, revision, list(self.compiled.includes), documents, live=live)
+        async with Stage.built(self._project, revision, list(self.compiled.includes), documents, live=live) as stage:
+            yield stage
 
     async def _attempt(self, stage: Stage, test: Test, *, live: bool, judge: str | None = None) -> Attempt:
         script, criterion = Script(test, live=live), test.expect.judge if live else None

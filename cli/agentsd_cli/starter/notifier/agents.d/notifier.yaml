@@ -5,7 +5,7 @@ kind: Agent
 name: notifier
 description: Tells Slack of each notice once.
 skills: [notify]
-budget: {steps: 20}
+budget: {steps: 100}
 grants:
   - allow: shared.set_if_absent # unlike memory.*, it is one space for all users
     where: {space: self}
