@@ -57,5 +57,8 @@ class Supplies(Protocol):
     def shared(self, make: Callable[["Supplies"], _T]) -> _T:
         """This process's one instance of a thing, made at first use. Its `aclose`, if it has one, ends it."""
 
-    def background(self, identity: str) -> Spender:
-        """Spends an agent's daily budget outside any run. A call starts only while no run is calling a model."""
+    def background(self, identity: str, *, urgent: bool = False) -> Spender:
+        """Spends an agent's or a Knowledge's daily budget outside any run.
+
+        Unless it is `urgent`, a call starts only while no run is calling a model.
+        """

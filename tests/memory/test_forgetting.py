@@ -101,7 +101,7 @@ async def test_a_user_is_gone_from_every_table_and_file_while_a_server_runs(proj
         last_seq = await store.ask(LastSeq())
 
         async with project.open() as command:
-            gone = await command.upkeep.forget_user(ann)
+            gone = await command.memory.forget_user(ann)
 
         assert (gone.runs, gone.values, gone.graph, gone.schedules) == (5, 4, 2, 1)
         for text in (ann, hers):
@@ -134,7 +134,7 @@ async def test_a_dry_run_and_an_outside_event_that_started_a_run_are_forgotten_t
 
         await eventually(offered)
         assert len(await platform.runs.timeline(types=["tool.previewed"])) == 2
-        await platform.upkeep.forget_user("ann")
+        await platform.memory.forget_user("ann")
         holding = [await platform.core.store.ask(TablesHolding(f"letter of {user}")) for user in ("ann", "bob")]
         assert holding == [[], ["events"]]
 
@@ -150,7 +150,7 @@ async def test_forgetting_again_completes_what_a_kill_cut_short(project):
     assert "state.duckdb" in files_holding(project.root, hers), "deleted rows alone leave the text in the file"
 
     async with project.open() as platform:
-        await platform.upkeep.forget_user("ann")
+        await platform.memory.forget_user("ann")
         assert await platform.memory.get("a", "k", user="bob") == "his"
     assert files_holding(project.root, hers) == set()
     assert not (project.root / ".platform" / "rewriting").exists()

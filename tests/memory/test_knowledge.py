@@ -257,3 +257,19 @@ def test_segments_are_stretches_of_their_lines_and_lose_no_text(parts):
         assert segment.text in "\n".join(lines[segment.lines[0] - 1 : segment.lines[1]])
     if "#" not in text and "===" not in text and "---" not in text:
         assert "".join("".join(it.text for it in segments).split()) == "".join(text.split())
+
+
+async def test_embedding_stops_at_the_daily_budget_and_goes_on_when_it_is_raised(project, model):
+    embedder(project, model)
+    project.write("docs/leave.md", "Parental leave is twenty weeks, and all of it is paid.")
+    manifest = "{kind: Knowledge, name: k, files: docs, daily_budget: {tokens: LIMIT}}"
+    async with project.applied(manifest.replace("LIMIT", "1")) as platform:
+        status = await platform.knowledge.index("k")
+        assert (status.unembedded, model.embeddings) == (1, [])
+        assert "the knowledge 'k' has no room left in its budget" in status.outage
+        [match] = await platform.knowledge.search("k", "leave")
+        assert "budget" in match.fallback
+
+        project.manifests(manifest.replace("LIMIT", "1000"))
+        await platform.apply(await platform.plan())
+        assert (await platform.knowledge.index("k")).unembedded == 0

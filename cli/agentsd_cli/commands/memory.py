@@ -147,7 +147,7 @@ def forget_user(
 
     async def work(platform: Platform) -> Forgotten:
         await confirm(terminal, yes, f"Cancel the runs of '{user}', and erase all that is kept of them, for good?")
-        return await platform.upkeep.forget_user(user)
+        return await platform.memory.forget_user(user)
 
     gone = session.call(work)
     if json:

@@ -61,7 +61,7 @@ OPERATIONS = (
     Op("POST", "/agents/{agent}/turns", "admin", "items.append"),
     Op("POST", "/agents/{agent}/distil", "admin", "distillation.distil"),
     Op("POST", "/agents/{source}/copy", "admin", "transfer.copy"),
-    Op("POST", "/users/forget", "admin", "upkeep.forget_user", keyless=True),
+    Op("POST", "/users/forget", "admin", "memory.forget_user", keyless=True),
     Op("GET", "/orphans", "read", "memory.orphans"),
     Op("POST", "/orphans/prune", "admin", "memory.prune"),
     # Knowledge

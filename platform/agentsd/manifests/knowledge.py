@@ -4,11 +4,18 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from agentsd.manifests.fields import Manifest, Names
+from agentsd.manifests.fields import Manifest, Names, Section
 from agentsd.manifests.recall import RecallSettings
 
 MAX_DOCUMENT_BYTES = 32 << 20
 SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst", ".pdf", ".docx", ".pptx", ".xlsx")
+
+
+class KnowledgeBudget(Section):
+    """The most that hosted models may be paid for a Knowledge."""
+
+    usd: float = Field(20.0, ge=0, description="US dollars spent on models.")
+    tokens: int = Field(200_000_000, ge=0, description="Input and output tokens.")
 
 
 class Knowledge(Manifest):
@@ -24,6 +31,9 @@ class Knowledge(Manifest):
     metadata: dict[str, Any] = Field({}, description="Metadata of each document. Its front matter overrides it.")
     segment_size: int = Field(1000, ge=200, le=4000, description="The most characters in a passage.")
     recall: RecallSettings = Field(RecallSettings(), description="How its documents are searched.")
+    daily_budget: KnowledgeBudget = Field(
+        KnowledgeBudget(), description="The most that indexing it, and searching it outside runs, may use in a UTC day."
+    )
 
     @field_validator("files", "exclude")
     @classmethod

@@ -9,10 +9,9 @@ from agentsd.contracts.events import Row
 from agentsd.manifests.recall import RecallSettings
 from agentsd.memory.corpus import Corpus
 from agentsd.memory.embedding import Embeddings
-from agentsd.memory.unbudgeted import Unbudgeted
 from agentsd.store.documents import ReadLevels, owner_of
 from agentsd.store.search import EmbeddedAgents
-from agentsd.supplies import Live, Spender, Supplies
+from agentsd.supplies import Live, Supplies
 
 _NEWS = frozenset(
     {
@@ -55,24 +54,23 @@ class Indexer:
             await self._supplies.shared(Corpus).level(name, retry=self._read.get(name) != live.number)
             self._read[name] = live.number
         for name, knowledge in revision.knowledge.items():
-            owner = owner_of(name)
-            more |= await self._advance(live, owner, knowledge.recall, Unbudgeted(self._supplies, owner))
+            more |= await self._advance(live, owner_of(name), knowledge.recall, urgent=True)
         # No model is loaded or paid for an agent that has never recalled, unless its manifest names one.
         recalling = {*await store.ask(EmbeddedAgents()), *self._embeddings.wanted}
         for name, resource in revision.agents.resources.items():
             identity = live.identity(name)
             if identity in recalling or resource.spec.get("recall", {}).get("embedding"):
-                spender = self._supplies.background(identity)
-                more |= await self._advance(live, identity, revision.agents[name].recall, spender)
+                more |= await self._advance(live, identity, revision.agents[name].recall, urgent=False)
         return more
 
-    async def _advance(self, live: Live, owner: str, settings: RecallSettings, spender: Spender) -> bool:
+    async def _advance(self, live: Live, owner: str, settings: RecallSettings, *, urgent: bool) -> bool:
         model = self._embeddings.model(settings, live.revision.models)
         if not model or owner in self._done or live is not await self._supplies.live():
             return False
         self._done.add(owner)
+        spender = self._supplies.background(owner, urgent=urgent)
         try:
-            left = await self._embeddings.advance(owner, model, spender, background=not isinstance(spender, Unbudgeted))
+            left = await self._embeddings.advance(owner, model, spender, background=not urgent)
         except Failure:
             self._done.discard(owner)
             return False

@@ -15,7 +15,6 @@ from agentsd.manifests.model import Model
 from agentsd.manifests.recall import RecallSettings
 from agentsd.memory.embedding import Embeddings, space_of
 from agentsd.memory.reranking import CANDIDATES, rerank
-from agentsd.memory.unbudgeted import Unbudgeted
 from agentsd.store.items import Item, Kind
 from agentsd.store.search import ReadItems, Scope
 from agentsd.supplies import Spender, Supplies
@@ -76,7 +75,7 @@ class Search:
         held = {part.scope: shelf for part in parts if (shelf := await shelves.level(part.scope)).count}
         if not query or not held:
             return Found([])
-        spender = spender or Unbudgeted(self._supplies, parts[0].scope.agent)
+        spender = spender or self._supplies.background(parts[0].scope.agent, urgent=True)
         vector, fallback = None, None if settings.embedding is False else _NO_MODEL
         if model := self._embeddings.model(settings, models):
             self._embeddings.wanted.add(parts[0].scope.agent)

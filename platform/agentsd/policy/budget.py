@@ -55,7 +55,8 @@ class Account:
 def exhausted(agent: str, dimension: Dimension, limit: float, period: str = "for this run") -> str:
     amounts = {"usd": f"${limit:g}", "time": format_duration(limit)}
     amount = amounts.get(dimension, f"{limit:,.0f} {dimension}")
-    return f"the agent '{agent}' has no room left in its budget of {amount} {period}"
+    kind, _, name = agent.rpartition("/")  # a Knowledge pays as Knowledge/NAME
+    return f"the {kind.lower() or 'agent'} '{name}' has no room left in its budget of {amount} {period}"
 
 
 class Fit(NamedTuple):

@@ -117,8 +117,8 @@ class Core:
         made: _T = self._shared[make]
         return made
 
-    def background(self, identity: str) -> Spender:
-        return self.engine.background(identity)
+    def background(self, identity: str, *, urgent: bool = False) -> Spender:
+        return self.engine.background(identity, urgent=urgent)
 
     def check_backlog(self) -> None:
         """Refuse new work while too many runs are queued or working."""

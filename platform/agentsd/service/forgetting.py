@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,7 +12,9 @@ from agentsd.contracts.errors import AgentsdError, Conflict, NotFound
 from agentsd.service.core import Core
 from agentsd.service.runs import Runs
 from agentsd.service.who import whoami
-from agentsd.store.erasure import DeleteUser, RewriteFile, RunsOf, TheirRun
+
+if TYPE_CHECKING:
+    from agentsd.store.erasure import TheirRun
 
 _ATTEMPTS = 5
 
@@ -31,6 +34,8 @@ class Forgotten(Struct, frozen=True, kw_only=True):
 
 async def forget(core: Core, user: str) -> Forgotten:
     """Files go before the rows that lead to them, so that doing this again completes what a kill cut short."""
+    from agentsd.store.erasure import DeleteUser, RewriteFile, RunsOf
+
     await core.current()
     for _ in range(_ATTEMPTS):
         runs = await core.store.ask(RunsOf(user))
@@ -57,7 +62,7 @@ async def _cancel(core: Core, root: str) -> None:
         await Runs(core).cancel(root)
 
 
-async def _folders(core: Core, runs: list[TheirRun]) -> set[Path]:
+async def _folders(core: Core, runs: "list[TheirRun]") -> set[Path]:
     """Their artifacts, and their own workspaces, wherever the revision that each ran on had those."""
     folders = {core.folder.artifacts / run.root for run in runs}
     deployments = {number: await core.deployments.numbered(number) for number in {run.revision for run in runs}}

@@ -63,8 +63,7 @@ class Items:
     ) -> Found:
         """What `memory.recall` would find in a run of that user."""
         identity, recall = await self._core.identity(agent), self._core.shared(Recall)
-        spender = self._core.background(identity)
-        found = await recall.search(identity, query, user=user, kinds=_kinds(kind), limit=limit, spender=spender)
+        found = await recall.search(identity, query, user=user, kinds=_kinds(kind), limit=limit)
         return Found([Hit(replace(hit.item, agent=agent), hit.score) for hit in found.hits], found.fallback)
 
     async def remember(

@@ -14,7 +14,6 @@ from agentsd.memory.corpus import Corpus
 from agentsd.memory.embedding import Embeddings
 from agentsd.memory.items import MAX_LABEL_LENGTH, forget
 from agentsd.memory.knowledge import Match, Passage, search_knowledge
-from agentsd.memory.unbudgeted import Unbudgeted
 from agentsd.service.core import Core
 from agentsd.service.who import whoami
 from agentsd.store.documents import CountDocuments, Document, ListDocuments, ReadLevels, owner_of
@@ -63,7 +62,7 @@ class KnowledgeBases:
         """Split and embed what is new, for about a second. Call it until all is level and embedded, or an outage."""
         knowledge, until = await self._declared(name), time.monotonic() + _SLICE
         embeddings, model = self._core.shared(Embeddings), await self._model(knowledge)
-        spender = Unbudgeted(self._core, owner_of(name))
+        spender = self._core.background(owner_of(name), urgent=True)
         try:
             if not await self._core.shared(Corpus).level(name, until=until) and model:
                 while await embeddings.advance(owner_of(name), model, spender) and time.monotonic() < until:

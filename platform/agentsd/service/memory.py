@@ -10,6 +10,7 @@ from agentsd.engines.hosting import HOST
 from agentsd.engines.intake import MAX_LABEL_LENGTH
 from agentsd.memory import values
 from agentsd.service.core import Core
+from agentsd.service.forgetting import Forgotten, forget
 from agentsd.service.who import whoami
 from agentsd.store.memory import CountMemory, Holding, PruneMemory
 from agentsd.store.value_cache import Scope
@@ -87,6 +88,10 @@ class Memory:
         await self.get(agent, key, user=user, space=space)
         values.delete_value(await self._recorder(agent), await self._scope(agent, user, space), key)
         await self._core.store.acknowledged()
+
+    async def forget_user(self, user: str) -> Forgotten:
+        """Cancel a user's runs, remove all that any agent keeps of them, and rewrite the store without their text."""
+        return await forget(self._core, checked_user(user))
 
     async def orphans(self) -> Sequence[Holding]:
         """What agents that no longer exist still remember."""

@@ -10,8 +10,6 @@ from msgspec import Struct
 from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound, StoreError
 from agentsd.service.core import Core
 from agentsd.service.doctor import Check, examine
-from agentsd.service.forgetting import Forgotten, forget
-from agentsd.service.memory import checked_user
 from agentsd.service.retention import Removed, collect
 from agentsd.service.revisions import Revisions
 from agentsd.service.who import whoami
@@ -48,10 +46,6 @@ class Upkeep:
     async def gc(self, older_than: str | float | None = None) -> Removed:
         """Remove old runs and events, and whatever has expired."""
         return await collect(self._core, older_than)
-
-    async def forget_user(self, user: str) -> Forgotten:
-        """Cancel a user's runs, remove all that any agent keeps of them, and rewrite the store without their text."""
-        return await forget(self._core, checked_user(user))
 
     async def backup(self, file: str | os.PathLike[str], *, force: bool = False) -> Backup:
         """Write the store as it is at one moment. The file gets its name only when it is whole."""

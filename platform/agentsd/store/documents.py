@@ -28,6 +28,11 @@ def owner_of(knowledge: str) -> str:
     return f"Knowledge/{knowledge}"
 
 
+def knowledge_of(owner: str) -> str:
+    """Empty for a real agent."""
+    return owner.partition("/")[2]
+
+
 class Segment(Struct, frozen=True):
     text: str
     heading: str

@@ -93,8 +93,8 @@ class EmbeddedEngine:
             self._store.flush()
         return history.id
 
-    def background(self, identity: str) -> SideCalls:
-        """Spends an agent's daily budget outside any run."""
+    def background(self, identity: str, *, urgent: bool = False) -> SideCalls:
+        """Spends an agent's or a Knowledge's daily budget outside any run."""
         services, name = self._services, new_run_id()
 
         def record(event_type: str, key: str | None, data: str) -> None:
@@ -102,7 +102,8 @@ class EmbeddedEngine:
 
         meter, owner = Meter(identity, Budget(), None), self._store.folder.owner
         spending = Spending(name, meter, (identity,), (), None, services.pools, owner, record)
-        return SideCalls(services.supplies, services.deployments, spending, record, name, {}, services.traffic.quiet)
+        turn = None if urgent else services.traffic.quiet
+        return SideCalls(services.supplies, services.deployments, spending, record, name, {}, turn)
 
     def run_hook(self, deployment: Deployment, agent: str, hook: Hook, failed: Run | None = None) -> str | None:
         """Queue the skill that an agent has for an occasion, if it has one, with the inputs that it declares."""

@@ -12,6 +12,7 @@ from agentsd.contracts.values import encode
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.embedded.pools import Pool, Pools
 from agentsd.policy.budget import TOOL_CALL, Account, Cost, Dimension, Fit, Meter, fit, model_cost
+from agentsd.store.documents import knowledge_of
 
 _OF_TOOLS: tuple[Dimension, ...] = ("steps", "time")
 _OF_MODELS: tuple[Dimension, ...] = ("usd", "tokens", *_OF_TOOLS)
@@ -120,11 +121,12 @@ class Spending:
                 yield SharedBudget(spending._run_id, spending._meter.agent, budget.usd, budget.tokens, budget.steps)
 
     def _pools_for(self, current: Deployment, dimensions: Sequence[Dimension]) -> Iterator[Pool]:
-        day, agents = int(time.time() // 86400), current.revision.agents
+        day, revision = int(time.time() // 86400), current.revision
         for identity in self._lineage:
-            if (name := current.name(identity)) in agents:
+            name, knowledge = current.name(identity), knowledge_of(identity)
+            if payer := revision.knowledge.get(knowledge) if knowledge else revision.agents.get(name):
                 for dimension in dimensions:
-                    if (limit := getattr(agents[name].daily_budget, dimension)) is not None:
+                    if (limit := getattr(payer.daily_budget, dimension, None)) is not None:
                         yield self._pools.pool(
                             f"day:{day} {identity} {dimension}", name, dimension, limit, "for today (UTC)"
                         )
