@@ -90,5 +90,5 @@ async def test_a_skill_file_reaches_the_model_unchanged(project, model):
     model.say("Shipped.")
     async with project.applied("{kind: Agent, name: a, skills: [ship]}") as platform:
         assert (await platform.run("a", message="Ship it")).output == "Shipped."
-    assert model.requests[0]["tools"][0]["function"]["description"] == "Ship {{ vars.x }}"
-    assert model.requests[1]["messages"][-1]["content"] == body
+    assert model.requests[0]["tools"][-1]["function"]["description"] == "Ship {{ vars.x }}"
+    assert model.requests[1]["messages"][-1]["content"].startswith(f"{body}\n\n<skill_resources")

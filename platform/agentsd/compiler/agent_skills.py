@@ -10,7 +10,7 @@ from agentsd.compiler.revision import Resource
 from agentsd.contracts.values import JsonObject, as_text, digest, well_formed
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.documents import REST, Document
-from agentsd.manifests.files import FOLDERS, ProjectFiles
+from agentsd.manifests.files import FOLDERS, STORE_FILE, ProjectFiles
 from agentsd.manifests.places import Problem
 
 MAX_RESOURCES = 2000
@@ -64,7 +64,8 @@ def with_resources(skill_file: str, spec: JsonObject, files: ProjectFiles) -> tu
     digests, problems, size, inside = {}, [], 0, ProjectFiles(files.root / folder)
     try:
         paths = files.tree(folder, lambda name: name[0] == "." or name == "__pycache__", MAX_RESOURCES + 2)
-        for path in (it for it in paths if it != own):
+        states = tuple(it.removesuffix(STORE_FILE) for it in paths if it.rpartition("/")[2] == STORE_FILE)
+        for path in (it for it in paths if it != own and not it.startswith(states)):
             file = inside.root / path
             if well_formed(path) != path or not path.isprintable():
                 problems.append(_left_out(ascii(path), "its name is not plain UTF-8 text"))

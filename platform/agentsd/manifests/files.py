@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 1 << 20
 
 _MAX_LOCK_BYTES = 64 << 20
 _GIT_LOCK_PATIENCE = 10.0
-_STORE_FILE = "state.duckdb"
+STORE_FILE = "state.duckdb"
 """It marks a state folder, whatever an environment has named that."""
 
 _Status: TypeAlias = os.stat_result | None
@@ -101,8 +101,7 @@ class ProjectFiles:
             pending = [""]
             while pending and len(found) < most:
                 inner = pending.pop()
-                entries = self._entries(f"{folder}/{inner}".removesuffix("/"), set(), ignored)
-                for entry in () if inner and any(it.name == _STORE_FILE for it in entries) else entries:
+                for entry in self._entries(f"{folder}/{inner}".removesuffix("/"), set(), ignored):
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{inner}{entry.name}/")
                     else:
@@ -190,7 +189,7 @@ class ProjectFiles:
         """Whether a file or a folder, links resolved, is there and may be taken as documents."""
         target, root = _real(self.root / path), _real(self.root)
         holders = [folder for folder in (target, *target.parents) if folder.is_relative_to(root) and folder != root]
-        in_state = any(os.path.lexists(folder / _STORE_FILE) for folder in holders)
+        in_state = any(os.path.lexists(folder / STORE_FILE) for folder in holders)
         return self._status(path) is not None and self.is_own(path) and not in_state
 
     def _find(
@@ -202,7 +201,7 @@ class ProjectFiles:
         visited: set[tuple[int, int]],
     ) -> Iterator[str]:
         entries = self._entries(folder, visited)
-        if folder and any(entry.name == _STORE_FILE for entry in entries):
+        if folder and any(entry.name == STORE_FILE for entry in entries):
             return
         for entry in entries:
             path = f"{folder}/{entry.name}".removeprefix("/")

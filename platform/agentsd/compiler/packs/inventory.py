@@ -60,8 +60,8 @@ def sha256(content: bytes) -> str:
 
 
 def is_litter(name: str) -> bool:
-    """What other programs leave in a folder. It is no part of a pack, and nothing reads it."""
-    return name in (".DS_Store", "__pycache__", ".platform")
+    """What other programs leave in a folder. It is no part of a pack, and being hidden, is never taken for a manifest."""
+    return name in (".DS_Store", ".platform")
 
 
 def public_key(key: Ed25519PrivateKey) -> str:

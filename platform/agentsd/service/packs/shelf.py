@@ -25,7 +25,7 @@ from agentsd.service.packs.sources import Source
 
 _FOR_GIT = {
     ".gitattributes": "* -text -filter -ident\n",
-    ".gitignore": "!*\n/.*/\n.platform/\n__pycache__/\n.DS_Store\n",
+    ".gitignore": "!*\n/.*/\n.platform/\n.DS_Store\n",
 }
 """A clone must have every file of a pack, byte for byte, whatever the project's own settings for git are."""
 
