@@ -108,3 +108,18 @@ def test_the_commands_work_with_no_server(project):
     _, first = project.cli("deliveries", "list", "--json").json
     assert project.cli("deliveries", "replay", first["id"], "--json").json["output"] == "hi"
     assert "waits for a server" in project.cli("emit", "news", "[1]").stdout
+
+
+async def test_a_sender_with_no_name_gets_no_run_and_a_refused_one_can_be_forgotten(project):
+    named = (
+        MENDED.replace("inputs: {v: {}}", "inputs: {v: {type: [string, object]}}") + '    user: "{{ event.body.who }}"'
+    )
+    async with project.applied(named) as platform:
+        for who in ("", None):
+            assert (
+                "`user` gave no text"
+                in (await platform.triggers.fire("hook", {"wanted": True, "v": "x", "who": who})).reason
+            )
+        assert "wrong inputs" in (await platform.triggers.fire("hook", {"wanted": True, "v": 1, "who": "ada"})).reason
+        await platform.memory.forget_user("ada")
+        assert len(await platform.triggers.deliveries()) == 2

@@ -1,7 +1,10 @@
+import asyncio
+
 import pytest
 
 from agentsd.contracts.channels import MAX_HOPS
 from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.store.uses import Lease
 from tests.reconciler.plans import agent, between, documents, widened
 from tests.support.hosted import hosted
 from tests.support.sandbox import eventually, wait_for
@@ -9,6 +12,7 @@ from tests.support.sandbox import eventually, wait_for
 ECHO = '{kind: Skill, name: echo, inputs: {v: {}}, steps: {same: {value: "{{ inputs.v }}"}}}'
 SEND = """{kind: Skill, name: send, inputs: {v: {}, to: {type: string, default: news}},
   steps: {go: {tool: event.emit, with: {channel: "{{ inputs.to }}", data: "{{ inputs.v }}"}}}}"""
+FAIL = '{kind: Skill, name: fail, inputs: {v: {}}, steps: {x: {value: "{{ inputs.v.nothing }}"}}}'
 ODD = {"t": "{{ 7*7 }} {% if", "n": [1, "1"]}
 
 
@@ -85,6 +89,28 @@ async def test_a_loop_of_events_is_cut_short_and_its_replay_too(project):
         assert (await platform.triggers.replay(cut.id)).status == "failed"
 
 
+async def test_listeners_to_every_run_do_not_feed_each_other(project):
+    listeners = [listener("platform.run.succeeded", name).replace("event.data", "event.data.run") for name in "tuv"]
+    async with hosted(project, project_of(*listeners, listener(name="last", skill="fail"), FAIL)) as (platform, _):
+        await platform.run("b", skill="echo", inputs={"v": 1})
+        for name in "tuv":
+            await ended(platform, name, 5)  # once in each chain in which no trigger comes twice
+        await platform.triggers.emit("news", {})
+        await ended(platform, "last", 1)
+        assert len(await platform.triggers.deliveries()) == 3 * 5 + 1
+
+
+async def test_runs_that_draw_on_their_senders_budgets_share_requests_for_leases(project, monkeypatch):
+    keys = "{kind: Skill, name: keys, inputs: {v: {}}, steps: {k: {tool: memory.keys}}}"
+    async with project.applied(project_of(keys, listener(skill="keys"))) as platform:
+        await asyncio.gather(*(platform.run("a", skill="send", inputs={"v": n}) for n in range(40)))
+    leases, run = [], Lease.run
+    monkeypatch.setattr(Lease, "run", lambda self, db: leases.append(self) or run(self, db))
+    async with hosted(project) as (platform, _):
+        assert {it.status for it in await ended(platform, "t", 40)} == {"succeeded"}
+    assert 0 < len(leases) < 20
+
+
 async def test_the_senders_deny_rules_and_budget_follow_its_event(project):
     keep = "{kind: Skill, name: keep, inputs: {v: {}}, steps: {k: {tool: memory.set, with: {key: k, value: 1}}}}"
     busy = "{kind: Skill, name: busy, inputs: {v: {}}, steps: {k: {tool: memory.keys, each: [1, 2, 3, 4, 5]}}}"
@@ -102,7 +128,6 @@ async def test_the_senders_deny_rules_and_budget_follow_its_event(project):
 
 
 async def test_the_platform_tells_of_failures_waits_and_revisions_but_no_trigger_of_its_own_runs(project):
-    fail = '{kind: Skill, name: fail, inputs: {v: {}}, steps: {x: {value: "{{ inputs.v.nothing }}"}}}'
     ask = "{kind: Skill, name: ask, steps: {x: {tool: human.ask, with: {question: Why}}}}"
     triggers = [
         listener("platform.run.failed", skill="fail"),
@@ -110,7 +135,7 @@ async def test_the_platform_tells_of_failures_waits_and_revisions_but_no_trigger
         listener("platform.revision.applied", "applies"),
         listener("platform.run.succeeded", "ends", more="when: \"{{ event.data.agent == 'a' }}\""),
     ]
-    async with hosted(project, project_of(fail, ask, *triggers)) as (platform, _):
+    async with hosted(project, project_of(FAIL, ask, *triggers)) as (platform, _):
         failed = await platform.run("b", skill="fail", inputs={"v": {}})
         await ended(platform, "t", 1)
         asking = await platform.run("b", skill="ask")

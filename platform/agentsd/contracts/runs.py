@@ -44,6 +44,7 @@ class Heritage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     callers: tuple[str, ...] = ()
     budgets: tuple[SharedBudget, ...] = ()
     hops: int = 0
+    told: tuple[str, ...] = ()
     trace: dict[str, str] = {}
 
 
@@ -76,6 +77,8 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     depth: int = 0
     hops: int = 0
     """How many events in a row led to it."""
+    told: tuple[str, ...] = ()
+    """The identities of the triggers that led to it through the platform's channels, which are not told of it."""
     tools: tuple[str, ...] | None = None
     """For a spawned agent, the only ones of its parent's tools that it may call."""
     read_only: bool = False

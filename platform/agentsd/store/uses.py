@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from agentsd.contracts import events
+from agentsd.contracts.values import encode
 from agentsd.store.projections import USES
 from agentsd.store.requests import Command
 
@@ -66,25 +68,30 @@ class Lease(Command[list[Granted]], frozen=True):
     wants: list[Want]
 
     def run(self, db: Database) -> list[Granted]:
-        counters = [want.counter for want in self.wants]
-        among = f"counter IN ({', '.join('?' * len(counters))})"
-        totals = db.rows(f"SELECT counter, owner, sum(amount) FROM uses WHERE {among} GROUP BY ALL", *counters)
+        counters = encode([want.counter for want in self.wants])
+        among = """counter IN (SELECT unnest(from_json(?, '["VARCHAR"]')))"""
+        totals = db.rows(f"SELECT counter, owner, sum(amount) FROM uses WHERE {among} GROUP BY ALL", counters)
         spent = {(counter, owner): amount for counter, owner, amount in totals}
         latest = f"SELECT counter, owner, ceiling FROM leases WHERE {among}"
-        held = dict.fromkeys(counters, 0.0)
-        for counter, owner, ceiling in db.rows(latest, *counters):
+        held, by_all = defaultdict[str, float](float), defaultdict[str, float](float)
+        for counter, _, amount in totals:
+            by_all[counter] += amount
+        for counter, owner, ceiling in db.rows(latest, counters):
             unspent = ceiling - spent.get((counter, owner), 0.0)
             if owner != self.owner and unspent > _DUST and db.folder.is_alive(owner):
                 held[counter] += unspent
         grants = []
         for want in self.wants:
             mine = spent.get((want.counter, self.owner), 0.0)
-            others = sum(amount for (counter, _), amount in spent.items() if counter == want.counter) - mine
+            others = by_all[want.counter] - mine
             wanted = mine + want.extra if want.ceiling is None else want.ceiling
             grants.append(Granted(min(wanted, want.limit - others - held[want.counter]), mine, held[want.counter]))
-        db.rows(f"DELETE FROM leases WHERE {among} AND owner = ?", *counters, self.owner)
-        rows = [(counter, time.time(), it.ceiling, self.owner) for counter, it in zip(counters, grants, strict=True)]
+        db.rows(f"DELETE FROM leases WHERE {among} AND owner = ?", counters, self.owner)
         db.rows(
-            "INSERT INTO leases VALUES " + ", ".join(["(?, ?, ?, ?)"] * len(rows)), *(it for row in rows for it in row)
+            "INSERT INTO leases SELECT r[1], ?, r[2]::DOUBLE, ? "
+            """FROM (SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS r)""",
+            time.time(),
+            self.owner,
+            encode([(want.counter, it.ceiling) for want, it in zip(self.wants, grants, strict=True)]),
         )
         return grants

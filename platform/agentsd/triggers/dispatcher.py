@@ -112,11 +112,11 @@ class Dispatcher:
             return
         event, still = {"channel": news.channel, "data": news.data}, self._now.listeners.get(news.channel, ())
         for identity in self._then.listeners.get(news.channel, ()):
-            if identity not in still or identity == news.about_trigger:
+            if identity not in still or (heritage := news.heritage_for(identity)) is None:
                 continue
             starter = self._firing.starters.of(live, live.name(identity, "Trigger"))
             facts = {"channel": news.channel, "event": row[0]}
             if identity in self._deployments.paused:
-                self._firing.record(starter, PAUSED, event, facts, news.heritage)
+                self._firing.record(starter, PAUSED, event, facts, heritage)
             else:
-                self._firing.fire(starter, event, facts, news.heritage)
+                self._firing.fire(starter, event, facts, heritage)

@@ -12,9 +12,9 @@ from agentsd.contracts import events
 from agentsd.contracts.channels import MAX_HOPS
 from agentsd.contracts.errors import AgentsdError, Conflict, Overloaded
 from agentsd.contracts.runs import Heritage, Overlap
-from agentsd.contracts.values import JsonObject, digest, encode
+from agentsd.contracts.values import JsonObject, digest, encode, well_formed
 from agentsd.engines.embedded.engine import EmbeddedEngine
-from agentsd.engines.intake import check_request
+from agentsd.engines.intake import MAX_LABEL_LENGTH, check_request
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.triggers.starters import Starter, Starters
@@ -100,9 +100,9 @@ class Firing:
         if heritage.hops > MAX_HOPS:
             raise Conflict(f"{MAX_HOPS} events in a row have each led to the next, which looks like a loop")
         origin, overlaps = start.origin, self._engine.overlaps
+        if origin.user:  # so that forgetting the user finds this record, whatever comes of it
+            facts["user"] = well_formed(origin.user)[:MAX_LABEL_LENGTH]
         check_request(starter.deployment, origin, start.task)
-        if origin.user:
-            facts["user"] = origin.user
         if overlap != "allow":
             key = f"{starter.identity} {digest(start.key)[:32]}"
             if overlap == "skip" and (ahead := overlaps.first(key)):

@@ -19,8 +19,14 @@ class News(NamedTuple):
     channel: str
     data: Json
     heritage: Heritage
-    about_trigger: str | None = None
-    """A trigger is not told of its own runs."""
+
+    def heritage_for(self, trigger: str) -> Heritage | None:
+        """None if the trigger led to the run that this tells of. A few that listen to every run would otherwise
+        multiply each other's runs at every hop."""
+        if self.channel not in BUILT_IN:
+            return self.heritage
+        told = self.heritage.told
+        return None if trigger in told else replace(self.heritage, told=(*told, trigger))
 
 
 def news_of(row: Row, origin: Origin | None, live: Deployment) -> News | None:
@@ -47,5 +53,7 @@ def news_of(row: Row, origin: Origin | None, live: Deployment) -> News | None:
         data |= {"kind": facts["kind"], "tool": facts["tool"]}
     else:
         data |= {"output": event.payload, "error": facts.get("error"), "fault": facts.get("fault")}
-    heritage = Heritage(user=origin.user, hops=origin.hops + 1, trace=origin.trace)
-    return News(channel, data, heritage, origin.trigger and live.identity(origin.trigger, "Trigger"))
+    own = [live.identity(origin.trigger, "Trigger")] if origin.trigger else []  # it may have been fired by hand
+    told = tuple(dict.fromkeys([*origin.told, *own]))
+    heritage = Heritage(user=origin.user, hops=origin.hops + 1, told=told, trace=origin.trace)
+    return News(channel, data, heritage)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import asdict, replace
 
-from agentsd.contracts.errors import Conflict
+from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.contracts.runs import Heritage, Origin, Overlap, Task
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
@@ -56,8 +56,10 @@ class Declared:
         if not self._when(scope):
             return None
         texts = {field: render(scope) for field, render in self._texts.items()}
+        if texts.get("user") == "":  # a run with no user reads and writes what is the agent's own
+            raise InvalidInput("`user` gave no text; for senders who have no name, give it one such as `or 'guest'`")
         origin = Origin(
-            **asdict(replace(heritage, user=texts.get("user", heritage.user) or None)),
+            **asdict(replace(heritage, user=texts.get("user", heritage.user))),
             agent=trigger.agent,
             revision=self.deployment.number,
             skill=trigger.skill,

@@ -122,6 +122,7 @@ class EmbeddedEngine:
                 callers=bound.callers,
                 depth=bound.depth,
                 hops=bound.hops,
+                told=bound.told,
                 rehearsal=bound.rehearsal,
                 trace=bound.trace,
             )

@@ -189,6 +189,7 @@ class Execution:
             hook=inherited.hook,
             trace=inherited.trace,
             hops=inherited.hops,
+            told=inherited.told,
             rehearsal=inherited.rehearsal,
             tools=call.tools,
             stream=inherited.stream and not call.background,

@@ -36,6 +36,7 @@ class Pools:
         self._pools: WeakValueDictionary[str, Pool] = WeakValueDictionary()
         self._leased: set[Pool] = set()
         self._leasing = asyncio.Lock()
+        self._needs: dict[Pool, float] = {}
         self._waiting: dict[Account, deque[asyncio.Future[None]]] = {}
         self._returning: asyncio.Task[None] | None = None
 
@@ -48,12 +49,15 @@ class Pools:
         return pool
 
     async def cover(self, pools: Sequence[Pool], cost: Cost) -> None:
-        """Lease enough for the cost, as far as each budget goes."""
-        if all(pool.known and pool.free >= cost[pool.dimension] for pool in pools):
+        """Lease enough for the cost, as far as each budget goes. All who wait meanwhile share the next request."""
+        mine = {pool: cost[pool.dimension] for pool in pools}
+        if not _short(mine):
             return
+        self._needs |= mine
         async with self._leasing:
-            short = [pool for pool in pools if not pool.known or pool.free < cost[pool.dimension]]
-            await self._lease({pool: cost[pool.dimension] + pool.limit * _SPARE for pool in short})
+            if _short(mine):
+                needs, self._needs = self._needs | mine, {}
+                await self._lease(_short(needs))
 
     async def await_room(self, blocker: Account, pools: Sequence[Pool]) -> None:
         """Wait until a call ends. Two processes that wait for each other's leases must not hold on to their own."""
@@ -107,3 +111,8 @@ class Pools:
                     self._leased -= {pool for pool in idle if not pool.used}
             for pool in self._leased:
                 pool.used = False
+
+
+def _short(needs: dict[Pool, float]) -> dict[Pool, float]:
+    """What to lease for each pool that cannot meet its need."""
+    return {pool: need + pool.limit * _SPARE for pool, need in needs.items() if not pool.known or pool.free < need}

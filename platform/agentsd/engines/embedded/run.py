@@ -151,7 +151,9 @@ class ActiveRun:
     def heritage(self) -> Heritage:
         origin, budgets = self.history.origin, tuple(self.spending.share())
         callers = tuple(dict.fromkeys(self.lineage))
-        return Heritage(user=origin.user, callers=callers, budgets=budgets, hops=origin.hops, trace=origin.trace)
+        return Heritage(
+            user=origin.user, callers=callers, budgets=budgets, hops=origin.hops, told=origin.told, trace=origin.trace
+        )
 
     def record_failure(
         self, event_type: str, key: str, message: str, fault: Fault, payload: Json = None, **facts: object
