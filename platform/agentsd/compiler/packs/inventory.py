@@ -60,7 +60,7 @@ def sha256(content: bytes) -> str:
 
 
 def is_litter(name: str) -> bool:
-    """What other programs leave in a folder. It is no part of a pack, and being hidden, is never taken for a manifest."""
+    """What other programs leave in a folder. It is hidden, so it is never taken for a manifest."""
     return name in (".DS_Store", ".platform")
 
 
