@@ -42,7 +42,7 @@ class Gathering:
         key = resource_key(kind.__name__, str(document.data.get("name")))
         first = self.documents.setdefault(key, document)
         self.origins.setdefault(key, origin)
-        cache_key = digest([origin.vars_digest, self._defaults_digest, document.index, document.file.digest])
+        cache_key = f"{origin.vars_digest:.24}{self._defaults_digest:.24}{document.file.digest}{document.index}"
         if first is document and not is_skill_file and (known := self._cache.resource(cache_key)):
             self.resources[key], self.summaries[key] = known
             return None

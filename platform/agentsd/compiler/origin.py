@@ -64,10 +64,9 @@ class Origin:
             yield from found
 
     def _documents_in(self, file: SourceFile) -> Iterator[Document]:
-        is_skill_file = file.is_skill_file
         for index, data in enumerate(self._cache.documents(file)):
             document = Document(file, index, data)
-            if is_skill_file:
+            if file.is_skill_file:
                 skill, warnings = as_skill(document)
                 self.remarks += map(document.diagnose, warnings)
                 yield skill

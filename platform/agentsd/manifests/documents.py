@@ -29,10 +29,7 @@ class SourceFile:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
-
-    @property
-    def is_skill_file(self) -> bool:
-        return is_skill_file(self.path.rpartition("/")[2])
+        self.is_skill_file = is_skill_file(path.rpartition("/")[2])
 
     def line_at(self, offset: int) -> int:
         return bisect_left(self._line_ends, offset) + 1
