@@ -20,7 +20,7 @@ app.add_typer(pack, name="pack", rich_help_panel="Write")
 
 PackName: TypeAlias = Annotated[str, typer.Argument(metavar="PACK", help="The pack's name.")]
 Keys: TypeAlias = Annotated[
-    list[str] | None, typer.Argument(metavar="[MANIFEST]...", help="Such as Toolset/shop. Default: all.")
+    list[str] | None, typer.Argument(metavar="MANIFEST", help="Such as Toolset/shop. Default: all.")
 ]
 KeyFile: TypeAlias = Annotated[
     Path | None,
