@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput
+from agentsd_cli.commands.packs import shelf_of
 from agentsd_cli.session import LOCAL, JsonFlag, Session, session_of
 from agentsd_cli.terminal import counted
 
@@ -34,6 +35,7 @@ def test(
     repeat: Annotated[int, typer.Option(min=1, max=1000, help="With --live: how often to run each.")] = 3,
     judge: Annotated[str | None, typer.Option(metavar="MODEL", help="With --live: the model for `judge`.")] = None,
     min_pass: Annotated[float, typer.Option(min=0, max=1, help="With --live: the share that must pass.")] = 1.0,
+    pack: Annotated[str | None, typer.Option(metavar="NAME", help="Run this pack's tests, on the pack alone.")] = None,
     json: JsonFlag = False,
 ) -> int:
     """Run the Test manifests against the files, offline and on throwaway state."""
@@ -42,6 +44,10 @@ def test(
         raise InvalidInput("choose one of --watch, --live and --from-run")
     if judge and not live:
         raise InvalidInput("--judge needs --live")
+    if pack is not None:
+        if watch or live or from_run is not None:
+            raise InvalidInput("--pack goes with none of --watch, --live and --from-run")
+        session.root, session.environment = shelf_of(session).on_its_own(pack), "default"
     if from_run is not None:
         return _record(session, from_run, chosen)
 

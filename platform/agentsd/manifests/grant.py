@@ -42,8 +42,8 @@ class Rule(Section):
     limit: Rate | None = Field(None, description="The most matching calls in any such period, such as `20/day`.")
     sandbox: Sandbox = Field(
         "isolated",
-        description="For `shell.run` and `code.execute`: `network` lets programs use the network, and `none` runs "
-        "them unconfined, with all the rights of this user.",
+        description="For `shell.run`, `code.execute` and `guide.run`: `network` lets programs use the network, and "
+        "`none` runs them unconfined, with all the rights of this user.",
     )
 
     @field_validator("allow", "deny")

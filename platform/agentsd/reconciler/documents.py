@@ -2,15 +2,16 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.reconciler.resources import ResourceChange, resources_between
 from agentsd.store.documents import KeepContents
 from agentsd.store.store import Store
 
@@ -25,6 +26,9 @@ class DocumentChange(Struct, frozen=True):
     """The SHA-256 of its new content."""
 
 
+FileChange: TypeAlias = DocumentChange | ResourceChange
+
+
 def documents_between(before: Revision, after: Revision) -> Iterator[DocumentChange]:
     for name in sorted({*before.knowledge, *after.knowledge}):
         old, new = (it.knowledge.resources[name].sources if name in it.knowledge else {} for it in (before, after))
@@ -35,19 +39,23 @@ def documents_between(before: Revision, after: Revision) -> Iterator[DocumentCha
                 yield DocumentChange("change" if path in old else "add", name, path, new[path])
 
 
-def read_contents(root: Path, before: Revision, after: Revision) -> list[bytes]:
-    """The new documents, exactly as `after` names them."""
+def files_between(before: Revision, after: Revision) -> list[FileChange]:
+    return [*documents_between(before, after), *resources_between(before, after)]
+
+
+def read_contents(root: Path, holders: Mapping[str, str], before: Revision, after: Revision) -> list[bytes]:
+    """The new documents and resources, exactly as `after` names them. `holders` has a file for each digest."""
     contents: dict[str, bytes] = {}
-    for change in documents_between(before, after):
+    for change in files_between(before, after):
         if change.digest and change.digest not in contents:
-            with suppress(OSError):
-                contents |= _by_digest([(root / change.path).read_bytes()])
+            with suppress(OSError, KeyError):
+                contents |= _by_digest([(root / holders[change.digest]).read_bytes()])
             if change.digest not in contents:
                 raise Conflict(f"{change.path} changed while the plan was made; try again")
     return list(contents.values())
 
 
-async def keep_contents(store: Store, changes: Sequence[DocumentChange], contents: Sequence[bytes]) -> None:
+async def keep_contents(store: Store, changes: Sequence[FileChange], contents: Sequence[bytes]) -> None:
     """They go in before their revision does, in commits short enough that runs hardly wait."""
     held = await asyncio.to_thread(_by_digest, contents)
     if missing := next((it.path for it in changes if it.digest and it.digest not in held), None):

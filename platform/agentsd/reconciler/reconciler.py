@@ -32,7 +32,7 @@ from agentsd.tools.toolbox import ToolSources
 
 _log = logging.getLogger("agentsd.apply")
 
-_REVIEWED = ("changes", "documents", "widens", "permissions", "permissions_digest")
+_REVIEWED = ("changes", "documents", "resources", "packs", "widens", "permissions", "permissions_digest")
 
 
 class State(Protocol):
@@ -62,7 +62,7 @@ class Reconciler:
         after = claims.with_known_tools(compiled, before)
         _refuse_to_delete_every_agent(before, after)
         names = identities.carry_over(known, before, after, live.number + 1 if live else 1)
-        contents = await asyncio.to_thread(documents.read_contents, self.project.root, before, after)
+        contents = await asyncio.to_thread(documents.read_contents, self.project.root, compiled.contents, before, after)
         target = Target(content=after.to_json(), identities=names, includes=compiled.includes, contents=contents)
         return _with_findings(await self._against_live(live, after, target, compiled.stale_toolsets), compiled)
 
@@ -171,7 +171,7 @@ class Reconciler:
             summary=", ".join(f"{count} {action}d" for action, count in plan.counts.items()),
         )
         if target.rollback_to is None:
-            await documents.keep_contents(self._state.store, plan.documents, target.contents)
+            await documents.keep_contents(self._state.store, [*plan.documents, *plan.resources], target.contents)
         stored = StoredRevision(record, target.identities, target.includes, target_of(plan).content)
         await self._state.store.ask(AddRevision(stored))
         return record

@@ -22,7 +22,7 @@ MAX_PATH_PARTS = 32
 
 
 class Upload(Struct, frozen=True, forbid_unknown_fields=True):
-    """A project: the text of each file and the bytes of each Knowledge document, by path, and its place in git."""
+    """A project: by path, its texts and the bytes of its documents, resources and packs; and its place in git."""
 
     files: dict[str, str]
     documents: dict[str, bytes] = {}
@@ -34,10 +34,9 @@ class Upload(Struct, frozen=True, forbid_unknown_fields=True):
 def pack(project: Project, *, checked: bool = True) -> Upload:
     """The files that compiling reads, and no others. If `checked`, raises ProjectError if they have errors."""
     readings: list[ProjectFiles] = []
-    revision = project.compile(on_read=readings.append).revision if checked else project.draft(readings.append)
-    knowledge = revision.knowledge.resources.values()
+    project.compile(on_read=readings.append) if checked else project.draft(readings.append)
     read, again = readings[-1], ProjectFiles(project.root)
-    documents = {path: (project.root / path).read_bytes() for it in knowledge for path in it.sources}
+    documents = {path: (project.root / path).read_bytes() for path in read.digests}
     texts = ((path, again.read(path)) for path in (*read.manifests(), *read.includes) if path not in documents)
     files = {path: text for path, text in texts if text is not None}
     if not read.unchanged():

@@ -126,7 +126,7 @@ def _secrets(core: Core, revision: Revision) -> list[Check]:
 async def _sandbox(revision: Revision) -> list[Check]:
     from agentsd.tools.sandbox import bubblewrap
 
-    confined: dict[str, set[str]] = {"shell.run": set(), "code.execute": set()}
+    confined: dict[str, set[str]] = {"shell.run": set(), "guide.run": set(), "code.execute": set()}
     unconfined: set[str] = set()
     reach = Reach(Catalog(revision, BUILTIN_SPECS))
     for agent in revision.agents:
@@ -144,8 +144,9 @@ async def _sandbox(revision: Revision) -> list[Check]:
         await asyncio.to_thread(bubblewrap.find)
     except bubblewrap.Unavailable as reason:
         remedy = "on Linux, install bubblewrap and let it make user namespaces"
-        if refused := ", ".join(sorted(confined["shell.run"])):
-            return [*checks, Check("sandbox", "failed", f"{reason}, so shell.run is refused, for: {refused}", remedy)]
+        for tool in ("shell.run", "guide.run"):
+            if refused := ", ".join(sorted(confined[tool])):
+                return [*checks, Check("sandbox", "failed", f"{reason}, so {tool} is refused, for: {refused}", remedy)]
         return [*checks, Check("sandbox", "warning", f"{reason}, so code.execute uses Monty, a Python subset", remedy)]
     return [Check("sandbox", "ok", "programs run in bubblewrap"), *checks]
 

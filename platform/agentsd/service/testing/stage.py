@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from agentsd.compiler.revision import Revision
 from agentsd.memory.corpus import Corpus
-from agentsd.reconciler.documents import documents_between, keep_contents
+from agentsd.reconciler.documents import files_between, keep_contents
 from agentsd.reconciler.project import Project
 from agentsd.service.core import Core
 from agentsd.store.folder import StateFolder
@@ -51,12 +51,12 @@ class Stage:
     async def built(
         cls, project: Project, revision: Revision, includes: Sequence[str], documents: Sequence[bytes], *, live: bool
     ) -> "AsyncIterator[Stage]":
-        """`documents` are the contents of the revision's Knowledge."""
+        """`documents` are the contents of the revision's Knowledge, and of its skills' resources."""
         with tempfile.TemporaryDirectory(prefix="agentsd-test-") as folder:
             stage = cls(project, Path(folder).resolve(), includes)
             core = Core(project, server=False, state=stage._seed.path)
             try:
-                await keep_contents(core.store, list(documents_between(Revision({}), revision)), documents)
+                await keep_contents(core.store, files_between(Revision({}), revision), documents)
                 await core.store.ask(AddRevision(stage._stored(revision if live else _by_words(revision))))
                 for name in revision.knowledge:
                     await core.shared(Corpus).level(name)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from agentsd.compiler.catalog import is_intrinsic
+from agentsd.compiler.guide_rules import RUN
 from agentsd.contracts.errors import Failure, InvalidInput
 from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote, Usage
 from agentsd.contracts.secrets import SecretSource
@@ -108,6 +109,6 @@ async def stand_in(deployment: Deployment, sources: ToolSources, script: Script,
             if family in missing:
                 resolve = partial(unavailable, missing[family])
             ready[name] = Tool(spec, partial(answer, name), resolve)
-        elif family in ("shell", "code"):
+        elif family in ("shell", "code") or name == RUN:
             ready[name] = replace(ready[name], call=partial(confined, ready[name]))
     deployment.program.stood_in = script.tools

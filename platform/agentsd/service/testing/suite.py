@@ -18,7 +18,7 @@ from agentsd.engines.deployments import Deployment
 from agentsd.manifests.documents import Document
 from agentsd.manifests.places import Problem
 from agentsd.manifests.test import Test
-from agentsd.reconciler.documents import documents_between, read_contents
+from agentsd.reconciler.documents import files_between, read_contents
 from agentsd.reconciler.project import OnRead, Project
 from agentsd.service.core import Core
 from agentsd.service.revisions import Revisions
@@ -128,7 +128,7 @@ class Suite:
         for record in await revisions.history(2):
             applied = await revisions.get(record.number)
             if applied.revision.digest != self.compiled.revision.digest:
-                digests = [it.digest for it in documents_between(Revision({}), applied.revision) if it.digest]
+                digests = [it.digest for it in files_between(Revision({}), applied.revision) if it.digest]
                 return Baseline(applied, list((await core.store.ask(ReadContents(digests))).values()))
         return None
 
@@ -164,7 +164,8 @@ class Suite:
     @asynccontextmanager
     async def _stage(self, *, live: bool) -> AsyncIterator[Stage]:
         revision = self.compiled.revision
-        documents = await asyncio.to_thread(read_contents, self._project.root, Revision({}), revision)
+        holders = self.compiled.contents
+        documents = await asyncio.to_thread(read_contents, self._project.root, holders, Revision({}), revision)
         async with Stage.built(self._project, revision, list(self.compiled.includes), documents, live=live) as stage:
             yield stage
 

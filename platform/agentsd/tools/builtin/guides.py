@@ -85,7 +85,7 @@ def tools(supplies: Supplies) -> tuple[Tool, ...]:
         digests, path = await resources(arguments["skill"], context), arguments["path"]
         if path not in digests:
             raise ToolError(unknown("script", path, digests))
-        seconds, files = programs._seconds(arguments["timeout"]), await contents(digests)
+        seconds, files = programs.time_limit(arguments["timeout"]), await contents(digests)
         source = _command(path, files[path], arguments["args"])
         with supplies.folder.scratch() as folder:
             await in_thread(_lay_out, files, Path(folder))

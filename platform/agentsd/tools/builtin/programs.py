@@ -54,7 +54,7 @@ CODE = ToolSpec(
 SPECS = (SHELL, CODE)
 
 
-def _seconds(timeout: Json) -> float:
+def time_limit(timeout: Json) -> float:
     try:
         if 0 < (length := seconds(timeout)) <= MAX_SECONDS:
             return length
@@ -70,7 +70,7 @@ def tools(supplies: Supplies) -> tuple[Tool, ...]:
         async def call(arguments: JsonObject, context: CallContext) -> JsonObject:
             from agentsd.tools.sandbox.runner import Program, Runner
 
-            program = Program(language, arguments[source], arguments["stdin"], _seconds(arguments["timeout"]))
+            program = Program(language, arguments[source], arguments["stdin"], time_limit(arguments["timeout"]))
             return await supplies.shared(Runner).run(program, context)
 
         return Tool(spec, call, turn=lambda: seats, grace=_GRACE)
