@@ -22,7 +22,7 @@ from agentsd.reconciler.project import Project
 _FENCE = re.compile(r"^( *)```ya?ml\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 _OTHER_FILE = re.compile(r"# (?!agents\.d/|skills\.d/|platform\.yaml)\S+\.\w+\n")
 _UNDEFINED = re.compile(r"unknown (agent|skill|grant|model|trigger) '([\w-]+)'|unknown tool '(agent|skill)\.([\w-]+)'")
-_NEEDS_THE_READERS_FILES = re.compile(r"platform\.lock|matches no document")
+_NEEDS_THE_READERS_FILES = re.compile(r"platform\.lock|matches no document|there is no SKILL\.md|has not been added")
 _SHOWN = "agents.d/shown.yaml"
 _URL = "https://api.example.com"
 _PET_ID = [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}]

@@ -126,7 +126,7 @@ class _Recording:
         self._begin(key, self.replies, {"prompt": opening["prompt"], **pinned})
 
     def _hit(self, key: tuple[str | None, str], event: Event) -> None:
-        call, slot = self._open.pop(key, None), event.data.get("key")
+        call, slot = self._open.pop(key, None), event.data.get("slot")
         if slot in self._slots:
             return
         if slot:
