@@ -10,7 +10,9 @@ type NewRun = Omit<Schemas["RunsCreate"], "wait">;
 type Reading = Pick<RequestOptions, "signal">;
 type Deciding = RequestOptions & { reason?: string };
 type Given<O extends Operation> =
-  {} extends Arguments<O> ? [parts?: Arguments<O>, options?: RequestOptions] : [parts: Arguments<O>, options?: RequestOptions];
+  {} extends Arguments<O>
+    ? [parts?: Arguments<O>, options?: RequestOptions]
+    : [parts: Arguments<O>, options?: RequestOptions];
 
 const PAST_EVERY_EVENT = 10 ** 15 - 1;
 
@@ -91,7 +93,7 @@ export class Client {
 
   /** Each item of a list, asked for a page at a time. `limit` is the size of a page. */
   async *each<O extends Paged>(operation: O, parts: Arguments<O>, options?: Reading): AsyncGenerator<Item<O>, void> {
-    for (let page = parts as Parts; ; ) {
+    for (let page = parts as Parts; ;) {
       const { value, headers } = await this.#connection.call(operation, page, options);
       yield* value as Item<O>[];
       // Only the link's query is used: its path lacks any prefix that a proxy gives the server.

@@ -54,7 +54,12 @@ export class Connection {
     const key = keyed ? (options.idempotencyKey ?? crypto.getRandomValues(new Uint32Array(4)).join("-")) : undefined;
     for (let failures = 0; ; failures++) {
       try {
-        const response = await this.send(name, parts, key === undefined ? {} : { "Idempotency-Key": key }, options.signal);
+        const response = await this.send(
+          name,
+          parts,
+          key === undefined ? {} : { "Idempotency-Key": key },
+          options.signal,
+        );
         const read = file ? response.blob() : response.status === 204 ? Promise.resolve() : response.json();
         return { value: await this.explained(read, options.signal), headers: response.headers };
       } catch (error) {

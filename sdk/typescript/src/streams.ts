@@ -54,7 +54,7 @@ export async function* follow(connection: Connection, name: Stream, parts: Parts
 async function* frames(read: () => Promise<{ value?: string }>) {
   let fields: Record<string, string> = {};
   let pending = "";
-  for (let chunk; (chunk = (await read()).value) !== undefined; ) {
+  for (let chunk; (chunk = (await read()).value) !== undefined;) {
     const lines = chunk.split("\n");
     lines[0] = pending + lines[0];
     pending = lines.pop() ?? "";

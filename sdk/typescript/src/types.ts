@@ -29,7 +29,13 @@ export type Result<O extends Operation> =
   Content<O> extends { "application/json": infer R } ? R : Content<O> extends undefined ? void : Blob;
 export type Item<O extends Paged> = Content<O> extends { "application/json": (infer I)[] } ? I : never;
 
-type Described<E> = E extends { event: infer Name } ? (string extends Name ? never : Name extends "error" ? never : E) : never;
+type Described<E> = E extends { event: infer Name }
+  ? string extends Name
+    ? never
+    : Name extends "error"
+      ? never
+      : E
+  : never;
 
 /** `event` tells the shape of `data`. For "other", `data.type` has the event's own type. */
 export type RunEvent = Described<Schemas["RunStreamEvent"]> | { id?: string; event: "other"; data: Schemas["Event"] };

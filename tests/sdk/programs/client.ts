@@ -63,7 +63,10 @@ const cutting = new Client(url, {
 const events: RunEvent[] = await all(client.runs.events(id));
 assert.deepEqual(await all(cutting.runs.events(id)), events);
 assert.equal(cuts, 3);
-assert.deepEqual(events.flatMap((it) => (it.event === "tool.started" ? [it.data.data.tool.toUpperCase()] : [])), ["MEMORY.INCREMENT"]);
+assert.deepEqual(
+  events.flatMap((it) => (it.event === "tool.started" ? [it.data.data.tool.toUpperCase()] : [])),
+  ["MEMORY.INCREMENT"],
+);
 assert.equal(events[0].event === "other" && events[0].data.type, "run.queued");
 
 // Approvals
@@ -71,7 +74,10 @@ const forget = { agent: "assistant", skill: "forget" };
 const [first, second] = [await client.run(forget), await client.run(forget)];
 assert.equal(first.status, "waiting");
 const waits = await all(client.approvals.list({ limit: 1 }));
-assert.deepEqual(waits.map((it) => it.root), [first.id, second.id]);
+assert.deepEqual(
+  waits.map((it) => it.root),
+  [first.id, second.id],
+);
 await assert.rejects(client.approvals.reject(waits[0], { reason: "not today" }), /not today/);
 assert.equal(await client.memory.get("assistant", "count"), 4);
 assert.equal((await client.approvals.approve(waits[1])).status, "succeeded");
@@ -81,7 +87,10 @@ await assert.rejects(client.memory.get("assistant", "count"), refused("not_found
 const keys = ["a/../b", "b c+d&e=%2F?#", "é\u2028😀"];
 for (const key of keys) await client.memory.set("assistant", key, { key }, { user: "ada" });
 const items = await all(client.memory.list("assistant", { user: "ada", limit: 1 }));
-assert.deepEqual(items.map((it) => [it.key, it.value]), keys.map((key) => [key, { key }]));
+assert.deepEqual(
+  items.map((it) => [it.key, it.value]),
+  keys.map((key) => [key, { key }]),
+);
 await client.memory.set("assistant", keys[0], null, { user: "ada" });
 assert.equal(await client.memory.get("assistant", keys[0], { user: "ada" }), null);
 await client.memory.delete("assistant", keys[0], { user: "ada" });

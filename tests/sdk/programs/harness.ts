@@ -13,7 +13,8 @@ const results: Record<string, () => unknown> = {
   refusal: () => Promise.reject(new ToolError("there is nobody")),
   bug: () => JSON.parse("{"),
   doubt: () => Promise.reject(new OutcomeUnknown("no receipt")),
-  reset: () => Promise.reject(new TypeError("fetch failed", { cause: Object.assign(new Error(), { code: "ECONNRESET" }) })),
+  reset: () =>
+    Promise.reject(new TypeError("fetch failed", { cause: Object.assign(new Error(), { code: "ECONNRESET" }) })),
 };
 
 const send = tool({

@@ -118,7 +118,10 @@ export class Harness {
         accepted ||= message.type === "registered";
         this.#receive(message);
       } catch (cause) {
-        refusal = cause instanceof AgentsdError ? cause : new AgentsdError("the server sent no message of the protocol", { cause });
+        refusal =
+          cause instanceof AgentsdError
+            ? cause
+            : new AgentsdError("the server sent no message of the protocol", { cause });
         leave();
       }
     });
@@ -164,7 +167,14 @@ export class Harness {
       input,
     }));
     const calls = [...this.#calls.keys()];
-    return this.#wire.encode({ type: "register", protocol: VERSION, harness: this.#id, tools, calls, host: hostname() });
+    return this.#wire.encode({
+      type: "register",
+      protocol: VERSION,
+      harness: this.#id,
+      tools,
+      calls,
+      host: hostname(),
+    });
   }
 }
 

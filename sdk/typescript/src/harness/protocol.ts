@@ -45,7 +45,7 @@ export function encode(message: FromHarness, token: string): string {
   const depths = new Map<unknown, number>();
   const frame = JSON.stringify(message, function (this: unknown, key: string, value: unknown) {
     if (!key.isWellFormed()) throw new TypeError("a key holds half of a surrogate pair");
-    if (typeof value === "string") return value.toWellFormed().replaceAll(token, "***");
+    if (typeof value === "string") return value.toWellFormed();
     if (value instanceof Map || value instanceof Set) throw new TypeError("JSON has no Map or Set");
     if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`JSON has no ${value}`);
     if (typeof value === "object" && value) {
@@ -54,7 +54,7 @@ export function encode(message: FromHarness, token: string): string {
       depths.set(value, depth);
     }
     return value;
-  });
+  }).replaceAll(JSON.stringify(token).slice(1, -1), "***");
   if (Buffer.byteLength(frame) > MAX_MESSAGE_BYTES) {
     throw new RangeError(`a message has at most ${MAX_MESSAGE_BYTES >> 20} MiB`);
   }
