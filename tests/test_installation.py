@@ -4,10 +4,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from agentsd_cli.scaffold import write_project
 
@@ -26,7 +29,26 @@ def bare_environment(folder):
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     (packages / "dependencies.pth").write_text(f"{sysconfig.get_path('purelib')}\n{sysconfig.get_path('platlib')}\n")
-    return folder / "bin"
+    return folder / "bin", packages
+
+
+def keep_only_the_base_dependencies(packages):
+    (packages / "dependencies.pth").unlink()
+    declared = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
+    wanted = list(map(Requirement, declared))
+    for requirement in wanted:
+        found = distribution(requirement.name)
+        for name in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+            if not (packages / name).exists():
+                (packages / name).symlink_to(found.locate_file(name))
+        for it in map(Requirement, found.requires or ()):
+            needed = not it.marker or any(it.marker.evaluate({"extra": extra}) for extra in ("", *requirement.extras))
+            if needed and it not in wanted:
+                wanted.append(it)
+
+
+def files_under(folder):
+    return {it.relative_to(folder) for it in folder.rglob("*") if it.is_file() and "__pycache__" not in it.parts}
 
 
 def wheel(source):
@@ -41,19 +63,24 @@ def git_url(source):
 
 
 @pytest.mark.parametrize("distribute", [wheel, git_url])
-def test_an_installed_package_writes_applies_and_runs_a_project(project, tmp_path, distribute):
+def test_an_install_with_no_extras_writes_applies_tests_and_runs_a_project(project, tmp_path, monkeypatch, distribute):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     for name in PACKAGED:
         (shutil.copytree if (REPOSITORY / name).is_dir() else shutil.copy)(REPOSITORY / name, project.root / name)
-    programs = bare_environment(tmp_path / "venv")
+    programs, packages = bare_environment(tmp_path / "venv")
     options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir"]
     call(programs / "python", "-m", "pip", "install", *options, distribute(project), cwd=tmp_path)
+    for source in ("platform/agentsd", "cli/agentsd_cli"):  # with their SQL, YAML, prompts and templates
+        assert files_under(packages / Path(source).name) == files_under(project.root / source)
     shutil.rmtree(project.root)
+    keep_only_the_base_dependencies(packages)
 
     where = "import agentsd, agentsd_cli; print(agentsd.__file__); print(agentsd_cli.__file__)"
     for file in call(programs / "python", "-c", where, cwd=tmp_path).splitlines():
         assert Path(file).is_relative_to(tmp_path / "venv")
     call(programs / "platform", "init", "mine", cwd=tmp_path)
     call(programs / "platform", "apply", "--yes", cwd=tmp_path / "mine")
+    assert "tests passed" in call(programs / "platform", "test", cwd=tmp_path / "mine")
     greeting = call(
         programs / "platform", "run", "assistant", "-s", "greet", "-i", "name=Ada", cwd=tmp_path / "mine" / "skills.d"
     )
