@@ -78,7 +78,8 @@ async def rate(project, count):
 async def kills(project, count):
     load = deliveries.Load()
     await deliveries.kill_and_reload(project, load, rounds=10, each=count // 20)
-    print(f"10 kills and 10 reloads: {load.sent:,} deliveries, {load.statuses[200]} of them repeats, each with one run")
+    repeats = sum(b"duplicate" in answer for answer in load.acknowledged.values())
+    print(f"10 kills and 10 reloads: {load.sent:,} deliveries, {repeats} of them repeats, each with one run")
     return True
 
 

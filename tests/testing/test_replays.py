@@ -21,6 +21,7 @@ AGENTS = "{kind: Agent, name: a, grants: [{allow: '*'}]}\n---\n{kind: Agent, nam
 SHAPES = {
     "parallel": "{x: {llm: 'Say {{ item }}', each: [1, 2, 1]}, y: {llm: More}}",
     "cached": "{x: {llm: Label, schema: {enum: [bug]}, cache: 1h}, y: {llm: Fresh}}",
+    "cached-twice": "{x: {llm: Twice, cache: 1h, each: [1, 2], concurrency: 1}}",
     "refused": "{x: {llm: Refuse, retry: {attempts: 2, backoff: 0}}}",
     "cut-off": "{x: {llm: Ramble}}",
     "child-fails": "{x: {tool: agent.b, with: {message: Refuse}}}",

@@ -128,4 +128,4 @@ async def test_a_full_backlog_answers_429_stores_nothing_and_leaves_the_id_free(
         assert len(await platform.triggers.deliveries()) == 2
         project.write("x", "")
         assert [await status(platform, it) for it in working] == ["succeeded"] * 2
-        assert (await api.post("/hooks/hook", **again)).status_code == 202
+        assert (await api.post("/hooks/hook", **again)).json()["status"] == "started"

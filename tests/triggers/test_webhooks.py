@@ -31,7 +31,7 @@ def _secret(monkeypatch):
 
 
 async def output(platform, answer):
-    assert answer.status_code == 202, answer.text
+    assert (answer.status_code, answer.json()["status"]) == (200, "started"), answer.text
     return (await platform.runs.finish(answer.json()["run"])).output
 
 
@@ -88,7 +88,7 @@ async def test_without_its_secret_a_webhook_refuses_everything_until_it_is_set(p
         assert "refuses every delivery" in caplog.text
 
         project.write(".env", f'HOOK_SECRET="{SECRET}"')
-        assert (await api.post(HOOK, **signed({}))).status_code == 202
+        assert (await api.post(HOOK, **signed({}))).json()["status"] == "started"
 
 
 async def test_a_ping_and_a_false_condition_are_recorded_without_credentials_and_start_no_run(project):
@@ -106,11 +106,11 @@ async def test_a_ping_and_a_false_condition_are_recorded_without_credentials_and
 async def test_one_delivery_id_starts_one_run_across_a_race_a_restart_and_a_rename(project):
     async with hosted(project, MANIFESTS) as (_, api):
         answers = await asyncio.gather(*(api.post(HOOK, **signed({})) for _ in range(10)))
-        assert sorted(answer.status_code for answer in answers) == [200] * 9 + [202]
+        assert sorted(answer.json()["status"] for answer in answers) == ["duplicate"] * 9 + ["started"]
         [run] = {answer.json()["run"] for answer in answers}
     async with hosted(project, MANIFESTS.replace("name: hook", "name: new\n    renamed_from: hook")) as (platform, api):
         assert (await api.post("/hooks/new", **signed({}))).json() == {"status": "duplicate", "run": run}
-        assert (await api.post("/hooks/new", **signed({}, delivery="2"))).status_code == 202
+        assert (await api.post("/hooks/new", **signed({}, delivery="2"))).json()["status"] == "started"
         assert len(await platform.runs.list()) == 2
 
 

@@ -27,7 +27,8 @@ def hook_routes(daemon: Daemon) -> list[Route]:
                     run = await daemon.platform.runs.finish(outcome.run)
                 if run.ended_at:
                     return _output(run)
-        return json_response(outcome, 202 if outcome.status == "started" else 200)
+            return json_response(outcome, 202)
+        return json_response(outcome)  # Slack and Linear take any other status for a failure
 
     intake = Intake(lambda: daemon.platform.core.engine.draining)  # its own, so strangers cannot fill the API's
     return [Route("/hooks/{name}", hook, methods=["POST"], middleware=intake.middleware)]

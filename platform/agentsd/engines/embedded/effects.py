@@ -103,7 +103,7 @@ class JournalEffects:
                 for file in files:
                     run.record(events.ARTIFACT_KEPT, key, encode(file))
                 self._outcomes[key] = Recalled(None, decode(result))
-                run.record(events.CACHE_HIT, key, None, result)
+                run.record(events.CACHE_HIT, key, encode({"slot": slot}), result)
             else:
                 self._outcomes[key] = Recalled(slot)
                 run.record(events.CACHE_MISSED, key, encode({"key": slot}))
