@@ -17,6 +17,7 @@ def render(expression, **scope):
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
+        ("[1, 2] | zip(['a', 'b'])", [[1, "a"], [2, "b"]]),
         ("[[1, 2], ['a', 'b']] | zip", [[1, "a"], [2, "b"]]),
         ("{'n': [1, 2], 'c': ['a', none]} | zip", [{"n": 1, "c": "a"}, {"n": 2, "c": None}]),
         ("[{'a': 1, 'b': 1}] | map('merge', {'b': 2}, c=3)", [{"a": 1, "b": 2, "c": 3}]),

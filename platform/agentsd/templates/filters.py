@@ -72,8 +72,12 @@ def _flatten(render: Render, value: Json) -> Iterator[Json]:
         yield from iterated(render, item, 1) if isinstance(item, list) else [item]
 
 
-def _zip(render: Render, value: Json) -> Json:
-    """Columns as rows: a list of lists gives lists, and a mapping of lists gives mappings."""
+def _zip(render: Render, value: Json, *others: Json) -> Json:
+    """Columns as rows: a list of lists gives lists, and a mapping of lists gives mappings.
+
+    With arguments, the value is the first column and they are the rest.
+    """
+    value = [value, *others] if others else value
     columns = list(value.values()) if isinstance(value, dict) else value
     if not all(isinstance(column, list) for column in columns) or len(set(map(len, columns))) > 1:
         raise ValueError("zip takes lists of one length")
