@@ -154,3 +154,14 @@ async def test_file_tools_cannot_change_packs_or_listed_skills(project, author):
         for path in ("packs.d/acme/agents.d/main.yaml", "packs.d/new/pack.json", "lib/new/SKILL.md"):
             await call.error("fs.write", path=path, content="x")
     assert "hello" in compiled(project).revision.skills
+
+
+async def test_a_skill_that_a_glob_of_another_pack_takes_in_is_a_widening(project, author):
+    author.manifests("{kind: Agent, name: keen, grants: [{allow: skill.*}]}")
+    author.add()
+    author.accept()
+    async with project.applied(HOST) as platform:
+        Author(project, "other").add()
+        plan = await platform.plan()
+    assert plan.widens and [(it.agent, it.tool) for it in plan.permissions] == [("keen", "skill.hello")]
+    assert "+ Skill hello (from the pack other 1.0.0)" in [text for text, _ in plan_lines(plan)]
