@@ -33,7 +33,7 @@ def topic(name: str) -> str:
         inner = (it for field in section.model_fields.values() for it in sections_in(field.annotation))
         unseen += [it for it in inner if it.__name__ not in sections]
     if name not in sections:
-        raise NotFound(f"{unknown('topic', name, [*guides, *sections])}. Guides: {', '.join(sorted(guides))}")
+        raise NotFound(f"{unknown('topic', name, [*guides, *sections])} (guides: {', '.join(sorted(guides))})")
     return "\n".join(_keys(sections[name]))
 
 

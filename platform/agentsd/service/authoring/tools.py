@@ -124,6 +124,8 @@ async def _draft(desk: Desk, arguments: JsonObject) -> JsonObject:
 
 async def _test(desk: Desk, arguments: JsonObject) -> JsonObject:
     compiled = await asyncio.to_thread(desk.compile)
+    if not compiled.tests:
+        raise NotFound("the project has no Tests; draft one, as the guide `tests` shows")
     suite = Suite(desk.project, compiled, [arguments["name"]])
     skipped = {test.name: "not run, since it has `real`" for test, _ in suite.tests if test.real}
     suite.tests = [it for it in suite.tests if not it[0].real]
@@ -140,7 +142,7 @@ def _verdict(proposal: Proposal) -> JsonObject:
         "errors": [],
         "warnings": [str(it) for it in plan.warnings[:_MOST_SHOWN]],
         "changes": [f"{it.action} {it.kind} {it.name}" for it in plan.changes[:_MOST_SHOWN]],
-        "widens": [f"{it.agent or 'project'}: {it.subject}" for it in widened][:_MOST_SHOWN],
+        "widens": [f"{it.agent or 'project'}: {it.subject}: {it.reason}" for it in widened][:_MOST_SHOWN],
         "missing_secrets": list(plan.impact.missing_secrets),
     }
 
