@@ -1,9 +1,14 @@
 """Bundled Skills and Grants join the projects that name them."""
 
+import re
+
 import pytest
 
 from agentsd.manifests.yaml import write
+from agentsd.reconciler.export import skill_text
+from agentsd_cli.render.plan import plan_lines
 from tests.compiler.checking import compiled, only_problem, problems
+from tests.reconciler.plans import between
 
 AGENT = "{kind: Agent, name: a, skills: [research], grants: [research]}"
 
@@ -89,3 +94,27 @@ def test_it_runs_offline_in_a_test_manifest(project):
         """,
     )
     assert "1 test passed" in project.cli("test").stdout
+
+
+def test_a_first_plan_prints_only_what_the_author_wrote(project):
+    plan = between(project, "{kind: Agent, name: a}", AGENT)
+    lines = [text for text, _ in plan_lines(plan)]
+    assert lines[lines.index("+ Skill research") + 1] == "    + bundled: true" and len(lines) < 50
+    assert "    + Toolset arxiv: its calls go to https://export.arxiv.org" in lines
+    assert not [it for it in lines[:-1] if re.search("[0-9a-f]{32}", it)]
+    own = "{kind: Skill, name: research, steps: {x: {value: 1}}}"
+    [*_, change] = between(project, "{kind: Agent, name: a}", f"{{kind: Agent, name: a}}\n---\n{own}").changes
+    assert [it.path for it in change.fields] == ["steps.x.value"]
+
+
+async def test_an_export_is_the_skill_as_it_was_written_with_the_parts_that_are_not_the_projects_own(project):
+    async with project.applied(AGENT) as platform:
+        text = await skill_text("research", platform.applied.skill)
+        assert "# for the report" in text and "<<: *outside" in text and "kind: Grant" not in text
+        project.write("skills.d/research.yaml", text)
+        assert (await platform.plan()).changes == []
+        part = await skill_text("research-round", platform.applied.skill)
+        project.write("skills.d/research.yaml", part.replace("limit: 12000", "limit: 500"))
+        await platform.apply(await platform.plan())
+        assert await skill_text("research", platform.applied.skill) == text.removesuffix(f"\n---\n{part}")
+        assert "limit: 500" in await skill_text("research-round", platform.applied.skill)

@@ -174,6 +174,8 @@ def _through(entry: Permission) -> list[str]:
 
 
 def _terms(entry: Permission) -> list[str]:
+    if entry.tool is None and entry.subject.startswith("Toolset "):
+        return []  # they are hashes, which only tie the permission digest to this definition
     was, now = "; ".join(entry.before), "; ".join(entry.after)
     if {was, now} <= {"", f"allow {entry.tool}"}:
         return []

@@ -8,11 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from agentsd import bundled
-from agentsd.compiler.bundled import compile_bundled
+from agentsd.compiler.bundled import compile_bundled, is_bundled
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.values import Json, JsonObject, digest
 from agentsd.manifests.places import Place, format_place
+from agentsd.manifests.skill import Skill
 from agentsd.manifests.sources.http_tool import HttpTool
 from agentsd.manifests.toolset import Toolset
 
@@ -58,7 +59,9 @@ def changes_between(before: Revision, after: Revision, renamed: Mapping[str, str
         if old and new and digest(old) == digest(new):
             continue
         action: Action = "rename" if key in renamed else "update" if old and new else "create" if new else "delete"
-        views = _arriving(new) if kind == "Toolset" and new and not old else (_view(old), _view(new))
+        views = (_view(old), _view(new))
+        if new and not old:
+            views = _arriving_toolset(new) if kind == "Toolset" else ({}, _bundled_skill(new) or views[1])
         fields = _differences((), *views)
         if key in renamed:
             shown = [field for field in fields if field.path != "renamed_from"]
@@ -80,7 +83,16 @@ def _view(resource: Resource | None) -> JsonObject:
     return view | {key: part for key, part in parts.items() if part}
 
 
-def _arriving(toolset: Resource) -> tuple[JsonObject, JsonObject]:
+def _bundled_skill(resource: Resource) -> JsonObject | None:
+    """What is shown of a new skill that comes with agentsd. The permission diff has all that it may call."""
+    spec = resource.spec
+    named_so = spec["kind"] == "Skill" and spec["name"].partition("-")[0] in bundled.skill_families()
+    if named_so and is_bundled(Skill.model_validate(spec)):
+        return {"bundled": True, "description": spec["description"]}
+    return None
+
+
+def _arriving_toolset(toolset: Resource) -> tuple[JsonObject, JsonObject]:
     """What a new Toolset is compared with, and its own view. Both leave out what its author did not write.
 
     A server's or a harness's tools stay in full: models read their descriptions, and nothing else shows them.

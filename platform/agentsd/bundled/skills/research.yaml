@@ -3,14 +3,6 @@
 # Every search, page and answer of the model is cached, and no failure is. So a question that is asked again gets its
 # report with no call, except to the sources that had failed.
 
-kind: Grant
-name: research
-description: What the research skill calls. It only reads, and only from public hosts.
-rules:
-  - allow: [skill.research-round, web.search, web.news, web.fetch, wikipedia.search, github_public.search]
-  - {allow: arxiv.search, limit: 20/minute}
-
----
 kind: Skill
 name: research
 description: Research a question on the web, Wikipedia, arXiv, GitHub and the news. Gives a report with its sources.
@@ -350,3 +342,11 @@ output:
   claims: "{{ steps.claims | select }}"
   conflicts: "{{ steps.conflicts | select }}"
   gaps: "{{ steps.verdict.gaps | map('keeplinks', steps.urls) }}"
+
+---
+kind: Grant
+name: research
+description: What the research skill calls. It only reads, and only from public hosts.
+rules:
+  - allow: [skill.research-round, web.search, web.news, web.fetch, wikipedia.search, github_public.search]
+  - {allow: arxiv.search, limit: 20/minute}
