@@ -1,5 +1,6 @@
 """Runs tools on this machine for a server elsewhere."""
 
 from agentsd.harness.harness import Harness
+from agentsd.harness.memory import Memory
 
-__all__ = ["Harness"]
+__all__ = ["Harness", "Memory"]

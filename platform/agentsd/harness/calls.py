@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 
 from agentsd.contracts.errors import Failure, Fault, InvalidInput
 from agentsd.contracts.values import encode
+from agentsd.harness.memory import Asking
 from agentsd.store.secrets import Secrets
 from agentsd.tools.context import MAX_LOG_LINE_LENGTH
 from agentsd.tools.sources import remote_protocol as protocol
@@ -23,6 +24,7 @@ class _Context(protocol.Caller, frozen=True):
     workspace: Path
     secret: Callable[[str], str]
     log: Callable[[str, str], str]
+    asking: Asking
 
 
 class Calls:
@@ -31,7 +33,8 @@ class Calls:
         self._secrets = secrets
         self._send = send
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self.answers: dict[str, str] = {}
+        self._answers: dict[str, str] = {}
+        self._asking: dict[str, Asking] = {}
 
     @property
     def ids(self) -> list[str]:
@@ -48,14 +51,25 @@ class Calls:
                 outcome = protocol.Error(call.id, f"it ran, but its result cannot be sent: {error}", "unknown")
                 frame = self._secrets.encode(outcome)
             if call.id in self._tasks:
-                self.answers[call.id] = frame
+                self._answers[call.id] = frame
                 self._send(frame)
                 on_end(protocol.read(frame, protocol.FromHarness))
 
         self._tasks[call.id] = asyncio.create_task(answer())
 
+    def send_again(self) -> None:
+        """After a reconnect. The server takes each once."""
+        for asking in self._asking.values():
+            asking.send_again()
+        for answer in self._answers.values():
+            self._send(answer)
+
+    def receive(self, reply: protocol.Reply) -> None:
+        if asking := self._asking.get(reply.id):
+            asking.receive(reply)
+
     def release(self, call_id: str) -> None:
-        self.answers.pop(call_id, None)
+        self._answers.pop(call_id, None)
         if task := self._tasks.pop(call_id, None):
             task.cancel()
 
@@ -70,7 +84,8 @@ class Calls:
         if tool is None:
             return protocol.Error(call.id, f"the harness no longer has the tool '{call.tool}'", "invalid")
         log = partial(self._log, asyncio.get_running_loop(), call.id)
-        context = _Context(**asdict(call.context), workspace=self._folder, secret=self._secret, log=log)
+        asking = self._asking[call.id] = Asking(call.id, self._secrets, self._send)
+        context = _Context(**asdict(call.context), workspace=self._folder, secret=self._secret, log=log, asking=asking)
         try:
             async with asyncio.timeout(call.timeout):  # the server cannot cancel a call while it is out of reach
                 return protocol.Result(call.id, await tool.call(call.arguments, cast(CallContext, context)))
@@ -80,6 +95,8 @@ class Calls:
             if failure.fault is Fault.UNKNOWN:
                 return protocol.Error(call.id, failure.message, "unknown")
             return protocol.Error(call.id, failure.message, "invalid" if failure.fault is Fault.INVALID else "error")
+        finally:
+            self._asking.pop(call.id).close()
 
     def _secret(self, name: str) -> str:
         if value := self._secrets.get(name):

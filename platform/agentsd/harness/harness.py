@@ -149,8 +149,7 @@ class Harness:
         sending = asyncio.create_task(_send_all(self._outbox, connection))
         try:
             self._register()
-            for answer in self._calls.answers.values():
-                self._send(answer)
+            self._calls.send_again()
             with suppress(ConnectionClosed):
                 async for frame in connection:
                     message = protocol.read(frame, protocol.FromServer)
@@ -170,6 +169,8 @@ class Harness:
                 raise Forbidden(f"the server refused the harness: {message.message}")
             case protocol.Registered():
                 self._tell(self.on_register, list(self._tools), message.unpinned)
+            case protocol.Reply():
+                self._calls.receive(message)
             case protocol.Release():
                 self._calls.release(message.id)
             case protocol.Call():

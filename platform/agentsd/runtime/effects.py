@@ -50,6 +50,8 @@ class ToolCall(Struct):
     approved: bool = False
     check_only: bool = False
     """Only pass the gate, using up no limit, and give the arguments."""
+    inner: bool = False
+    """Made by a tool during its own call, which cannot be set aside to wait for a person or a restart."""
 
 
 class ModelCall(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
 """What a tool is handed with each call."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -63,6 +63,7 @@ class Context:
         "_run",
         "_spender",
         "arguments",
+        "call_tool",
         "clearance",
         "gate",
         "recorded",
@@ -73,7 +74,8 @@ class Context:
     clearance: Clearance
     """Both are set once the gate has let the call through."""
     time_left: Callable[[], float]
-    """Set when the call starts."""
+    call_tool: Callable[[str, str, JsonObject], Awaitable[Json]]
+    """Both are set when the call starts."""
 
     def __init__(self, run: Calling, gate: Gate, position: str, key: str) -> None:
         self._run = run

@@ -56,6 +56,13 @@ class CallContext(ToolContext, Protocol):
         """Gives the seconds until the step's timeout or the end of the run's time budget."""
 
     @property
+    def call_tool(self) -> Callable[[str, str, JsonObject], Awaitable[Json]]:
+        """Takes a name, a tool and its arguments, and makes that call within this one, through the gate.
+
+        The name is its position below this call's. When this call is made again, it finds the outcome by that name.
+        """
+
+    @property
     def lent(self) -> tuple[str, ...] | None:
         """For a spawned agent, the only tools that it has."""
 

@@ -1,5 +1,6 @@
 """Makes one call of a tool: through the gate, with its intent on disk first, and its outcome recorded."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack
@@ -10,7 +11,7 @@ from agentsd.contracts import events
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import AgentsdError, Failure, Fault
 from agentsd.contracts.tools import ToolSpec
-from agentsd.contracts.values import Json, decode, encode
+from agentsd.contracts.values import Json, JsonObject, decode, encode
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.embedded.alarms import OutOfTime
 from agentsd.engines.embedded.previews import is_left_out, preview
@@ -37,7 +38,7 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
         if tool is None and call.offered and not is_intrinsic(call.tool):
             tool = await _load(run, key, call)
         current = services.deployments.known or await services.deployments.current()
-        if run.flow.closed:
+        if run.flow.closed and not call.inner:
             await run.flow.halt()
         context = _admit(run, key, call, tool, current)
         dry = run.history.origin.rehearsal == "dry"
@@ -80,7 +81,7 @@ async def _queue_and_make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, 
         elif not crashes:
             reserving = run.spending.reserve(await services.deployments.current(), None)
             stack.callback(run.spending.settle, await run.in_time(call.deadline, reserving), None)
-        if run.flow.closed:
+        if run.flow.closed and not call.inner:
             await run.flow.halt()
         run.flow.calls += 1  # once a limit is used, a drain must let the call be made
         stack.callback(run.flow.call_ended)
@@ -153,6 +154,8 @@ def _admit(run: ActiveRun, key: str, call: ToolCall, tool: Tool | None, current:
     if call.approved and arguments != call.arguments:
         raise Failure(f"{call.tool} is denied: its arguments no longer lead where they did when approved", Fault.DENIED)
     context.arguments, context.clearance = arguments, gate.clear(arguments)
+    if call.inner and context.clearance.approval_expires:
+        raise Failure(f"{call.tool} is denied: it needs approval, which a tool cannot wait for", Fault.DENIED)
     return context
 
 
@@ -173,6 +176,7 @@ async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: C
         if (seconds := run.time_left(call.deadline, spec.timeout)) <= 0:  # nothing was sent, so nothing is in doubt
             raise Failure(*run.out_of_time(call.deadline))
         context.time_left = partial(run.time_left, call.deadline)
+        context.call_tool = partial(_call_within, run, key, call)
         # The tool gets a copy of its arguments: they share parts with other steps' results, and it may change them.
         result = await services.alarms.within(seconds + tool.grace, tool.call(decode(arguments), context))
     except OutOfTime:
@@ -192,6 +196,21 @@ async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: C
     finally:
         run.flow.call_ended()
     return _finish(run, key, context, result)
+
+
+async def _call_within(run: ActiveRun, key: str, outer: ToolCall, name: str, tool: str, arguments: JsonObject) -> Json:
+    catalog, outcomes, key = run.deployment.catalog, run.history.outcomes, f"{key}~inner-{name}"
+    if tool not in catalog or is_intrinsic(tool):
+        raise Failure(f"there is no tool {tool} that a tool can call", Fault.INVALID)
+    if only_reads(catalog[outer.tool]) and not only_reads(catalog[tool]):
+        raise Failure(f"{tool} is denied: the effect of {outer.tool} is `read`", Fault.DENIED)
+    if key not in outcomes:
+        call = ToolCall(tool, arguments, f"{outer.position}~inner-{name}", outer.deadline, inner=True)
+        outcomes[key] = await asyncio.create_task(call_tool(run, key, call))  # a task has only one alarm
+        await run.services.store.committed()  # the outer tool may act on it
+    if isinstance(outcome := outcomes[key], Failed):
+        raise Failure(outcome.message, outcome.fault)
+    return outcome
 
 
 def _finish(run: ActiveRun, key: str, context: Context, result: object) -> Json:

@@ -14,6 +14,7 @@ class RemoteSource(Source):
     locked: ClassVar[bool] = True
 
     grace: Duration = Field(15.0, le=3600, description="How long calls wait for a harness that lost its connection.")
+    memory: bool = Field(False, description="Whether its tools may use the `memory.*` tools of the agent that calls.")
 
     def destination(self) -> str:
-        return "the harness that connects with a token for it"
+        return "the harness that connects with a token for it" + ", which may use its callers' memory" * self.memory

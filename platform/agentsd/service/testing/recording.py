@@ -77,6 +77,8 @@ class _Recording:
     def take(self, event: Event) -> None:
         key, facts = (event.run, event.position or ""), event.data
         match event.type:
+            case _ if "~inner-" in key[1]:  # the calls that a tool made are behind its stub
+                pass
             case events.MODEL_STARTED if "~model" not in key[1]:  # a tool's own model calls are behind its stub
                 self._ask(key, event.payload)
             case events.TOOL_STARTED:

@@ -21,6 +21,7 @@ from agentsd.supplies import Supplies
 from agentsd.tools.guard import time_limit
 from agentsd.tools.sources import remote_protocol as protocol
 from agentsd.tools.sources.pins import check_spec, drift
+from agentsd.tools.sources.remote_memory import Asks
 from agentsd.tools.tool import CallContext
 
 _NAME = re.compile(r"[A-Za-z0-9_]{1,128}")
@@ -44,6 +45,7 @@ class _Owed(NamedTuple):
     answer: asyncio.Future[Json]
     context: CallContext
     grace: float
+    asks: Asks
 
 
 class Harnesses:
@@ -93,8 +95,10 @@ class Harnesses:
         except InvalidInput as error:
             raise Failure(f"{pinned.name} was not called: {error}", Fault.INVALID) from None
         answer = asyncio.get_running_loop().create_future()
-        self._owed[call_id] = _Owed(link, answer, context, toolset.remote.grace)
+        asks = Asks(toolset, context, lambda frame: self._owed[call_id].link.send(frame))
+        self._owed[call_id] = _Owed(link, answer, context, toolset.remote.grace, asks)
         try:
+            await asks.serve_until(answer)
             return await answer
         finally:
             self._owed.pop(call_id).link.send(encode(protocol.Release(call_id)))
@@ -115,6 +119,8 @@ class Harnesses:
             return None
         if isinstance(message, protocol.Log):
             owed.context.log(message.level, message.text)
+        elif isinstance(message, protocol.Ask):
+            owed.asks.add(message)
         elif isinstance(message, protocol.Result):
             owed.answer.set_result(message.value)
         else:

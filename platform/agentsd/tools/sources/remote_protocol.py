@@ -83,8 +83,25 @@ class Log(_Message, frozen=True):
     level: _Short = "info"
 
 
-FromHarness: TypeAlias = Register | Result | Error | Log
-FromServer: TypeAlias = Registered | Refused | Call | Release
+class Ask(_Message, frozen=True):
+    """A running call asks for a call of one of its agent's `memory.*` tools."""
+
+    id: str
+    number: int
+    """Its own among the call's asks. One that is sent again is carried out once."""
+    tool: _Short
+    arguments: JsonObject
+
+
+class Reply(_Message, frozen=True):
+    id: str
+    number: int
+    value: Json = None
+    error: str | None = None
+
+
+FromHarness: TypeAlias = Register | Result | Error | Log | Ask
+FromServer: TypeAlias = Registered | Refused | Call | Release | Reply
 
 
 def read(frame: str | bytes, expected: Any) -> Any:
