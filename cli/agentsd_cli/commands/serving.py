@@ -32,6 +32,9 @@ def serve(
     context: typer.Context,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 picks a free one.")] = 8000,
+    grpc_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve gRPC too, on this port. It needs the extra `grpc`.")
+    ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Apply saved edits, unless they widen or delete.")] = False,
     auto_approve: Annotated[bool, typer.Option("--auto-approve", help="With --watch, apply those too.")] = False,
     log_format: Annotated[
@@ -57,7 +60,7 @@ def serve(
             platform.project.compile()  # a mistyped folder should not be given a state of its own
         with server.listen(host, port) as listener:
             async with log.attached(platform):
-                await server.serve(platform, listener, watch=watch, auto_approve=auto_approve)
+                await server.serve(platform, listener, watch=watch, auto_approve=auto_approve, grpc_port=grpc_port)
 
     try:
         session.call(work, server=True)

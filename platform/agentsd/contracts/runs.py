@@ -97,6 +97,14 @@ class Attachment(Struct, frozen=True):
     """Text as it is; an image or a PDF in base64."""
 
 
+class Said(Struct, frozen=True, omit_defaults=True):
+    """A message of a conversation that the caller keeps."""
+
+    role: Literal["system", "user", "assistant"]
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a run was given. This is the payload of its first event."""
 
@@ -105,6 +113,10 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     attachments: tuple[Attachment, ...] = ()
     instructions: str | None = None
     """For a spawned agent, in place of its parent's."""
+    history: tuple[Said, ...] = ()
+    """What came before the message, in place of a thread. Its system messages follow the agent's instructions."""
+    opens_thread: bool = False
+    """Its thread was made up for it, so there are no earlier turns to look for."""
 
 
 class Standing(Struct, frozen=True, kw_only=True, omit_defaults=True):

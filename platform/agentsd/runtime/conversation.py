@@ -6,7 +6,7 @@ from functools import partial
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault, InvalidInput, unknown
-from agentsd.contracts.runs import Attachment
+from agentsd.contracts.runs import Attachment, Said
 from agentsd.contracts.values import Json, JsonObject, as_text, parse
 from agentsd.runtime.answers import AnswerFormat
 from agentsd.runtime.attachments import with_attachments
@@ -24,7 +24,10 @@ _UNUSABLE = {
 
 
 class Conversation:
-    """It starts from one prompt. Given a `thread` and its `user`, it sees the earlier turns and adds its own."""
+    """It starts from one prompt. Given a `thread` and its `user`, it sees the earlier turns and adds its own.
+
+    Given its run's `history`, it sees that instead.
+    """
 
     def __init__(
         self,
@@ -38,6 +41,7 @@ class Conversation:
         attachments: Sequence[Attachment],
         answer_format: AnswerFormat | None = None,
         thread: JsonObject | None = None,
+        history: Sequence[Said] = (),
     ) -> None:
         if not prompt.strip():
             raise Failure("the prompt is blank", Fault.INVALID)
@@ -50,7 +54,9 @@ class Conversation:
         self._thread = thread
         self._messages: list[JsonObject] = [{"role": "user", "content": with_attachments(prompt, attachments)}]
         self._prompt = prompt
-        self._has_images = any(attachment.media_type.startswith("image/") for attachment in attachments)
+        seen = [*attachments, *(attachment for said in history for attachment in said.attachments)]
+        self._has_images = any(attachment.media_type.startswith("image/") for attachment in seen)
+        self._continues = thread is not None or bool(history)
         self._saved = 0
 
     async def ask(self, position: str) -> Json:
@@ -110,7 +116,7 @@ class Conversation:
             has_images=self._has_images,
             tools=tools,
             schema=self._format.requested if self._format and structured else None,
-            on_thread=self._thread is not None,
+            on_thread=self._continues,
             deadline=self._frame.deadline,
         )
         reply = await self._calls.effects.call_model(self._calls.key(position), call)

@@ -12,6 +12,7 @@ from agentsd.runtime.conversation import Conversation
 from agentsd.runtime.effects import Effects
 from agentsd.runtime.failures import redo_of
 from agentsd.runtime.graph import SkillRun
+from agentsd.runtime.history import with_guidance
 from agentsd.runtime.program import Program
 from agentsd.runtime.steps import Steps
 
@@ -46,10 +47,11 @@ class Interpreter:
             frame,
             model=agent.model,
             params=agent.params,
-            instructions=self.steps.instructions,
+            instructions=with_guidance(self.steps.instructions, task.history),
             prompt=task.message or "",
             attachments=task.attachments,
             thread=None if self._origin.thread is None else {"thread": self._origin.thread, "user": self._origin.user},
+            history=task.history,
         )
         return await conversation.loop("", agent.name, None, agent.max_steps)
 

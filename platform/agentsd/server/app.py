@@ -10,6 +10,7 @@ from agentsd.server.harness import harness_routes
 from agentsd.server.hooks import hook_routes
 from agentsd.server.http import HANDLED, handle_error
 from agentsd.server.probes import probe_routes
+from agentsd.server.protocols.openai_errors import in_openai_shape
 from agentsd.server.protocols.routes import protocol_routes
 from agentsd.service.daemon import Daemon
 from agentsd.service.keyring import Keyring
@@ -26,4 +27,4 @@ def create_app(daemon: Daemon) -> ASGIApp:
     ]
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(HANDLED, handle_error))
     app.router.redirect_slashes = False
-    return RequireToken(RouteUndecoded(app), Keyring(daemon.platform.core.store, daemon.token))
+    return in_openai_shape(RequireToken(RouteUndecoded(app), Keyring(daemon.platform.core.store, daemon.token)))

@@ -5,13 +5,14 @@ import logging
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import uvicorn
 
 from agentsd.api.operation import MAX_BODY_BYTES
 from agentsd.contracts.errors import AgentsdError
 from agentsd.server.app import create_app
+from agentsd.server.protocols.loading import load
 from agentsd.service.daemon import Daemon
 from agentsd.service.platform import GRACE, Platform
 
@@ -38,7 +39,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 async def serve(
-    platform: Platform, listener: socket.socket, *, watch: bool = False, auto_approve: bool = False
+    platform: Platform,
+    listener: socket.socket,
+    *,
+    watch: bool = False,
+    auto_approve: bool = False,
+    grpc_port: int | None = None,
 ) -> None:
     """The platform must have been opened with `server=True`."""
     daemon = Daemon(platform)
@@ -54,11 +60,19 @@ async def serve(
         timeout_graceful_shutdown=int(GRACE) + 1,
     )
     server = _Server(config)
-    async with daemon.running(watch=watch, auto_approve=auto_approve):
+    host, port, *_ = listener.getsockname()
+    host = f"[{host}]" if ":" in host else host
+    grpc = None if grpc_port is None else await load("grpc", extra="grpc")
+    async with (
+        grpc.bound(daemon, host, grpc_port) if grpc else nullcontext() as start_grpc,
+        daemon.running(watch=watch, auto_approve=auto_approve),
+    ):
+        if start_grpc:
+            await start_grpc()
         serving = asyncio.create_task(server.serve([listener]))
-        live, (host, port, *_) = await platform.core.live(), listener.getsockname()
+        live = await platform.core.live()
         what = f"revision {live.number}" if live else "no revision yet (run `platform apply`)"
-        _log.info("serving %s on http://%s:%s", what, f"[{host}]" if ":" in host else host, port)
+        _log.info("serving %s on http://%s:%s", what, host, port)
         try:
             await asyncio.shield(serving)
         except asyncio.CancelledError:

@@ -13,6 +13,7 @@ from agentsd.engines.embedded.run import ActiveRun
 from agentsd.engines.embedded.spending import Reservation
 from agentsd.manifests.model import Model
 from agentsd.runtime.effects import Failed, ModelCall
+from agentsd.runtime.history import exchanges
 from agentsd.store.memory import ReadThread
 
 
@@ -57,10 +58,12 @@ class ModelCalls:
     async def _request(self, key: str, call: ModelCall) -> ModelRequest:
         history = self._run.history
         if call.on_thread and self._earlier is None:
-            assert history.origin.thread is not None
-            self._earlier = await self._run.services.store.ask(
-                ReadThread(history.identity, history.origin.thread, history.origin.user, history.id)
-            )
+            if history.origin.thread is None or history.task.opens_thread:
+                self._earlier = exchanges(history.task.history)
+            else:
+                self._earlier = await self._run.services.store.ask(
+                    ReadThread(history.identity, history.origin.thread, history.origin.user, history.id)
+                )
         instructions = (
             f"{call.system}\n\n{brief}".lstrip() if (brief := await self._briefing(key, call)) else call.system
         )

@@ -1,1 +1,1 @@
-"""Routes."""
+"""Other protocols than the REST API. Each is an adapter over the same facades, tokens and limits."""
