@@ -6,7 +6,7 @@ Rows lie in the order of `seq`, and run ids sort by time, so DuckDB's zone maps 
 
 from pathlib import Path
 
-from duckdb import DuckDBPyConnection
+from duckdb import CatalogException, DuckDBPyConnection
 
 from agentsd.contracts.errors import StoreError
 
@@ -15,12 +15,15 @@ MIGRATIONS = tuple(path.read_text("utf-8") for path in sorted(Path(__file__).wit
 
 def migrate(db: DuckDBPyConnection) -> None:
     """Bring the file up to date. One from a newer version is refused untouched."""
-    [(exists,)] = db.execute("SELECT count(*) FROM duckdb_tables() WHERE table_name = 'migrations'").fetchall()
-    version = db.execute("SELECT max(number) FROM migrations").fetchall()[0][0] if exists else 0
+    try:
+        [(version,)] = db.execute("SELECT max(number) FROM migrations").fetchall()
+    except CatalogException:  # asking the catalogue first would add 10 ms to every command
+        version = 0
     if version > len(MIGRATIONS):
         db.execute("PRAGMA disable_checkpoint_on_shutdown")
         raise StoreError(
             f"the store has format {version}, and this agentsd reads up to {len(MIGRATIONS)}; upgrade agentsd"
         )
-    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        db.execute(f"BEGIN; {script}; INSERT INTO migrations VALUES ({number}); COMMIT; CHECKPOINT")
+    pending = enumerate(MIGRATIONS[version:], start=version + 1)
+    if scripts := "".join(f"{script}; INSERT INTO migrations VALUES ({number}); " for number, script in pending):
+        db.execute(f"BEGIN; {scripts} COMMIT; CHECKPOINT")

@@ -76,6 +76,8 @@ class Secrets:
     def encode(self, value: object) -> str:
         """The value as JSON, with secrets hidden."""
         text = encode(value)
+        if not self._signs:
+            return text
         found = {form for sign, forms in self._signs.items() if sign in text for form in forms}
         return encode(_masked(decode(text), _longest_first(found))) if found else text
 
