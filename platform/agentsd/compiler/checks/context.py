@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 
 from agentsd import bundled
 from agentsd.compiler.catalog import Catalog
-from agentsd.compiler.checks.suggestions import Suggester
+from agentsd.compiler.checks.suggestions import Suggester, likely_meant
 from agentsd.compiler.checks.templates import Scope
 from agentsd.compiler.graph import Analyze, Needs, needs_of
 from agentsd.compiler.revision import Revision, resource_key
@@ -100,7 +100,7 @@ class CheckContext:
         if self.missing(kind, name):
             hint = self.suggest(name, self._names.get(kind, ()))
             if not hint and kind in ("Skill", "Grant"):
-                hint = self.suggest(name, bundled.skill_families())
+                hint = likely_meant(name, bundled.skill_families())
             yield Problem(place, f"unknown {kind.lower()} '{name}'", hint)
 
     def check_model(self, place: Place, name: str | None) -> Iterator[Problem]:
