@@ -20,6 +20,7 @@ from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.tools import ToolSpec
 from agentsd.manifests import fields
+from agentsd.manifests.deferred import Deferred
 from agentsd.manifests.editor import schema_files
 from agentsd.manifests.fields import Manifest, Section
 from agentsd.manifests.grant import Globs
@@ -108,6 +109,8 @@ def _type(annotation: Any, metadata: Iterable[object] = ()) -> str:
     if origin is Annotated:
         return _type(arguments[0], arguments[1:])
     for mark in metadata:
+        if isinstance(mark, Deferred):
+            return _type(mark.section)
         for alias, name in _NAMED_TYPES if isinstance(mark, WithJsonSchema) else ():
             if any(mark is other for other in get_args(alias)):
                 return name

@@ -3,76 +3,51 @@
 import gc
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agentsd.contracts.errors import AgentsdError
-from agentsd_cli.commands import (
-    agents,
-    applied,
-    artifacts,
-    connect,
-    history,
-    host,
-    knowledge,
-    logs,
-    memory,
-    packs,
-    planning,
-    project,
-    protocols,
-    reports,
-    running,
-    secrets,
-    serving,
-    testing,
-    timeline,
-    tokens,
-    tools,
-    transfer,
-    triggers,
-    ui,
-    upkeep,
-    waiting,
-)
 from agentsd_cli.session import Session
 
 _GLOBAL_OPTIONS = ("-C", "--env", "--server")
 
 _GROUPS = (
-    project,
-    testing,
-    packs,
-    host,
-    planning,
-    history,
-    running,
-    waiting,
-    serving,
-    protocols,
-    ui,
-    agents,
-    timeline,
-    logs,
-    reports,
-    applied,
-    memory,
-    triggers,
-    tools,
-    connect,
-    artifacts,
-    knowledge,
-    transfer,
-    secrets,
-    tokens,
-    upkeep,
+    "project",
+    "testing",
+    "packs",
+    "host",
+    "planning",
+    "history",
+    "running",
+    "waiting",
+    "serving",
+    "protocols",
+    "ui",
+    "agents",
+    "timeline",
+    "logs",
+    "reports",
+    "applied",
+    "memory",
+    "triggers",
+    "tools",
+    "connect",
+    "artifacts",
+    "knowledge",
+    "transfer",
+    "secrets",
+    "tokens",
+    "upkeep",
 )
+"""The modules in `commands`, in the order of the help."""
+_MOST_USED = ("running", "project", "planning")
 
 
 def create_app(only: str | None = None) -> typer.Typer:
-    """With `only`, just the group that has that command: typer takes a millisecond to build each."""
+    """With `only`, just the group that has that command: each takes time to import and to build."""
     app = typer.Typer(
         name="platform",
         help="Run AI agents from YAML kept in git: check the files, review a plan, apply it, and run.",
@@ -83,9 +58,15 @@ def create_app(only: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(options)
-    for group in [group for group in _GROUPS if only in _names(group.app)] or _GROUPS:
-        app.add_typer(group.app)
+    found = next((name for name in (*_MOST_USED, *_GROUPS) if only in _names(_group(name))), None)
+    for name in [found] if found else _GROUPS:
+        app.add_typer(_group(name))
     return app
+
+
+def _group(name: str) -> typer.Typer:
+    group: typer.Typer = import_module(f"agentsd_cli.commands.{name}").app
+    return group
 
 
 def _names(group: typer.Typer) -> list[str]:

@@ -14,7 +14,7 @@ from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.files import MAX_FILE_BYTES, ProjectFiles
 from agentsd.manifests.places import Place, Problem, texts, value_at
 from agentsd.manifests.skill import is_run_time
-from agentsd.manifests.sources.http_tool import REQUEST_FIELDS
+from agentsd.manifests.sources.source import REQUEST_FIELDS
 from agentsd.templates import compile_value, is_template
 
 _RUN_TIME_FIELDS = {

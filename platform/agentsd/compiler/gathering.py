@@ -1,5 +1,7 @@
 """Turns documents into the resources of a revision, one by one. What concerns several is left to the checks."""
 
+from typing import TYPE_CHECKING, cast
+
 from agentsd.compiler.agent_skills import with_resources
 from agentsd.compiler.bundled import compile_bundled, extended, named_in, wanted_documents
 from agentsd.compiler.cache import ParseCache
@@ -18,8 +20,10 @@ from agentsd.manifests.knowledge import Knowledge
 from agentsd.manifests.places import Problem
 from agentsd.manifests.salvage import salvage
 from agentsd.manifests.settings import Defaults
-from agentsd.manifests.test import Test
 from agentsd.manifests.toolset import Toolset
+
+if TYPE_CHECKING:
+    from agentsd.manifests.test import Test
 
 
 class Gathering:
@@ -57,8 +61,8 @@ class Gathering:
             other = first.diagnose(Problem(("name",), ""))
             message = f"the {kind.__name__} '{manifest.name}' is also defined at {other.file}:{other.line}"
             origin.report(document, [Problem(("name",), message, "rename or remove one of them")])
-        elif isinstance(manifest, Test):
-            return self.tests.append((manifest, document))
+        elif kind.__name__ == "Test":
+            return self.tests.append((cast("Test", manifest), document))
         elif not expansion.problems:
             self._keep(key, document, manifest, expansion.vars)
             if key in self.resources:
@@ -67,7 +71,7 @@ class Gathering:
                 self._cache.add_resource(cache_key, self.resources[key], self.summaries[key])
             return None
         problems = expansion.problems + (manifest if isinstance(manifest, list) else [])
-        if first is document and kind is not Test and (rest := salvage(kind, expansion.data, problems)):
+        if first is document and kind.__name__ != "Test" and (rest := salvage(kind, expansion.data, problems)):
             self.salvaged[key] = rest
         return None
 

@@ -8,7 +8,6 @@ from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.checks.context import CheckContext, Installed
 from agentsd.compiler.checks.project import check_project
-from agentsd.compiler.checks.tests import check_test
 from agentsd.compiler.gathering import Gathering, filled
 from agentsd.compiler.incremental import affected
 from agentsd.compiler.origin import Origin
@@ -24,10 +23,10 @@ from agentsd.manifests.kinds import validate
 from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Defaults, Environment, Settings
-from agentsd.manifests.test import Test
 
 if TYPE_CHECKING:
     from agentsd.compiler.packs.vendored import Pack
+    from agentsd.manifests.test import Test
 
 DEFAULT_BUDGETS: JsonObject = {
     "budget": {"usd": 10.0, "tokens": 5_000_000, "steps": 100_000, "time": "6h"},
@@ -42,7 +41,7 @@ class Compiled(NamedTuple):
     """Those whose code differs from what `platform.lock` describes, so that their tools are not surely known."""
     includes: list[str]
     """The files and folders that it is made from, beside the manifests. No agent may change them."""
-    tests: list[tuple[Test, Document]]
+    tests: list[tuple["Test", Document]]
     vars: JsonObject
     contents: dict[str, str]
     """By digest, a file that holds each document and resource."""
@@ -114,6 +113,8 @@ class Compilation:
         for key, problem in self._problems(self._to_check(known) | found.salvaged, context):
             found.origins[key].report(found.documents[key], [as_written(found.documents[key], problem)])
         for test, document in found.tests:
+            from agentsd.compiler.checks.tests import check_test
+
             own.report(document, check_test(test, context))
         if not self.revision.resources and not own.problems:
             message = f"no manifests in {self._files.root.name}/agents.d or skills.d"

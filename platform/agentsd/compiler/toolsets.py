@@ -1,6 +1,7 @@
 """Compiles Toolsets: finds the tools of each, in its manifest or in `platform.lock`, and gathers its code."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,9 +16,10 @@ from agentsd.manifests.files import LOCK_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock
 from agentsd.manifests.places import Problem, value_at
 from agentsd.manifests.python_sources import gather
-from agentsd.manifests.sources.http import HttpApi
-from agentsd.manifests.sources.openapi import OpenApiSource, tool_name
 from agentsd.manifests.toolset import Toolset
+
+if TYPE_CHECKING:
+    from agentsd.manifests.sources.openapi import OpenApiSource
 
 _MAX_DOCUMENT_BYTES = 64 << 20
 
@@ -33,6 +35,8 @@ def as_written(document: Document, problem: Problem) -> Problem:
     written = value_at(document.data, ("openapi",))
     if not written or problem.place[:1] not in (("http",), ("openapi",)):
         return problem
+    from agentsd.manifests.sources.openapi import tool_name
+
     place = problem.place[1:]
     if len(place) > 1 and place[0] in ("tools", "operations"):
         listed = value_at(written, ("operations",))
@@ -57,12 +61,12 @@ class Toolsets:
         """`variables` are the vars that its templates read. They decide where calls go, so they join its source."""
         if toolset.locked:
             return self._locked(document, toolset)
-        if isinstance(api := toolset.source, HttpApi):
+        if api := toolset.http or toolset.openapi:
             api = api.model_copy(update={"vars": variables | api.vars})
             toolset = toolset.model_copy(update={toolset.source_name: api})
         return self._lowered(document, toolset, toolset.openapi) if toolset.openapi else described(toolset)
 
-    def _lowered(self, document: Document, toolset: Toolset, source: OpenApiSource) -> Resource | None:
+    def _lowered(self, document: Document, toolset: Toolset, source: "OpenApiSource") -> Resource | None:
         from agentsd.compiler.openapi.lowering import lower
 
         file = read_source(self._files, ("openapi", "file"), source.file, _MAX_DOCUMENT_BYTES)

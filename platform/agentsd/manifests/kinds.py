@@ -1,7 +1,8 @@
 """The kinds of manifest, and the checking of data against them."""
 
-from collections.abc import Iterator
-from types import MappingProxyType
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
@@ -9,22 +10,35 @@ from pydantic_core import ErrorDetails
 
 from agentsd.contracts.errors import suggestion
 from agentsd.contracts.values import Json, type_name
-from agentsd.manifests.agent import Agent
+from agentsd.manifests.deferred import Deferred
 from agentsd.manifests.fields import Manifest, Section
 from agentsd.manifests.files import SETTINGS_FILE
-from agentsd.manifests.grant import Grant
-from agentsd.manifests.knowledge import Knowledge
-from agentsd.manifests.model import Model
 from agentsd.manifests.places import Place, Problem, format_place, holds
 from agentsd.manifests.settings import Settings
-from agentsd.manifests.skill import Skill
-from agentsd.manifests.test import Test
-from agentsd.manifests.toolset import Toolset
-from agentsd.manifests.trigger import Trigger
 
-KINDS: MappingProxyType[str, type[Manifest]] = MappingProxyType(
-    {kind.__name__: kind for kind in (Agent, Skill, Trigger, Grant, Model, Toolset, Knowledge, Test)}
-)
+
+class _Kinds(Mapping[str, type[Manifest]]):
+    """Each is imported when it is first asked for, from the module of its name."""
+
+    _NAMES = ("Agent", "Skill", "Trigger", "Grant", "Model", "Toolset", "Knowledge", "Test")
+
+    def __init__(self) -> None:
+        self._import = cache(lambda name: getattr(import_module(f"agentsd.manifests.{name.lower()}"), name))
+
+    def __getitem__(self, name: str) -> type[Manifest]:
+        if name not in self._NAMES:
+            raise KeyError(name)
+        kind: type[Manifest] = self._import(name)
+        return kind
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._NAMES)
+
+    def __len__(self) -> int:
+        return len(self._NAMES)
+
+
+KINDS: Mapping[str, type[Manifest]] = _Kinds()
 
 _PROMPT_KEYS = ("instructions", "message", "llm", "agent_loop")
 
@@ -124,6 +138,8 @@ def keys(section: type[Section]) -> dict[str, Any]:
 
 def sections_in(annotation: Any) -> Iterator[type[Section]]:
     """The sections that a field's type is built from."""
+    if isinstance(annotation, Deferred):
+        yield annotation.section
     if isinstance(annotation, type) and issubclass(annotation, Section):
         yield annotation
     for argument in get_args(annotation):

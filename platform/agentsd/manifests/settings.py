@@ -1,15 +1,20 @@
 """`platform.yaml`: what holds for the whole project."""
 
 import posixpath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator
 
 from agentsd.manifests.agent import Budget
-from agentsd.manifests.alert import Alert
+from agentsd.manifests.deferred import deferred
 from agentsd.manifests.fields import Duration, Identifier, Name, ProjectPath, Section
 from agentsd.manifests.files import PACKS_FOLDER, is_private
 from agentsd.manifests.pack import PackIdentity, PackUse, PublicKey
+
+if TYPE_CHECKING:
+    from agentsd.manifests.alert import Alert
+else:
+    Alert = deferred("alert", "Alert")
 
 DEFAULT_ENVIRONMENT = "default"
 

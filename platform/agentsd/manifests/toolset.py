@@ -1,20 +1,33 @@
 """The Toolset kind: a source of tools."""
 
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
+from agentsd.manifests.deferred import deferred
 from agentsd.manifests.fields import Duration, Manifest, Name, ProjectPath, SecretName
-from agentsd.manifests.sources.a2a import A2aSource
-from agentsd.manifests.sources.email import EmailSource
-from agentsd.manifests.sources.http import HttpSource
-from agentsd.manifests.sources.mcp import McpSource
-from agentsd.manifests.sources.openapi import OpenApiSource
-from agentsd.manifests.sources.postgres import PostgresSource
-from agentsd.manifests.sources.remote import RemoteSource
-from agentsd.manifests.sources.s3 import S3Source
 from agentsd.manifests.sources.source import Source
-from agentsd.manifests.sources.web import WebSource
+
+if TYPE_CHECKING:
+    from agentsd.manifests.sources.a2a import A2aSource
+    from agentsd.manifests.sources.email import EmailSource
+    from agentsd.manifests.sources.http import HttpSource
+    from agentsd.manifests.sources.mcp import McpSource
+    from agentsd.manifests.sources.openapi import OpenApiSource
+    from agentsd.manifests.sources.postgres import PostgresSource
+    from agentsd.manifests.sources.remote import RemoteSource
+    from agentsd.manifests.sources.s3 import S3Source
+    from agentsd.manifests.sources.web import WebSource
+else:
+    A2aSource = deferred("sources.a2a", "A2aSource")
+    EmailSource = deferred("sources.email", "EmailSource")
+    HttpSource = deferred("sources.http", "HttpSource")
+    McpSource = deferred("sources.mcp", "McpSource")
+    OpenApiSource = deferred("sources.openapi", "OpenApiSource")
+    PostgresSource = deferred("sources.postgres", "PostgresSource")
+    RemoteSource = deferred("sources.remote", "RemoteSource")
+    S3Source = deferred("sources.s3", "S3Source")
+    WebSource = deferred("sources.web", "WebSource")
 
 SOURCES = ("python", "http", "openapi", "mcp", "remote", "postgres", "email", "s3", "web", "a2a")
 

@@ -1,13 +1,18 @@
 """The Trigger kind: what starts runs unattended."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from agentsd.contracts.runs import Overlap
+from agentsd.manifests.deferred import deferred
 from agentsd.manifests.fields import Channel, Duration, Manifest, Name, Prompt
 from agentsd.manifests.schedule import KINDS, Schedule
-from agentsd.manifests.webhook import Webhook
+
+if TYPE_CHECKING:
+    from agentsd.manifests.webhook import Webhook
+else:
+    Webhook = deferred("webhook", "Webhook")
 
 _SOURCES = ("webhook", *KINDS, "event")
 

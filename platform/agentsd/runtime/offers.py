@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.contracts.schemas import field, object_schema
 from agentsd.contracts.values import JsonObject
 from agentsd.runtime.naming import offered_names
-from agentsd.runtime.relevance import Relevance
+
+if TYPE_CHECKING:
+    from agentsd.runtime.relevance import Relevance
 
 SEARCH = "search tools"
 """No real tool can have this name."""
@@ -36,7 +39,9 @@ class Menu:
         return self._entry(tool)[1]
 
     @cached_property
-    def relevance(self) -> Relevance:
+    def relevance(self) -> "Relevance":
+        from agentsd.runtime.relevance import Relevance  # its pattern is slow to compile
+
         return Relevance(self.catalog[tool] for tool in self.tools)
 
     def _entry(self, tool: str) -> tuple[JsonObject, JsonObject]:

@@ -11,7 +11,8 @@ from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.masking import names_a_credential
 from agentsd.manifests.places import Place, Problem
 from agentsd.manifests.sources.http import HttpSource
-from agentsd.manifests.sources.http_tool import REQUEST_FIELDS, HttpTool, is_each, path_parts
+from agentsd.manifests.sources.http_tool import HttpTool, is_each, path_parts
+from agentsd.manifests.sources.source import REQUEST_FIELDS
 from agentsd.policy.addresses import host_of
 from agentsd.templates import is_template
 from agentsd.templates.analysis import unread_keys

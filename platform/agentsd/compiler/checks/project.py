@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.grants import check_rule, ungranted_steps
-from agentsd.compiler.checks.http_tools import check_http
 from agentsd.compiler.checks.models import check_model
 from agentsd.compiler.checks.shapes import types_of
 from agentsd.compiler.checks.skills import check_skill, endless_recursion
@@ -58,6 +57,8 @@ def _check(manifest: Manifest, context: CheckContext) -> Iterator[Problem]:
         case Toolset() if manifest.name in context.catalog.reserved:
             yield Problem(("name",), f"'{manifest.name}' is the name of built-in tools", "choose another")
         case Toolset() if manifest.http:
+            from agentsd.compiler.checks.http_tools import check_http
+
             yield from check_http(manifest.http, context)
 
 

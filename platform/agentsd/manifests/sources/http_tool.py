@@ -11,10 +11,9 @@ from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.fields import Duration, Section
 from agentsd.manifests.places import texts
 from agentsd.manifests.skill import ValueSchema
+from agentsd.manifests.sources.source import REQUEST_FIELDS
 
 MAX_ITEMS = 1000
-REQUEST_FIELDS = ("path", "query", "headers", "body", "form", "variables")
-"""The keys whose templates make the request."""
 
 _SLOT = re.compile(r"\{\{.*?\}\}", re.DOTALL)
 

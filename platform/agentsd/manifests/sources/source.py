@@ -5,6 +5,9 @@ from typing import ClassVar
 from agentsd.contracts.tools import ToolSpec
 from agentsd.manifests.fields import Section
 
+REQUEST_FIELDS = ("path", "query", "headers", "body", "form", "variables")
+"""The keys of an HTTP tool whose templates make its request."""
+
 
 class Source(Section):
     locked: ClassVar[bool] = False
