@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from a2a import types
 from a2a.client import A2AClientError
@@ -5,6 +7,8 @@ from a2a.helpers import new_data_part
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict
 
+from agentsd.server.protocols.a2a_tasks import output_of
+from agentsd.tools.sources.a2a_values import data_of
 from tests.support.protocols import a2a_client, a2a_message, served
 from tests.support.sandbox import PATIENCE, eventually
 
@@ -92,3 +96,9 @@ async def test_a_task_is_followed_and_cancelled_and_its_output_replaces_what_was
         assert [it async for it in updates][-1].status_update.status.state == State.TASK_STATE_CANCELED
         with pytest.raises(errors.TaskNotCancelableError):
             await client.cancel_task(types.CancelTaskRequest(id=task.id))
+
+
+@pytest.mark.parametrize("output", [None, [1, 0.5, True], {"id": 2**60 + 1}, 10**400, json.loads("[" * 60 + "]" * 60)])
+def test_an_output_arrives_unchanged(output):
+    (part,) = output_of(output).parts
+    assert (json.loads(part.text) if part.text else data_of(part)) == output

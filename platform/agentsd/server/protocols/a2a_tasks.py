@@ -1,14 +1,15 @@
 """A run in A2A's terms, and a message in ours."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from a2a import types
 from a2a.helpers import new_data_part
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, ParseError
 
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.runs import Attachment, Run
-from agentsd.contracts.values import Json
+from agentsd.contracts.values import Json, encode
 from agentsd.server.protocols.files import attachment_of
 from agentsd.server.protocols.following import open_waits, why_no_output
 from agentsd.tools.sources.a2a_values import data_of
@@ -50,8 +51,16 @@ def task_of(run: Run) -> types.Task:
 
 
 def output_of(output: Json) -> types.Artifact:
-    part = types.Part(text=output) if isinstance(output, str) else new_data_part(output)
+    part = types.Part(text=output) if isinstance(output, str) else _data(output)
     return types.Artifact(artifact_id="output", name="output", parts=[part])
+
+
+def _data(value: Json) -> types.Part:
+    """As JSON text where protobuf would round an integer, or cannot nest so deep."""
+    with suppress(ParseError, OverflowError):
+        if data_of(part := new_data_part(value)) == value:
+            return part
+    return types.Part(text=encode(value), media_type="application/json")
 
 
 def status_of(run: Run) -> types.TaskStatus:
@@ -64,7 +73,7 @@ def status_of(run: Run) -> types.TaskStatus:
         parts = [types.Part(text=why_no_output(run))]
         if waits:
             listed = [{"call": it.id, "kind": it.kind, "tool": it.tool, "arguments": it.arguments} for it in waits]
-            parts.append(new_data_part({"waits": listed}))
+            parts.append(_data({"waits": listed}))
         message_id = "-".join([run.id, run.status, *(wait.id for wait in waits)])
         status.message.CopyFrom(
             types.Message(message_id=message_id, role=types.Role.ROLE_AGENT, parts=parts, **ids_of(run))
