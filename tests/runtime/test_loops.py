@@ -54,6 +54,17 @@ async def test_rounds_leave_a_reserve_of_tokens_and_a_replay_makes_the_same_roun
     assert [it.position for it in steps_told if it.type == "step.halted"] == ["x@5~budget"]
 
 
+async def test_rounds_leave_a_reserve_of_what_earlier_processes_left_of_the_day(project, model):
+    model.respond(lambda _: text("more", usage={"prompt_tokens": 10, "completion_tokens": 9990}))
+    steps = """
+    x: {llm: Go on., repeat: {until: "{{ false }}", max: 20, reserve: 0.45}}
+    """
+    for tokens in (50_000, 20_000):
+        async with project.applied(one_skill(steps, agent="daily_budget: {tokens: 100000}")) as platform:
+            run = await platform.run("a", skill="s")
+        assert (run.status, run.usage.tokens) == ("succeeded", tokens)
+
+
 async def test_progress_is_told_once_for_each_item_and_shown_in_place_of_steps(project):
     steps = """
     first: {value: 1}

@@ -43,9 +43,11 @@ def list_skills(context: typer.Context, json: JsonFlag = False) -> None:
 def export(
     context: typer.Context, skill: Annotated[str, typer.Argument(help="The skill.")], json: JsonFlag = False
 ) -> None:
-    """Print a skill as it is applied, as one manifest with its prompts in place."""
-    from agentsd.manifests.yaml import write
+    """Print a skill as it is applied, with its prompts in place. A bundled one comes with its parts."""
+    from agentsd.reconciler.export import skill_text
 
     session = session_of(context, json)
-    manifest, out = session.call(lambda platform: platform.applied.skill(skill)), session.terminal.out
-    out.json(manifest) if json else out.data(write(manifest))
+    if json:
+        session.terminal.out.json(session.call(lambda platform: platform.applied.skill(skill)))
+    else:
+        session.terminal.out.data(session.call(lambda platform: skill_text(skill, platform.applied.skill)))

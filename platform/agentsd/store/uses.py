@@ -11,12 +11,13 @@ from msgspec import Struct
 from agentsd.contracts import events
 from agentsd.contracts.values import encode
 from agentsd.store.projections import USES
-from agentsd.store.requests import Command
+from agentsd.store.requests import Command, Query
 
 if TYPE_CHECKING:
-    from agentsd.store.database import Database
+    from agentsd.store.database import Database, Reader
 
 _DUST = 1e-6
+_AMONG = """counter IN (SELECT unnest(from_json(?, '["VARCHAR"]')))"""
 
 
 class Allowance(Struct, frozen=True):
@@ -69,10 +70,9 @@ class Lease(Command[list[Granted]], frozen=True):
 
     def run(self, db: Database) -> list[Granted]:
         counters = encode([want.counter for want in self.wants])
-        among = """counter IN (SELECT unnest(from_json(?, '["VARCHAR"]')))"""
-        totals = db.rows(f"SELECT counter, owner, sum(amount) FROM uses WHERE {among} GROUP BY ALL", counters)
+        totals = db.rows(f"SELECT counter, owner, sum(amount) FROM uses WHERE {_AMONG} GROUP BY ALL", counters)
         spent = {(counter, owner): amount for counter, owner, amount in totals}
-        latest = f"SELECT counter, owner, ceiling FROM leases WHERE {among}"
+        latest = f"SELECT counter, owner, ceiling FROM leases WHERE {_AMONG}"
         held, by_all = defaultdict[str, float](float), defaultdict[str, float](float)
         for counter, _, amount in totals:
             by_all[counter] += amount
@@ -86,7 +86,7 @@ class Lease(Command[list[Granted]], frozen=True):
             others = by_all[want.counter] - mine
             wanted = mine + want.extra if want.ceiling is None else want.ceiling
             grants.append(Granted(min(wanted, want.limit - others - held[want.counter]), mine, held[want.counter]))
-        db.rows(f"DELETE FROM leases WHERE {among} AND owner = ?", counters, self.owner)
+        db.rows(f"DELETE FROM leases WHERE {_AMONG} AND owner = ?", counters, self.owner)
         db.rows(
             "INSERT INTO leases SELECT r[1], ?, r[2]::DOUBLE, ? "
             """FROM (SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS r)""",
@@ -95,3 +95,15 @@ class Lease(Command[list[Granted]], frozen=True):
             encode([(want.counter, it.ceiling) for want, it in zip(self.wants, grants, strict=True)]),
         )
         return grants
+
+
+class ReadSpentElsewhere(Query[dict[str, float]], frozen=True):
+    """What all other owners have spent of each of these budgets."""
+
+    needs = (USES,)
+    owner: str
+    counters: list[str]
+
+    def run(self, db: Reader) -> dict[str, float]:
+        totals = f"SELECT counter, sum(amount) FROM uses WHERE {_AMONG} AND owner IS DISTINCT FROM ? GROUP BY ALL"
+        return dict(db.rows(totals, encode(self.counters), self.owner))

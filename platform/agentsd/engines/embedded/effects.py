@@ -13,6 +13,7 @@ from agentsd.contracts.values import Json, JsonObject, decode, digest, encode
 from agentsd.engines.embedded.model_calls import ModelCalls
 from agentsd.engines.embedded.run import ActiveRun
 from agentsd.engines.embedded.tool_calls import call_tool, only_reads
+from agentsd.policy.budget import Cost, Dimension
 from agentsd.policy.globs import matcher
 from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, Recalled, ToolCall, Waiting
 from agentsd.store.cache import ReadCache
@@ -35,7 +36,7 @@ class JournalEffects:
         self._noted = run.history.noted
         self._dry = run.history.origin.rehearsal == "dry"
         self._models = ModelCalls(run)
-        self._used_before: dict[str, list[float]] = {}
+        self._used_before: dict[str, Cost] = {}
 
     def now(self) -> float:
         return time.monotonic()
@@ -131,23 +132,28 @@ class JournalEffects:
     async def affords_round(self, position: str, number: int, reserve: float) -> bool:
         key = f"{position}@{number}~budget"
         if not self.noted(events.ITEM_STARTED, key) and not self.noted(events.STEP_HALTED, key):
-            used = self._shares_used()
+            used: Cost = {**self._run.meter.charged, "time": self._run.worked}
             if number == 1:
                 self._used_before[position] = used
             # After a restart nobody knows what was used before the first round, so the rounds are charged with it.
-            before = self._used_before.get(position) or [0.0] * len(used)
+            before = self._used_before.get(position, {})
             fits = number == 1 or all(
-                now + (now - then) / (number - 1) <= 1 - reserve for now, then in zip(used, before, strict=True)
+                spent + (used[dimension] - before.get(dimension, 0)) / (number - 1) <= limit * (1 - reserve)
+                for dimension, spent, limit in await self._budgets(used)
             )
             self.note(events.ITEM_STARTED if fits else events.STEP_HALTED, key)
         return self.noted(events.ITEM_STARTED, key)
 
-    def _shares_used(self) -> list[float]:
-        """Of each limit in the run's budget, and of its callers' money and tokens."""
-        meter = self._run.meter
-        amounts = [(account.spent, account.limit) for account in meter.accounts()]
-        limits = [*amounts, (meter.steps, meter.budget.steps), (self._run.worked, meter.budget.time)]
-        return [used / limit for used, limit in limits if limit]
+    async def _budgets(self, used: Cost) -> list[tuple[Dimension, float, float]]:
+        """What is spent of each limit that binds the run, and the limit. Of a shared one, the run's part counts."""
+        run, budget = self._run, self._run.meter.budget
+        own: dict[Dimension, float | None] = {"steps": budget.steps, "time": budget.time}
+        shared = await run.spending.left(await run.services.deployments.current())
+        return [
+            *((account.dimension, account.spent, account.limit) for account in run.meter.accounts()),
+            *((dimension, used[dimension], limit) for dimension, limit in own.items() if limit),
+            *((dimension, used[dimension], used[dimension] + left) for dimension, left in shared),
+        ]
 
     async def wait(self, key: str, waiting: Waiting) -> Answer:
         run, history = self._run, self._run.history

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from agentsd.contracts.errors import StoreError
 from agentsd.policy.budget import Account, Cost, Dimension
 from agentsd.store.store import Store
-from agentsd.store.uses import Lease, Want
+from agentsd.store.uses import Lease, ReadSpentElsewhere, Want
 
 _SPARE = 0.02
 _IDLE = 1.0
@@ -58,6 +58,12 @@ class Pools:
             if _short(mine):
                 needs, self._needs = self._needs | mine, {}
                 await self._lease(_short(needs))
+
+    async def left(self, pools: Sequence[Pool]) -> list[float]:
+        """How much of each budget nobody has spent."""
+        await self.cover(pools, {pool.dimension: 0.0 for pool in pools})  # which reads what this process has spent
+        elsewhere = await self._store.ask(ReadSpentElsewhere(self._store.folder.owner, [it.counter for it in pools]))
+        return [pool.limit - pool.spent - elsewhere.get(pool.counter, 0.0) for pool in pools]
 
     async def await_room(self, blocker: Account, pools: Sequence[Pool]) -> None:
         """Wait until a call ends. Two processes that wait for each other's leases must not hold on to their own."""

@@ -103,6 +103,11 @@ class Spending:
             self._pools.wake_next(account)
         self._charge(reservation.pools, {name: spent[name] - amount for name, amount in reservation.least.items()})
 
+    async def left(self, current: Deployment) -> list[tuple[Dimension, float]]:
+        """What remains of each budget that this run shares with others, such as its agent's day."""
+        pools = list(self._pools_for(current, _OF_MODELS))
+        return [(pool.dimension, left) for pool, left in zip(pools, await self._pools.left(pools), strict=True)]
+
     def share(self) -> list[SharedBudget]:
         """The budgets that a background run must keep within: this run's, and those of all that it runs for."""
         for spending in (self, *self._callers):
