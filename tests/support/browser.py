@@ -43,4 +43,4 @@ async def signed_in(browser, api, **options):
         await page.goto((await api.post("/ui/links")).json()["path"])
         await page.locator("nav.side").wait_for()
         yield page
-        assert page.errors == []
+        assert not page.errors, page.errors

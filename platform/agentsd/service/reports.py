@@ -4,24 +4,29 @@ import asyncio
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from agentsd.contracts.durations import format_duration, seconds
-from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.errors import InvalidInput, unknown
 from agentsd.contracts.events import Event
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.service.core import Core
 from agentsd.service.runs import Runs
 from agentsd.service.trace import Span, trace
+from agentsd.store.activity import Activity, ReadActivity
 from agentsd.store.snapshots import CopyViews
 from agentsd.store.stats import ReadStats, Stats
 from agentsd.store.timeline import RunEvents
 
 if TYPE_CHECKING:
     from agentsd.store.sql import LockedQuery, Table
+
+Window: TypeAlias = Literal["24h", "7d", "30d"]
+WINDOWS: dict[Window, tuple[int, int]] = {"24h": (1, 24), "7d": (6, 28), "30d": (24, 30)}
+"""The hours in each period, and how many periods there are."""
 
 
 class Rows(Struct, frozen=True):
@@ -68,6 +73,16 @@ class Reports:
             runs=[replace(row, agent=live.name(row.agent)) for row in found.runs],
             spending=[replace(row, agent=live.name(row.agent)) for row in found.spending],
         )
+
+    async def activity(self, agent: str | None = None, *, window: Window = "24h", split: bool = False) -> Activity:
+        """Runs, failures, latency and cost over time, up to the end of this hour. `split` adds each agent and model."""
+        if window not in WINDOWS:
+            raise InvalidInput(unknown("window", window, WINDOWS))
+        (hours, periods), live = WINDOWS[window], await self._core.current()
+        identity = await self._core.identity(agent) if agent else None
+        first = int(time.time() // 3600) + 1 - hours * periods
+        found = await self._core.store.ask(ReadActivity(first, hours, periods, identity, split))
+        return replace(found, agents={live.name(kept): totals for kept, totals in found.agents.items()})
 
     async def sql(
         self, query: str, *, limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000, timeout: str | float = "30s"

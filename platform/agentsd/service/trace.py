@@ -1,5 +1,6 @@
 """A run's events, folded into a tree of its steps, calls, waits and sub-agents."""
 
+import asyncio
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -164,6 +165,7 @@ def fold(history: Iterable[Event], name_of: Callable[[str], str]) -> dict[str, S
 async def trace(core: Core, run_id: str) -> Span:
     live = await core.current()
     run = await core.store.ask(GetRun(run_id))
-    top = fold(map(Event.of, await core.store.ask(RunEvents(run.root))), live.name)[run.id]
+    history = map(Event.of, await core.store.ask(RunEvents(run.root)))
+    top = (await asyncio.to_thread(fold, history, live.name))[run.id]
     top.status = "interrupted" if run.interrupted else top.status
     return top

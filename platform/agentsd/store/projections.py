@@ -3,6 +3,7 @@
 from agentsd.contracts import events
 from agentsd.contracts.runs import Status
 from agentsd.store import item_projections, memory_projections, trigger_projections
+from agentsd.store.activity_projections import ACTIVITY
 from agentsd.store.projection import Projection
 
 STATUS_AFTER: dict[str, Status] = {
@@ -103,6 +104,7 @@ PROJECTIONS = (
     WAITS,
     USES,
     CACHE,
+    ACTIVITY,
     *trigger_projections.PROJECTIONS,
     *memory_projections.PROJECTIONS,
     *item_projections.PROJECTIONS,

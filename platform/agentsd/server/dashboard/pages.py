@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
+from typing import Any, get_args
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.errors import InvalidInput, unknown
 from agentsd.server.auth import good_token, holds, require
 from agentsd.server.dashboard.filters import FILTERS
 from agentsd.service.platform import Platform
@@ -66,6 +67,21 @@ def _here(request: Request, **changes: object) -> str:
 def text(request: Request, name: str) -> str | None:
     """A parameter of the query. A form sends an empty one for a field that was left alone."""
     return request.query_params.get(name) or None
+
+
+def one_of(request: Request, name: str, choices: object) -> Any:
+    """A parameter of the query, which is absent or one of the values of that `Literal`."""
+    if (given := text(request, name)) not in (None, *get_args(choices)):
+        raise InvalidInput(unknown(name, str(given), get_args(choices)))
+    return given
+
+
+async def is_applied(platform: Platform) -> bool:
+    return bool(await platform.revisions.history(1))
+
+
+async def agent_names(platform: Platform) -> list[str]:
+    return [agent.name for agent in await platform.applied.agents()] if await is_applied(platform) else []
 
 
 def number(request: Request, name: str) -> int | None:

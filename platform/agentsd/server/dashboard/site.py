@@ -12,7 +12,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentsd.server.auth import STATIC
-from agentsd.server.dashboard import overview, signing_in
+from agentsd.server.dashboard import agents, changes, chat, deliveries, exports, memory, overview, runs, signing_in
 from agentsd.server.dashboard.editor import editor_routes
 from agentsd.server.dashboard.pages import render
 from agentsd.server.http import HANDLED, handle_error, refusal_of
@@ -26,7 +26,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_PARTS = (signing_in, overview)
+_PARTS = (signing_in, overview, agents, runs, chat, changes, memory, deliveries, exports)
 
 
 def create_site(daemon: Daemon) -> ASGIApp:
