@@ -12,15 +12,15 @@ from starlette.responses import Response
 
 from agentsd.api.operation import EVENT_ID_PATTERN, KEY_HEADER, KEY_PATTERN, PREFIX, Operation, Page
 from agentsd.api.signature import Signature
-from agentsd.contracts.errors import Forbidden, InvalidInput
+from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject
-from agentsd.server.auth import holds, require
+from agentsd.server.auth import require
 from agentsd.server.http import json_response, parse_body, read_body
+from agentsd.server.protocols.attended import authorize
 from agentsd.server.streams import EventStream
 from agentsd.service.platform import Platform
 from agentsd.service.repeats import Repeats
-from agentsd.service.who import whoami
 
 _AS_A_DOWNLOAD = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox; default-src 'none'"}
 
@@ -65,12 +65,7 @@ class Endpoint:
 
     async def _authorize(self, request: Request, arguments: JsonObject) -> None:
         """Again, since a body can take as long to arrive as its sender likes."""
-        require(request, *self._scopes)
-        if self._operation.own and not any(holds(request, scope) for scope in self._operation.scopes):
-            run = await self._platform.runs.get(arguments["run_id"])
-            top = run if run.id == run.root else await self._platform.runs.get(run.root)
-            if top.by != whoami():
-                raise Forbidden(f"the scope `run` reaches only the token's own runs, and {run.id} is not one")
+        await authorize(self._platform, request, self._operation.name, arguments.get("run_id"))
 
     async def _once(
         self, request: Request, arguments: JsonObject, work: Callable[[], Awaitable[Any]]

@@ -16,7 +16,7 @@ from agentsd.server.http import refusal_of
 
 _log = logging.getLogger("agentsd.server")
 
-_HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
+HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 
 
 class EventStream(Response):
@@ -58,7 +58,7 @@ class EventStream(Response):
                 pass
 
         async with aclosing(self._items):
-            await send({"type": "http.response.start", "status": 200, "headers": list(_HEADERS)})
+            await send({"type": "http.response.start", "status": 200, "headers": list(HEADERS)})
             works = (pump(), keep_alive(), until_gone(), until_revoked(Request(scope)))
             tasks = [asyncio.create_task(work) for work in works]
             try:

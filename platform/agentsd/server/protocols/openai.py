@@ -20,9 +20,9 @@ from agentsd.server.protocols.following import Speech, follow, settled, tethered
 from agentsd.server.protocols.offers import applied_with
 from agentsd.server.protocols.openai_errors import openai_error
 from agentsd.server.protocols.openai_request import ChatRequest
+from agentsd.server.streams import HEADERS
 from agentsd.service.platform import Platform
 
-_STREAMED = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 _STATUSES = {"failed": 500, "cancelled": 409, "waiting": 409}
 
 
@@ -91,7 +91,7 @@ class _Chunks:
         self._envelope = _envelope(run, "chat.completion.chunk") | ({"usage": None} if counted else {})
 
     async def stream(self, platform: Platform, request: Request) -> None:
-        headers = [*_STREAMED, (b"x-run-id", self._run.id.encode())]
+        headers = [*HEADERS, (b"x-run-id", self._run.id.encode())]
         await self._send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._delta({"role": "assistant", "content": ""})
         try:

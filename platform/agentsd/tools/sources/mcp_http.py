@@ -58,7 +58,7 @@ class _Wire(httpx2.AsyncHTTPTransport):
             await response.aclose()
             raise Status(response.status_code)
         if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
-            response.stream = _Bounded(response.stream)
+            response.stream = Bounded(response.stream)
         return response
 
 
@@ -69,7 +69,7 @@ def _is_final(request: httpx2.Request, status: int) -> bool:
     return status in _TURNED_AWAY or (status >= 400 and "mcp-session-id" in request.headers)
 
 
-class _Bounded(httpx2.AsyncByteStream):
+class Bounded(httpx2.AsyncByteStream):
     def __init__(self, stream: Any) -> None:
         self._stream = stream
 
