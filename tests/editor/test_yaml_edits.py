@@ -49,7 +49,9 @@ last: |
     text
 """
 FORMS = [FILE, FILE[:-1], "\ufeff" + FILE.replace("\n", "\r\n") + "---\r\nkind: Model  # - 16\n"]
-TEXTS = st.text("ab \n:#'\"-{[,é\t\u2028", max_size=8) | st.sampled_from(["true", "1", "30s", "1e3", "{{ a }}", "a\nb\n"])
+TEXTS = st.text("ab \n:#'\"-{[,é\t\u2028", max_size=8) | st.sampled_from(
+    ["true", "1", "30s", "1e3", "{{ a }}", "a\nb\n"]
+)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-9, 9) | st.just(1.5) | TEXTS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),

@@ -90,6 +90,14 @@ OPERATIONS = (
     Op("POST", "/chat/{thread}/accept", "admin", "host.accept"),
     Op("PUT", "/chat/{thread}/project", "admin", "host.share", body="project"),
     Op("GET", "/host/manifests", "admin", "host.manifests"),
+    # The skill editor. It reads the project's files, and only saving changes anything.
+    Op("GET", "/editor/forms", "admin", "editor.forms"),
+    Op("GET", "/editor/skills", "admin", "editor.skills"),
+    Op("GET", "/editor/skills/{name}", "admin", "editor.open"),
+    Op("POST", "/editor/edit", "admin", "editor.edit", keyless=True),
+    Op("POST", "/editor/check", "admin", "editor.check", keyless=True),
+    Op("POST", "/editor/review", "admin", "editor.review", keyless=True),
+    Op("POST", "/editor/save", "admin", "editor.save"),
     # Changes
     Op("POST", "/plan", "admin", "revisions.plan_upload", keyless=True),
     Op("POST", "/plan/review", "admin", "revisions.review", body="plan", keyless=True),

@@ -1,4 +1,4 @@
-"""One document of a YAML file, open for changes. Each is parsed again, and is refused unless it gives what was meant."""
+"""One document of a YAML file, open for changes. Each is parsed again, and refused unless it gives what was meant."""
 
 import re
 from bisect import bisect_left
@@ -105,7 +105,9 @@ class EditedDocument:
             self._replace(place[:-1], {key: value})
         else:
             ways = splices.adding(self._text, parent, key, value, step)
-            self._take(place, ways, lambda it: it.insert(key, value) if isinstance(key, int) else it.update({key: value}))
+            self._take(
+                place, ways, lambda it: it.insert(key, value) if isinstance(key, int) else it.update({key: value})
+            )
 
     def _replace(self, place: Place, value: Json) -> None:
         if not place:

@@ -27,14 +27,15 @@ def replacing(text: str, parent: Node, entry: Entry, old: Json, new: Json, step:
     if isinstance(old, str) and isinstance(new, str) and node.style != "|" and "\n" in text[node.start : node.end]:
         yield from _rewording(text, node, old, new)
     space = " " if node.start == node.end else ""
+    was_forced = node.style == '"' and spelling.inline(old, flow=bool(parent.style)).startswith('"')
+    style = "" if was_forced or (node.style == "flow" and not node.entries) else node.style
     if parent.style:
-        yield [Splice(node.start, node.end, space + spelling.inline(new, node.style, flow=True))]
+        yield [Splice(node.start, node.end, space + spelling.inline(new, style, flow=True))]
         return
     header, below = _BLOCK_HEADER.match(text, node.start, node.end), line_end(text, node.start)
     indent, last = column(text, entry.start) + step, line_end(text, node.end)
     if header and node.end > below:
         indent = column(text, node.end - len(text[below : node.end].lstrip()))
-    style = node.style if node.entries or node.kind == "scalar" else ""
     for head, body in (spelling.spelled(new, indent, step, style), (spelling.inline(new), "")):
         if header:
             yield [Splice(node.start if head else node.lead, header.end(), head), Splice(below, last, body)]
