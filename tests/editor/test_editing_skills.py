@@ -80,6 +80,22 @@ async def test_only_the_projects_own_yaml_can_be_edited(project, triage):
             await platform.editor.open("triage")
 
 
+async def test_a_watched_file_is_saved_only_when_that_is_asked_for(project, triage, monkeypatch):
+    async def watching(core):
+        return {}
+
+    monkeypatch.setattr("agentsd.service.editor.reload_of", watching)
+    async with project.open() as platform:
+        editor = platform.editor
+        draft = (await editor.edit((await editor.open("triage")).draft, [SetValue(["internal"], True)])).draft
+        review = await editor.review(draft)
+        with pytest.raises(Conflict, match="watches"):
+            await editor.save(draft, review.digest)
+        assert "internal" not in triage.read_text()
+        await editor.save(draft, review.digest, watched=True)
+        assert "internal: true" in triage.read_text()
+
+
 async def test_a_server_without_files_checks_and_plans_against_what_is_applied(project, triage):
     project.tools("@tool(effect='read')\ndef ping() -> str:\n    'Ping.'\n    return 'pong'\n")
     async with project.open() as platform:

@@ -120,6 +120,13 @@ def test_an_edit_changes_only_what_it_must(place, value, old, new):
     assert document.saved == FILE.replace(old, new)
 
 
+def test_shared_text_is_reworded_where_it_is_written():
+    text = "same: old\na:\n  <<: &both\n    when: old\nb: {<<: *both}\n"
+    document = EditedDocument("f", text, 0)
+    document.reword(("b", "when"), "new")
+    assert document.saved == text.replace("when: old", "when: new")
+
+
 def test_anchors_survive_and_what_would_reach_through_one_is_refused():
     text = "a: &base\n  n: 1\nb: *base\nc:\n  <<: *base\nd: &unused 1\n"
     document = EditedDocument("f", text, 0)

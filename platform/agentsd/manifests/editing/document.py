@@ -10,7 +10,7 @@ from agentsd.contracts.values import Json, plain
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.editing import splices
 from agentsd.manifests.editing.outline import Node, outline
-from agentsd.manifests.places import Place, format_place, holds, value_at
+from agentsd.manifests.places import Place, format_place, holds, texts, value_at
 from agentsd.manifests.yaml import parse
 
 _BOM = "\ufeff"
@@ -52,7 +52,7 @@ class EditedDocument:
         holder, key = value_at(self.data, place[:-1]), place[-1]
         if not holds(holder, key):
             if not isinstance(key, str) or not isinstance(holder, (dict, type(None))):
-                raise InvalidInput(f"there is no `{format_place(place)}`")
+                raise InvalidInput(f"`{format_place(place[:-1])}` is not written as something that can hold `{key}`")
             return self.set(place[:-1], {key: value}) if holder is None else self._add(place, value)
         old = holder[key]
         if same(old, value):
@@ -66,6 +66,20 @@ class EditedDocument:
         for name in old.keys() - value.keys():
             self.remove((*place, name))
         return None
+
+    def reword(self, place: Place, text: str) -> None:
+        """Like `set` for text. If aliases share it, it changes where it is written, and so for all of them."""
+        old = value_at(self.data, place)
+        sharing = [at for at, it in texts(self.data) if it is old]
+        if len(sharing) == 1 or len(old) == 1:  # Python keeps one copy of each character
+            return self.set(place, text)
+        meant = self._copies()
+        for at in sharing:
+            value_at(meant[self._index], at[:-1])[at[-1]] = text
+        step, root = self._parent(())
+        written = (it for it in root.within() if it[1].node.text == old)
+        ways = (way for it in written for way in splices.replacing(self._text, *it, old, text, step))
+        return self._take_first(place, ways, meant)
 
     def _set_items(self, place: Place, old: list[Json], new: list[Json]) -> None:
         shorter = min(len(old), len(new))
@@ -130,9 +144,16 @@ class EditedDocument:
         return splices.indent_step(self._text, root), node
 
     def _take(self, place: Place, ways: splices.Ways, change: Callable[[Json], object]) -> None:
-        """Takes the first way that gives what `change` makes of the place's holder, and leaves all else as it was."""
-        meant = [plain(it.data) for it in self._parsed]
+        """`change` does to the place's holder what the ways are meant to."""
+        meant = self._copies()
         change(value_at(meant[self._index], place[:-1]))
+        self._take_first(place, ways, meant)
+
+    def _copies(self) -> list[Json]:
+        """In a copy of a document, aliases share nothing."""
+        return [plain(it.data) for it in self._parsed]
+
+    def _take_first(self, place: Place, ways: splices.Ways, meant: list[Json]) -> None:
         for way in ways:
             saved = self._spliced(way)
             with suppress(ProjectError):

@@ -31,9 +31,17 @@ class Node:
     style: str = ""
     """A scalar's quote, `|` or `>`, and `flow` for a collection in brackets."""
     entries: list[Entry] = field(default_factory=list)
+    text: str | None = None
+    """What a scalar says."""
 
     def entry(self, key: str | int) -> Entry | None:
         return next((it for it in self.entries if it.key == key), None)
+
+    def within(self) -> "Iterator[tuple[Node, Entry]]":
+        """Each entry at any depth, with what holds it."""
+        for entry in self.entries:
+            yield self, entry
+            yield from entry.node.within()
 
     @property
     def last(self) -> "Node":
@@ -82,7 +90,7 @@ def _node(text: str, stream: Iterator[events.Event], event: events.Event, lead: 
         if event.style in ("|", ">"):
             keeps_blank_lines = "+" in text[start : start + 3]
             end = start + len(text[start:end].removesuffix("\n") if keeps_blank_lines else text[start:end].rstrip())
-        return Node("scalar", lead, start, end, event.style or "")
+        return Node("scalar", lead, start, end, event.style or "", text=event.value)
 
     is_list = isinstance(event, events.SequenceStartEvent)
     node = Node("list" if is_list else "mapping", lead, start, start, "flow" if event.flow_style else "")

@@ -82,7 +82,9 @@ class EditedSkill:
         for place, text in _templates(skill):
             paths = (use.path for use in analyze(text).references if place[0] == "steps")
             found |= {(str(path[1]), str(place[1])): True for path in paths if path[0] in _ROOTS["steps"] and path[1:]}
-        return [StepLink(*ends, reads) for ends, reads in found.items() if ends[0] in skill["steps"]]
+        steps = self._document.data.get("steps")  # those that a var holds are not drawn
+        names = steps.keys() if isinstance(steps, dict) else set()
+        return [StepLink(*ends, reads) for ends, reads in found.items() if names >= set(ends)]
 
     def _expanded(self) -> JsonObject:
         """With its prompt files read and its vars filled in."""
@@ -99,14 +101,14 @@ class EditedSkill:
             (place, name, edit.new) for place, name in _afters(skill) if ("steps", name) == (edit.among, edit.old)
         ]
         for place, old, new in changes:
-            if old == new:
+            if new in (old, written := value_at(self._document.data, place)):
                 continue
-            if (written := value_at(self._document.data, place)) != old:
+            if written != old:
                 holder = value_at(written, ("file",)) or "a var"
                 raise InvalidInput(
                     f"'{edit.old}' cannot be renamed here: {holder} names it, for `{format_place(place)}`"
                 )
-            self._document.set(place, new)
+            self._document.reword(place, new)
         self._document.rename((edit.among, edit.old), edit.new)
 
 

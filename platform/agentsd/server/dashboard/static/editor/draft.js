@@ -23,7 +23,7 @@ export class Draft extends EventTarget {
   }
 
   at(place) {
-    return place.reduce((value, key) => (value && Object.hasOwn(value, key) ? value[key] : undefined), this.view.skill);
+    return place.reduce((value, key) => (value && typeof value === "object" && Object.hasOwn(value, key) ? value[key] : undefined), this.view.skill);
   }
 
   get steps() {
