@@ -1,16 +1,19 @@
 """What a process lends to tools and to memory. The service provides it."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from agentsd.compiler.revision import Revision
-from agentsd.contracts.models import ModelReply, ModelRequest, Quote, Usage
-from agentsd.manifests.model import Model
-from agentsd.models.gateway import Gateway
-from agentsd.store.folder import StateFolder
-from agentsd.store.secrets import Secrets
-from agentsd.store.store import Store
+if TYPE_CHECKING:  # checking a project reads the tools' specs, and needs none of these
+    from agentsd.compiler.revision import Revision
+    from agentsd.contracts.models import ModelReply, ModelRequest, Quote, Usage
+    from agentsd.manifests.model import Model
+    from agentsd.models.gateway import Gateway
+    from agentsd.store.folder import StateFolder
+    from agentsd.store.secrets import Secrets
+    from agentsd.store.store import Store
 
 _T = TypeVar("_T")
 
@@ -54,7 +57,7 @@ class Supplies(Protocol):
     def record(self, event_type: str, data: object, payload: object = None, *, agent: str | None = None) -> None:
         """Add an event that belongs to no run, with secrets hidden. `agent` is an identity."""
 
-    def shared(self, make: Callable[["Supplies"], _T]) -> _T:
+    def shared(self, make: Callable[[Supplies], _T]) -> _T:
         """This process's one instance of a thing, made at first use. Its `aclose`, if it has one, ends it."""
 
     def background(self, identity: str, *, urgent: bool = False) -> Spender:

@@ -10,6 +10,7 @@ RARE = (
     *(f"agentsd.manifests.{name}" for name in ("test", "alert", "webhook")),
     *(f"agentsd.manifests.sources.{name}" for name in ("a2a", "email", "http", "mcp", "openapi", "postgres", "s3")),
     *(f"agentsd_cli.commands.{name}" for name in ("host", "memory", "packs", "serving", "triggers")),
+    "agentsd.models.gateway",
     "agentsd.runtime.relevance",
 )
 

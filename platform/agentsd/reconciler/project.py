@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 from platformdirs import user_cache_path
@@ -26,7 +26,9 @@ from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
 from agentsd.reconciler import claims
 from agentsd.reconciler.model_ids import ModelIds
 from agentsd.tools.library import BUILTIN_SPECS
-from agentsd.tools.toolbox import ToolSources
+
+if TYPE_CHECKING:
+    from agentsd.tools.toolbox import ToolSources
 
 _T = TypeVar("_T")
 _PATIENCE = 15.0
@@ -79,7 +81,7 @@ class Project:
             except (NotFound, ProjectError):
                 return Revision({})
 
-    async def lock(self, revision: Revision, sources: ToolSources, proven: Collection[str] | None = None) -> Lock:
+    async def lock(self, revision: Revision, sources: "ToolSources", proven: Collection[str] | None = None) -> Lock:
         """Run the toolsets' code, and ask their servers, to learn their tools.
 
         With `proven`, the revision's word is taken for those, and for each server that the lock describes. A plan

@@ -11,7 +11,6 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, NotFound, Overloaded, unknown
 from agentsd.engines.deployments import Deployment, Deployments, Site
 from agentsd.engines.hosting import HOST
-from agentsd.models.gateway import Gateway
 from agentsd.reconciler.project import Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.secrets import Secrets
@@ -25,6 +24,7 @@ from agentsd.tools.toolbox import ToolSources
 
 if TYPE_CHECKING:
     from agentsd.engines.embedded.engine import EmbeddedEngine
+    from agentsd.models.gateway import Gateway
 
 _T = TypeVar("_T")
 
@@ -37,7 +37,6 @@ class Core:
         self.root = project.root
         self.secrets = Secrets(project.root / ".env", lambda: self.vault)
         self.sources = ToolSources(self)
-        self.gateway = Gateway(self.secrets, on_health=lambda change: self.record(events.MODEL_HEALTH, change))
         self._shared: dict[Callable[[Supplies], Any], Any] = {}
         self._server = server
 
@@ -48,6 +47,12 @@ class Core:
     @cached_property
     def vault(self) -> Vault:
         return Vault(StateFolder(self.project.state), self.project.environment)
+
+    @cached_property
+    def gateway(self) -> "Gateway":
+        from agentsd.models.gateway import Gateway
+
+        return Gateway(self.secrets, on_health=lambda change: self.record(events.MODEL_HEALTH, change))
 
     @cached_property
     def store(self) -> Store:
@@ -139,7 +144,8 @@ class Core:
             while self._shared:
                 if aclose := getattr(self._shared.popitem()[1], "aclose", None):
                     await aclose()
-            await self.gateway.aclose()
+            if "gateway" in self.__dict__:
+                await self.gateway.aclose()
         finally:
             if "store" in self.__dict__:
                 await self.store.close()

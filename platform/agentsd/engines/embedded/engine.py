@@ -49,7 +49,6 @@ class EmbeddedEngine:
             supplies,
             store,
             deployments,
-            supplies.gateway,
             supplies.secrets,
             Pools(store),
             Alarms(),

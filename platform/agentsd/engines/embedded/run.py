@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -24,13 +24,15 @@ from agentsd.engines.embedded.seats import Seat, thread_lane
 from agentsd.engines.embedded.spender import SideCalls, Traffic
 from agentsd.engines.embedded.spending import Spending
 from agentsd.manifests.agent import Budget
-from agentsd.models.gateway import Gateway
 from agentsd.policy.budget import Meter, exhausted
 from agentsd.runtime.effects import Deadline, Failed
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.supplies import Supplies
 from agentsd.tools.context import Caller
+
+if TYPE_CHECKING:
+    from agentsd.models.gateway import Gateway
 
 _T = TypeVar("_T")
 
@@ -41,7 +43,6 @@ class Services(NamedTuple):
     supplies: Supplies
     store: Store
     deployments: Deployments
-    gateway: Gateway
     secrets: Secrets
     pools: Pools
     alarms: Alarms
@@ -49,6 +50,10 @@ class Services(NamedTuple):
     overlaps: Overlaps
     quarantine: asyncio.Lock
     """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
+
+    @property
+    def gateway(self) -> "Gateway":
+        return self.supplies.gateway
 
 
 class _Pen:
