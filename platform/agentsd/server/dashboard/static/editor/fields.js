@@ -127,7 +127,7 @@ function promptFile(draft, place) {
 function section(draft, place, schema, root, help) {
   const box = Object.assign(element("input", ""), { type: "checkbox", checked: draft.at(place) !== undefined });
   const made = labelled(place.at(-1), place, box, help);
-  made.classList.add("switch");
+  made.classList.add("ed-switch");
   box.onchange = () => {
     const edit = box.checked ? set(place, {}) : remove(place);
     draft.edit(() => [edit]).catch((error) => (made.refuse(error), (box.checked = !box.checked)));
