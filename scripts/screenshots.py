@@ -17,6 +17,7 @@ from tests.support.shop import ticket, write_shop
 
 async def seed(project, platform, manifests):
     """Gives the address of each page."""
+    await platform.run("reporter", skill="digest")  # the first call of a model is slow
     asked = [await ticket(platform, number, "Which bulb does it take?") for number in (7702, 7705)]
     failed, digest = await ticket(platform, 404, "Hello?"), await platform.run("reporter", skill="digest")
     await copy_runs(platform, [*asked * 9, *[digest] * 4, failed], 900, 2 * 86400)
@@ -36,7 +37,7 @@ async def seed(project, platform, manifests):
         "overview": "/",
         "run": f"/ui/runs/{done.id}",
         "waiting": f"/ui/runs/{waiting.id}",
-        **{it: f"/ui/{it}" for it in ("agents", "skills", "runs", "approvals", "changes", "memory", "knowledge")},
+        **{it: f"/ui/{it}" for it in ("agents", "skills", "runs", "approvals", "changes", "knowledge")},
         **{it: f"/ui/{it}" for it in ("deliveries", "timeline", "report")},
         "agent": "/ui/agents/support",
         **{it: f"/ui/agents/support?tab={it}" for it in ("permissions", "logs")},
@@ -44,6 +45,7 @@ async def seed(project, platform, manifests):
         "skill": "/ui/skills/handle-ticket",
         "chat": "/ui/chat?agent=support&thread=order-7731",
         "revision": "/ui/changes/2",
+        "memory": "/ui/memory?agent=support",
         "items": "/ui/memory?agent=support&tab=items",
         "delivery": f"/ui/deliveries/{(await platform.triggers.deliveries())[0].id}",
         "phone": "/ui/approvals",

@@ -13,7 +13,7 @@ async def copy_runs(platform, models, count, seconds):
     histories = {run.id: await store.ask(RunEvents(run.id)) for run in models}
     for row in await store.ask(Timeline(1000, types=("trigger.fired",))):
         for run, rows in histories.items():
-            if row not in rows and run in row[7]:
+            if row not in rows and run in str(row):
                 rows.insert(0, row)
     starts = sorted(now - 60 - chance.random() * (seconds - 60) for _ in range(count))
     for first in range(0, count, 1000):

@@ -33,17 +33,23 @@ def duration(seconds: float | None) -> str:
     if seconds < 60:
         return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
     (size, unit), (part, smaller) = [it for it in _UNITS if seconds >= it[0]][:2]
-    return f"{seconds // size:.0f}{unit} {seconds % size // part:.0f}{smaller}"
+    return f"{seconds // size:.0f}{unit} {seconds % size // part:.0f}{smaller}".removesuffix(f" 0{smaller}")
 
 
 def usd(amount: float | None) -> str:
     if not amount:
         return "–"
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}" if amount >= 0.0001 else "<$0.0001"
+    if amount < 0.0001:
+        return "<$0.0001"
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}".rstrip("0").ljust(5, "0")
 
 
 def figure(number: float | None) -> str:
     return "–" if number is None else f"{number / 1e6:.1f}M" if number >= 1e6 else f"{number:,.0f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{figure(number)} {noun}{'s' * (number != 1)}"
 
 
 def pretty(value: object) -> str:
@@ -78,5 +84,5 @@ def segment(name: object) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "json": encode,
-    **{it.__name__: it for it in (when, duration, usd, figure, pretty, exact, brief, linked, segment)},
+    **{it.__name__: it for it in (when, duration, usd, figure, counted, pretty, exact, brief, linked, segment)},
 }

@@ -16,8 +16,8 @@ _LONGEST_SECRET = 4096
 
 
 async def _form(request: Request) -> Response:
-    """It stands in for every page that is asked for without credentials."""
-    if good_token(request):
+    """It also stands in for every page that is asked for without credentials."""
+    if request.scope["raw_path"] == SIGN_IN.encode():
         return await render(request, "sign_in.html")
     response = await render(request, "sign_in.html", 401)
     response.headers["WWW-Authenticate"] = "Bearer"

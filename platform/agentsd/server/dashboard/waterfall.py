@@ -8,7 +8,8 @@ from typing import NamedTuple
 from agentsd.service.trace import Span
 
 _GOING = ("queued", "running", "waiting")
-_TROUBLE = ("failed", "denied", "tolerated", "interrupted", "reject", "expired", "timeout")
+_TROUBLE = ("failed", "denied", "tolerated", "interrupted", "rejected", "expired", "timeout")
+_DECIDED = {"approve": "approved", "reject": "rejected", "answer": "answered", "retry": "retried", "skip": "skipped"}
 
 
 class Bar(NamedTuple):
@@ -47,6 +48,8 @@ def waterfall_of(top: Span) -> Waterfall:
         start, status, seconds = (span.started_at - top.started_at).total_seconds(), span.status or "", span.seconds
         if going and status in ("unfinished", *_GOING):
             status, seconds = "waiting" if span.kind == "wait" or status == "waiting" else "running", length - start
+        elif span.kind == "wait":
+            status = "ended" if span.name.startswith("sleeping") else _DECIDED.get(status, status)
         left = min(100 * start / length, 99.6)
         width = min(max(100 * (seconds or 0) / length, 0.4), 100 - left)
         mark = zlib.crc32(f"{span.run} {span.position} {span.name * (span.kind == 'log')}".encode())
