@@ -12,6 +12,7 @@ RARE = (
     *(f"agentsd_cli.commands.{name}" for name in ("host", "memory", "packs", "serving", "triggers")),
     "agentsd.models.gateway",
     "agentsd.runtime.relevance",
+    "ruamel.yaml",
 )
 
 

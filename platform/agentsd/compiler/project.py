@@ -50,9 +50,11 @@ class Compiled(NamedTuple):
 def read_settings(files: ProjectFiles, cache: ParseCache) -> Settings:
     file = SourceFile(SETTINGS_FILE, files.read(SETTINGS_FILE) or "")
     documents = [Document(file, index, data) for index, data in enumerate(cache.documents(file) if file.text else ())]
+    if not documents:
+        return Settings.model_construct()  # the defaults, without building a schema to check them
     if len(documents) > 1:
         raise ProjectError([documents[1].diagnose(Problem((), f"{SETTINGS_FILE} holds one document"))])
-    settings = validate(Settings, documents[0].data if documents else {})
+    settings = validate(Settings, documents[0].data)
     if isinstance(settings, list):
         raise ProjectError(map(documents[0].diagnose, settings))
     return settings

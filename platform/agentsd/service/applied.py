@@ -16,7 +16,6 @@ from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.manifests.skill import Skill
 from agentsd.reconciler.claims import authored, with_known_tools
-from agentsd.reconciler.export import skill_manifest
 from agentsd.service.core import Core
 from agentsd.store.revisions import RevisionRecord
 from agentsd.store.runs import CountUnfinished
@@ -120,6 +119,8 @@ class Applied:
 
     async def skill(self, name: str) -> JsonObject:
         """The skill's manifest, with its prompts in place."""
+        from agentsd.reconciler.export import skill_manifest  # a run needs no YAML library
+
         return skill_manifest((await self._skills_with(name)).resources[name])
 
     async def inputs(self, name: str) -> JsonObject:
