@@ -13,8 +13,9 @@ import pytest
 
 from agentsd.api.table import OPERATIONS
 from agentsd.contracts.events import ARTIFACT_KEPT
+from tests.support.authoring import GREETER, PATH, draft
 from tests.support.hosted import hosted
-from tests.support.scripted_model import text
+from tests.support.scripted_model import calls, text
 
 ELSEWHERE = os.pathsep.join(it for it in os.get_exec_path() if it != sysconfig.get_path("scripts"))
 SCHEMATHESIS = shutil.which("schemathesis", path=ELSEWHERE)
@@ -51,6 +52,7 @@ async def furnish(platform):
     await platform.tokens.create("spare", ["read"])
     for path in ("d.md", "e.md"):
         await platform.knowledge.put("k", path, "Some text")
+    await platform.host.chat("Draft", thread="drafted")
     segments = await platform.knowledge.segments("k", path="e.md")
     return {
         ".*": {
@@ -74,6 +76,7 @@ async def furnish(platform):
         "knowledge_.*": {"path.name": ["k"]},
         "knowledge_delete": {"path.name": ["k"], "path.path": ["d.md"]},
         "knowledge_delete_segment": {"path.name": ["k"], "path.id": [it.id for it in segments.segments]},
+        "host_accept": {"path.thread": ["drafted"]},
         "tokens_revoke": {"path.name": ["spare"]},
     }
 
@@ -96,7 +99,9 @@ def configuration(values):
 @pytest.mark.timeout(0 if EXAMPLES else 180)
 @pytest.mark.skipif(not SCHEMATHESIS, reason="run `uv tool install schemathesis`")
 async def test_no_answer_is_a_fault_or_differs_from_the_document(desk, model, tmp_path):
-    model.respond(lambda body: text("Hello"))
+    model.respond(
+        lambda body: calls(draft({PATH: GREETER})) if body["messages"][-1]["content"] == "Draft" else text("Hello")
+    )
     desk.write("go", "")
     desk.write("agents.d/more.yaml", MORE)
     async with hosted(desk) as (platform, api):
