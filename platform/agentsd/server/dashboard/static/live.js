@@ -19,7 +19,6 @@ function morph(old, fresh) {
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old.hasAttribute("data-kept")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
@@ -35,15 +34,17 @@ function morph(old, fresh) {
     else old.insertBefore(match ?? child, place);
     if (match) morph(match, child);
   }
-  while (place) [place] = [place.nextSibling, place.remove()];
+  while (place?.nextSibling) place.nextSibling.remove();
+  place?.remove();
 }
 
 async function fetchAgain() {
   const answer = await fetch(location.href).catch(() => null);
   document.body.classList.toggle("offline", !answer);
   if (answer?.status === 401) location.reload();
-  if (!answer?.ok) return;
-  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+  const page = answer?.ok && (await answer.text().catch(() => null));
+  if (!page) return;
+  const fresh = new DOMParser().parseFromString(page, "text/html");
   showTimes(fresh);
   for (const part of document.querySelectorAll("[data-live]")) {
     const newer = fresh.getElementById(part.id);
@@ -57,15 +58,16 @@ export function refresh() {
   return (next ??= underWay.then(() => ((next = null), refresh())));
 }
 
-/** `data-live` holds the seconds between refreshes. A slow page waits longer, and a hidden one does not ask. */
+/** `data-live` holds the seconds between refreshes, or 0. A slow page waits longer, and a hidden one does not ask. */
 export async function keepCurrent(also) {
-  for (let took = 0; ; ) {
+  for (let took = 0, last = performance.now(); ; ) {
+    await new Promise((wake) => setTimeout(wake, 200));
     const periods = [...document.querySelectorAll("[data-live]")].map((part) => Number(part.dataset.live)).filter(Boolean);
-    await new Promise((wake) => setTimeout(wake, Math.max(Math.min(...periods, 10) * 1000, 3 * took)));
-    if (document.hidden) continue;
-    const began = performance.now();
+    const now = performance.now();
+    if (document.hidden || now - last < Math.max(Math.min(...periods, 10) * 1000, 3 * took)) continue;
     await (periods.length ? refresh() : showTimes());
-    took = performance.now() - began;
+    last = performance.now();
+    took = last - now;
     also();
   }
 }

@@ -1,0 +1,162 @@
+"""The dashboard in Chromium. The tests share one browser and one server, and fail on any error in the console."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import expect
+
+from tests.support.browser import browser as browser
+from tests.support.browser import signed_in
+from tests.support.hosted import hosted
+from tests.support.sandbox import Sandbox, eventually
+from tests.support.scripted_model import ScriptedModel
+from tests.support.shop import ticket, write_shop
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dashboard")
+    project = Sandbox(folder / "project")
+    with pytest.MonkeyPatch.context() as patch, ScriptedModel() as model:
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        async with hosted(project, write_shop(project, model)) as (platform, api):
+            yield SimpleNamespace(project=project, model=model, platform=platform, api=api)
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser, served):
+    async with signed_in(browser, served.api) as opened:
+        yield opened
+
+
+async def press(page, name):
+    await page.get_by_role("button", name=name, exact=True).click()
+
+
+async def test_signing_in_by_link_and_by_token_and_getting_about_by_keyboard(page, served):
+    assert "link" not in page.url
+    assert await page.evaluate("document.cookie") == ""
+    await press(page, "Theme")
+    await press(page, "Sign out")
+    await page.locator("#token").wait_for()
+    await page.goto("/ui/skills")
+    await page.fill("#token", "wrong")
+    await press(page, "Sign in")
+    await expect(page.get_by_role("alert")).to_contain_text("unknown")
+    assert ["401" in it for it in page.errors] == [True] * 3
+    page.errors.clear()
+
+    await page.fill("#token", (await served.platform.tokens.create("ada", ["read"])).secret)
+    await press(page, "Sign in")
+    await expect(page.locator("h1")).to_have_text("Skills")
+    await expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    await page.wait_for_load_state()
+    await page.keyboard.type("ga")
+    await page.wait_for_url("**/ui/agents")
+    await page.keyboard.type("jj\n")
+    await expect(page.locator("h1")).to_have_text("support")
+
+
+async def test_a_run_started_from_its_form_lights_up_and_is_approved_on_a_phone(page, served):
+    hold = served.project.write("hold", "")
+    await page.goto("/ui/agents/support?tab=run&skill=handle-ticket")
+    await page.get_by_label("number").fill("9007199254740993")
+    await page.get_by_label("body").fill(f"broken {MARKUP}")
+    await press(page, "Run")
+    await expect(page.locator("[data-step=parcel]")).to_have_class("node running")
+    await expect(page.locator("[data-step=reply]")).to_have_class("node pending")
+    await page.locator("summary", has_text="t.order").click()
+    hold.unlink()
+    await expect(page.locator("[data-step=refund]")).to_have_class("node waiting")
+    await expect(page.locator("details[open]")).to_contain_text("Walnut desk lamp")
+
+    phone = await page.context.new_page()
+    await phone.set_viewport_size({"width": 360, "height": 640})
+    await phone.goto("/ui/approvals")
+    await expect(phone.locator(".wait pre")).to_contain_text(f'"note": "broken {MARKUP}"')
+    assert await phone.evaluate("document.documentElement.scrollWidth") == 360
+    await press(phone, "Approve")
+    await expect(phone.locator("#inbox")).to_contain_text("Nothing waits for you")
+    await phone.close()
+
+    await expect(page.locator("#status")).to_have_text("succeeded")
+    await expect(page.locator("[data-step=reply]")).to_have_class("node succeeded")
+    assert served.project.ledger == ["refunded 9007199254740993"]
+
+
+async def test_a_run_is_cancelled_and_rerun_and_its_delivery_replayed(page, served):
+    run = await ticket(served.platform, 1, "broken")
+    await page.goto(f"/ui/runs/{run.id}")
+    for button in ("Cancel", "Confirm", "Rerun", "Confirm"):
+        await press(page, button)
+    await expect(page.locator("#status")).to_have_text("waiting")
+    assert run.id not in page.url
+    assert (await served.platform.runs.get(run.id)).status == "cancelled"
+
+    [delivery] = await served.platform.triggers.deliveries("new-ticket")
+    await page.goto(f"/ui/deliveries/{delivery.id}")
+    for button in ("Replay", "Confirm"):
+        await press(page, button)
+    await expect(page.locator("#deliveries tbody tr")).to_have_count(2)
+
+
+async def test_a_chat_shows_calls_as_they_happen_and_goes_on_after_an_approval(page, served):
+    await eventually(lambda: not served.platform.core.engine.active)
+    served.model.call(("t_order", {"number": 5}), ("t_refund", {"number": 5, "amount": 1}))
+    served.model.say(f"Done. {MARKUP}")
+    await page.goto("/ui/chat?agent=support")
+    await page.get_by_label("Message").fill("Refund order 5")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#saying .used").first).to_contain_text("t.order succeeded")
+    await press(page, "Approve")
+    await expect(page.locator("#said .bubble")).to_have_text(["Refund order 5", f"Done. {MARKUP}"])
+    await expect(page.locator("#saying")).to_have_text("")
+
+    served.model.say("There are two agents.")
+    await page.get_by_label("Agent").select_option("@host")
+    await page.wait_for_url(re.compile("host"))
+    await page.get_by_label("Message").fill("What is here?")
+    await press(page, "Send")
+    await expect(page.locator("#said .bubble").last).to_have_text("There are two agents.")
+
+
+async def test_a_value_is_set_edited_and_deleted(page, served):
+    await page.goto("/ui/memory?agent=support&user=ada")
+    await page.get_by_label("Key", exact=True).fill("a/b?c")
+    await page.get_by_label("Value", exact=True).fill('{"n": 1}')
+    await press(page, "Set")
+    await page.locator(".entry summary").click()
+    await page.locator(".entry textarea").fill("[2]")
+    await press(page, "Save")
+    await expect(page.locator(".entry summary")).to_contain_text("[2]")
+    assert await served.platform.memory.get("support", "a/b?c", user="ada") == [2]
+    await page.locator(".entry summary").click()
+    for button in ("Delete", "Confirm"):
+        await press(page, button)
+    await expect(page.locator("#values")).to_contain_text("No values here")
+
+
+async def test_the_plan_that_was_shown_is_applied_and_then_rolled_back(page, served):
+    file = served.project.root / "agents.d/main.yaml"
+    file.write_text(file.read_text().replace("approval: required, ", ""))
+    await page.goto("/ui/changes")
+    await expect(page.locator("#permissions")).to_contain_text("no longer needs approval")
+    file.write_text(file.read_text().replace("Be brief", "Be unreviewed"))
+    for button in ("Apply this plan", "Confirm"):
+        await press(page, button)
+    await page.get_by_role("link", name="Revision 2").wait_for()
+    assert "unreviewed" not in (await served.platform.revisions.get()).revision.agents["support"].instructions
+
+    await page.get_by_role("link", name="Roll back…").click()
+    await page.wait_for_url("**/rollback")
+    for button in ("Roll back", "Confirm"):
+        await press(page, button)
+    await page.get_by_role("link", name="Revision 3").wait_for()
+    third, second, first = await served.platform.revisions.history()
+    assert third.digest == first.digest != second.digest
