@@ -44,7 +44,9 @@ class Spender(Protocol):
 class Supplies(Protocol):
     root: Path
     secrets: Secrets
-    gateway: Gateway
+
+    @property
+    def gateway(self) -> Gateway: ...
 
     @property
     def folder(self) -> StateFolder: ...

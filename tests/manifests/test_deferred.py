@@ -7,9 +7,10 @@ from agentsd.manifests.sources.email import EmailSource
 from agentsd.manifests.toolset import Toolset
 
 RARE = (
-    *(f"agentsd.manifests.{name}" for name in ("test", "alert", "webhook")),
+    *(f"agentsd.manifests.{name}" for name in ("test", "alert", "webhook", "trigger", "knowledge")),
     *(f"agentsd.manifests.sources.{name}" for name in ("a2a", "email", "http", "mcp", "openapi", "postgres", "s3")),
     *(f"agentsd_cli.commands.{name}" for name in ("host", "memory", "packs", "serving", "triggers")),
+    "agentsd.compiler.checks.project",
     "agentsd.models.gateway",
     "agentsd.runtime.relevance",
     "ruamel.yaml",
@@ -25,6 +26,7 @@ def test_a_plain_project_loads_nothing_that_it_does_not_use(project, command):
         "{kind: Skill, name: s, steps: {x: {tool: t.one}}}",
     )
     project.cli("apply", "--yes")
+    project.cli("validate")  # the first check with a lock, whose verdict is kept
     loaded = re.findall(r"^import '(.+?)'", project.cli(*command.split(), env={"PYTHONVERBOSE": "1"}).stderr, re.M)
     assert "agentsd.manifests.toolset" in loaded
     assert [name for name in RARE if name in loaded] == []

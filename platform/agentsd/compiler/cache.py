@@ -72,6 +72,7 @@ class ParseCache:
 
     def add_passed(self, settings: str, summaries: dict[str, Summary]) -> None:
         self._used.passed = {settings: summaries}
+        self._missed = self._missed or self._used.passed != self._known.passed
 
     def keep(self) -> None:
         """Keep what was used since the last call. It is called only for valid files, which hold no secret."""

@@ -8,7 +8,6 @@ from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.compiler.expansion import Expansion
 from agentsd.compiler.incremental import Summary, summarize
-from agentsd.compiler.knowledge import with_documents
 from agentsd.compiler.origin import Origin
 from agentsd.compiler.revision import Resource, resource_key
 from agentsd.contracts.values import JsonObject, digest
@@ -16,13 +15,13 @@ from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.documents import Document
 from agentsd.manifests.fields import Manifest
 from agentsd.manifests.kinds import KINDS, validate
-from agentsd.manifests.knowledge import Knowledge
 from agentsd.manifests.places import Problem
 from agentsd.manifests.salvage import salvage
 from agentsd.manifests.settings import Defaults
 from agentsd.manifests.toolset import Toolset
 
 if TYPE_CHECKING:
+    from agentsd.manifests.knowledge import Knowledge
     from agentsd.manifests.test import Test
 
 
@@ -67,7 +66,7 @@ class Gathering:
             self._keep(key, document, manifest, expansion.vars)
             if key in self.resources:
                 self.summaries[key] = summarize(self.resources[key])
-            if not (document.included or is_skill_file or isinstance(manifest, (Toolset, Knowledge))):
+            if not (document.included or is_skill_file or kind.__name__ in ("Toolset", "Knowledge")):
                 self._cache.add_resource(cache_key, self.resources[key], self.summaries[key])
             return None
         problems = expansion.problems + (manifest if isinstance(manifest, list) else [])
@@ -89,8 +88,10 @@ class Gathering:
             origin.report(document, problems)
             return
         self.manifests[key] = manifest
-        if isinstance(manifest, Knowledge):
-            self.resources[key], problems = with_documents(manifest, spec, origin.files)
+        if spec["kind"] == "Knowledge":
+            from agentsd.compiler.knowledge import with_documents
+
+            self.resources[key], problems = with_documents(cast("Knowledge", manifest), spec, origin.files)
             origin.report(document, problems)
         else:
             self.resources[key] = Resource(spec, variables)

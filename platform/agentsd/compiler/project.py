@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.checks.context import CheckContext, Installed
-from agentsd.compiler.checks.project import check_project
 from agentsd.compiler.gathering import Gathering, filled
 from agentsd.compiler.incremental import affected
 from agentsd.compiler.origin import Origin
@@ -133,6 +132,10 @@ class Compilation:
         return Compiled(self.revision, in_order(diagnostics), stale, includes, found.tests, own.vars, contents)
 
     def _problems(self, manifests: dict[str, Manifest], context: CheckContext) -> Iterator[tuple[str, Problem]]:
+        if not manifests:  # all have passed as they stand
+            return
+        from agentsd.compiler.checks.project import check_project
+
         for origin in self._origins:
             its = {key: manifest for key, manifest in manifests.items() if self._found.origins[key] is origin}
             yield from check_project(its, dataclasses.replace(context, vars=origin.vars))

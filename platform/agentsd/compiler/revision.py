@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
@@ -14,12 +14,15 @@ from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.fields import Manifest, listed
 from agentsd.manifests.grant import Grant, Rule
-from agentsd.manifests.knowledge import Knowledge
+from agentsd.manifests.kinds import KINDS
 from agentsd.manifests.model import Model
 from agentsd.manifests.skill import Skill
 from agentsd.manifests.toolset import SOURCES, Toolset
-from agentsd.manifests.trigger import Trigger
 from agentsd.policy.grants import Granted, Policy
+
+if TYPE_CHECKING:
+    from agentsd.manifests.knowledge import Knowledge
+    from agentsd.manifests.trigger import Trigger
 
 _M = TypeVar("_M", bound=Manifest)
 
@@ -47,14 +50,14 @@ def resource_key(kind: str, name: str) -> str:
 class Manifests(Mapping[str, _M], Generic[_M]):
     """A revision's manifests of one kind. Each is built when it is first asked for."""
 
-    def __init__(self, kind: type[_M], resources: dict[str, Resource], built: Mapping[str, Manifest]) -> None:
+    def __init__(self, kind: str, resources: dict[str, Resource], built: Mapping[str, Manifest]) -> None:
         self._kind = kind
         self.resources = resources
-        self._built = {manifest.name: manifest for manifest in built.values() if isinstance(manifest, kind)}
+        self._built = {it.name: cast(_M, it) for it in built.values() if type(it).__name__ == kind}
 
     def __getitem__(self, name: str) -> _M:
         if name not in self._built:
-            self._built[name] = self._kind.model_validate(self.resources[name].spec)
+            self._built[name] = cast(_M, KINDS[self._kind].model_validate(self.resources[name].spec))
         return self._built[name]
 
     def __contains__(self, name: object) -> bool:
@@ -75,16 +78,16 @@ class Revision:
             kind, _, name = key.partition("/")
             by_kind[kind][name] = resource
 
-        def of(kind: type[_M]) -> Manifests[_M]:
-            return Manifests(kind, by_kind[kind.__name__], built or {})
+        def of(kind: str) -> Manifests[Any]:
+            return Manifests(kind, by_kind[kind], built or {})
 
-        self.agents = of(Agent)
-        self.skills = of(Skill)
-        self.triggers = of(Trigger)
-        self.grants = of(Grant)
-        self.models = of(Model)
-        self.toolsets = of(Toolset)
-        self.knowledge = of(Knowledge)
+        self.agents: Manifests[Agent] = of("Agent")
+        self.skills: Manifests[Skill] = of("Skill")
+        self.triggers: Manifests[Trigger] = of("Trigger")
+        self.grants: Manifests[Grant] = of("Grant")
+        self.models: Manifests[Model] = of("Model")
+        self.toolsets: Manifests[Toolset] = of("Toolset")
+        self.knowledge: Manifests[Knowledge] = of("Knowledge")
         self.packs = by_kind["Pack"]
         """Not manifests: each says which version of a pack the revision holds, and what of it."""
         self._policies: dict[str, Policy] = {}
