@@ -22,7 +22,7 @@ from tests.support.shop import ticket, write_shop
 CEILING = 2
 LONG_CEILING = 10
 """How many times longer a browser may take to show a run of 1,000 steps than one of 5."""
-ROUNDS = 15
+ROUNDS = 21
 
 LONG = "\n---\n{kind: Agent, name: long, skills: [long], grants: [orders]}\n---\nkind: Skill\nname: long\nsteps:\n"
 LONG += "".join(f"  s{number}: {{tool: t.order, with: {{number: {number + 1000}}}}}\n" for number in range(1000))

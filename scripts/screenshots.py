@@ -70,6 +70,8 @@ async def main(folder, names):
                         await page.goto(pages[name])
                         await page.locator("#pending").wait_for()
                         await page.screenshot(path=folder / f"{name}.png")
+                        if name == "report":
+                            await page.pdf(path=folder / "report.pdf")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
+from tests.support.authoring import GREETER, PATH, drafting
 from tests.support.browser import browser as browser
 from tests.support.browser import signed_in
 from tests.support.hosted import hosted
@@ -118,12 +119,30 @@ async def test_a_chat_shows_calls_as_they_happen_and_goes_on_after_an_approval(p
     await expect(page.locator("#said .bubble")).to_have_text(["Refund order 5", f"Done. {MARKUP}"])
     await expect(page.locator("#saying")).to_have_text("")
 
-    served.model.say("There are two agents.")
+    drafting(served.model, {PATH: GREETER})
     await page.get_by_label("Agent").select_option("@host")
     await page.wait_for_url(re.compile("host"))
-    await page.get_by_label("Message").fill("What is here?")
+    await page.get_by_label("Message").fill("Draft a greeter")
     await press(page, "Send")
-    await expect(page.locator("#said .bubble").last).to_have_text("There are two agents.")
+    await expect(page.locator("#said .bubble").last).to_have_text("Drafted.")
+    await expect(page.locator("#asked #permissions")).to_contain_text("memory.set")
+    for button in ("Accept", "Confirm"):
+        await press(page, button)
+    await page.wait_for_url("**/ui/changes")
+    assert (served.project.root / PATH).read_text() == GREETER
+    (served.project.root / PATH).unlink()
+
+
+async def test_a_question_is_answered_by_a_choice_or_in_words(page, served):
+    arguments = ({"question": "Which?", "choices": ["Oak", MARKUP]}, {"question": "Why?"})
+    runs = [await served.platform.tools.call("human.ask", "support", it) for it in arguments]
+    await page.goto("/ui/approvals")
+    await page.get_by_label("Answer").fill("It is sturdy")
+    await press(page, MARKUP)
+    await expect(page.locator("#inbox")).not_to_contain_text("Which?")
+    await press(page, "Answer")
+    await expect(page.locator("#inbox")).not_to_contain_text("Why?")
+    assert [(await served.platform.runs.finish(it.id)).output for it in runs] == [MARKUP, "It is sturdy"]
 
 
 async def test_a_value_is_set_edited_and_deleted(page, served):

@@ -6,14 +6,16 @@ import re
 import time
 from html import unescape
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentsd.contracts.values import decode
+from agentsd.contracts.values import decode, encode
 from agentsd.server.dashboard.exports import cell
 from agentsd.server.dashboard.filters import exact, linked
+from agentsd.tools.artifacts import File, keep
 from tests.support.history import copy_runs
 from tests.support.hosted import hosted
 from tests.support.researching import Reader, loopback_sources
@@ -119,6 +121,20 @@ async def test_a_research_run_shows_which_page_backs_each_claim(project, model):
     assert re.search(f'id="source-1">&lt;b&gt;Tower height.*href="{found["url"]}"', page)
 
 
+async def test_an_artifact_is_linked_as_a_download(shop):
+    platform, api = shop
+    run = await platform.run("reporter", skill="digest")
+
+    def record(kind, data):
+        platform.core.store.append((time.time(), run.id, run.id, run.agent, kind, None, encode(data), None))
+
+    await keep(platform.core.folder, SimpleNamespace(root=run.id, record=record), File("page.html", MARKUP.encode()))
+    await platform.core.store.committed()
+    [link] = re.findall(r'href="([^"]*/artifacts/[^"]*)"', (await api.get(f"/ui/runs/{run.id}")).text)
+    answer = await api.get(link)
+    assert (answer.text, answer.headers["content-disposition"].split(";")[0]) == (MARKUP, "attachment")
+
+
 async def test_exports_hold_every_row_once_and_no_formula(shop):
     platform, api = shop
     await copy_runs(platform, [await platform.run("reporter", skill="digest")], 600, 3600)
@@ -137,6 +153,15 @@ async def test_exports_hold_every_row_once_and_no_formula(shop):
         ("debt", "-5"),
     ]
     assert (await api.get("/ui/export/runs.json?status=failed")).json() == []
+
+
+async def test_the_log_has_the_latest_lines_of_a_busy_agent_and_of_a_quiet_one(shop):
+    platform, api = shop
+    await ticket(platform, 404, "Hello")
+    await copy_runs(platform, [await platform.run("reporter", skill="digest")], 200, 3600)
+    for agent in ("reporter", "support"):
+        shown = re.findall(r'id="line-(\d+)"', (await api.get(f"/ui/agents/{agent}?tab=logs")).text)
+        assert shown == [str(it.seq) for it in (await platform.logs.read(agent, limit=50)).lines[::-1]] != []
 
 
 async def test_the_rollup_agrees_with_the_runs_however_it_catches_up(shop):

@@ -42,7 +42,7 @@ def _addresses(lock: Path) -> Iterator[str]:
 async def _ask(url: str, token: str, *, proxies: bool) -> str:
     try:
         async with httpx.AsyncClient(trust_env=proxies, timeout=30) as http:
-            answer = await http.post(f"{url}/ui/links", headers={"Authorization": f"Bearer {token.strip()}".encode()})
+            answer = await http.post(f"{url}/ui/links", headers={b"Authorization": f"Bearer {token.strip()}".encode()})
         if answer.status_code == 401:
             raise AgentsdError(f"{url} refused the token; set PLATFORM_TOKEN to one of that server's")
         return f"{url}/ui/{answer.raise_for_status().json()['path'].removeprefix('/ui/')}"

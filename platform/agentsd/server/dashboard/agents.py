@@ -10,9 +10,11 @@ from agentsd.contracts.errors import NotFound, unknown
 from agentsd.server.dashboard.charts import charts_of
 from agentsd.server.dashboard.graph import graph_of
 from agentsd.server.dashboard.pages import PAGE, is_applied, one_of, page, render, text
+from agentsd.service.logs import LogLine
 from agentsd.service.platform import Platform
 from agentsd.store.logs import Level
 
+_RECENT_EVENTS = 1000
 _Tab = Literal["permissions", "run", "logs", "timeline"]
 
 
@@ -34,8 +36,8 @@ async def _agent(request: Request, platform: Platform) -> Response:
         skill = text(request, "skill")
         shown = {"skill": skill, "inputs": await platform.applied.inputs(skill) if skill else {}}
     elif tab == "logs":
-        level = one_of(request, "level", Level) or "info"
-        shown = {"level": level, "lines": (await platform.logs.read(name, level=level)).lines[::-1]}
+        level = one_of(request, "level", Level, "info")
+        shown = {"level": level, "lines": await _latest_lines(platform, name, level)}
     elif tab == "timeline":
         shown = {"events": (await platform.runs.timeline(name, limit=PAGE))[::-1]}
     else:
@@ -46,6 +48,15 @@ async def _agent(request: Request, platform: Platform) -> Response:
         }
     manifest = revision.agents[name]
     return await render(request, f"agent/{tab or 'summary'}.html", agent=agent, manifest=manifest, tab=tab, **shown)
+
+
+async def _latest_lines(platform: Platform, agent: str, level: Level) -> list[LogLine]:
+    """Newest first. The journal's end is tried first, since a read from no given place goes through all of it."""
+    recent = max(0, (await platform.logs.read(limit=0)).through - _RECENT_EVENTS)
+    lines = (await platform.logs.read(agent, level=level, limit=10 * _RECENT_EVENTS, after=recent)).lines
+    if len(lines) < PAGE and recent:
+        lines = (await platform.logs.read(agent, level=level, limit=PAGE)).lines
+    return lines[::-1][:PAGE]
 
 
 async def _skills(request: Request, platform: Platform) -> Response:

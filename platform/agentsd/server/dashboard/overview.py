@@ -16,7 +16,7 @@ from agentsd.service.reports import WINDOWS, Window
 async def _overview(request: Request, platform: Platform) -> Response:
     if not holds(request, "read"):
         return RedirectResponse("/ui/approvals" if holds(request, "approve") else "/ui/chat")
-    window = one_of(request, "window", Window) or "24h"
+    window = one_of(request, "window", Window, "24h")
     status, health = await asyncio.gather(platform.applied.status(), platform.health.report())
     if status.revision is None:
         return await render(request, "unapplied.html", status=status)
@@ -38,7 +38,7 @@ async def _overview(request: Request, platform: Platform) -> Response:
 
 
 async def _report(request: Request, platform: Platform) -> Response:
-    agent, window = text(request, "agent"), one_of(request, "window", Window) or "7d"
+    agent, window = text(request, "agent"), one_of(request, "window", Window, "7d")
     activity = await platform.reports.activity(agent, window=window, split=True)
     start = activity.periods[0][0]
     failed = await platform.runs.list(agent, status="failed", limit=20)

@@ -69,11 +69,11 @@ def text(request: Request, name: str) -> str | None:
     return request.query_params.get(name) or None
 
 
-def one_of(request: Request, name: str, choices: object) -> Any:
+def one_of(request: Request, name: str, choices: object, default: str | None = None) -> Any:
     """A parameter of the query, which is absent or one of the values of that `Literal`."""
     if (given := text(request, name)) not in (None, *get_args(choices)):
         raise InvalidInput(unknown(name, str(given), get_args(choices)))
-    return given
+    return given or default
 
 
 async def is_applied(platform: Platform) -> bool:

@@ -19,7 +19,7 @@ class _OnDemand:
         return create_site(self._daemon)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._site(scope | {"path_params": {}}, receive, send)
+        await self._site({**scope, "path_params": {}}, receive, send)
 
 
 def dashboard_routes(daemon: Daemon) -> list[BaseRoute]:
