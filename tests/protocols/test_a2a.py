@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -96,6 +97,31 @@ async def test_a_task_is_followed_and_cancelled_and_its_output_replaces_what_was
         assert [it async for it in updates][-1].status_update.status.state == State.TASK_STATE_CANCELED
         with pytest.raises(errors.TaskNotCancelableError):
             await client.cancel_task(types.CancelTaskRequest(id=task.id))
+
+
+async def test_a_message_that_comes_again_takes_effect_once_even_after_a_restart(project):
+    async def sent(client, request):
+        first, *_ = [it async for it in client.send_message(request)]
+        return first.task
+
+    asking = a2a_message(new_data_part({"a": 1, "b": 2}), metadata={"skill": "add"})
+    async with served(project) as server, a2a_client(server.url, server.root, streaming=False) as client:
+        with pytest.raises(errors.InvalidParamsError):
+            await sent(client, asking)
+        asking.message.parts[0].CopyFrom(new_data_part({}))
+        asking.message.metadata.update({"skill": "ask", "x": 1, "y": 2, "z": 3})
+        first, second = await asyncio.gather(sent(client, asking), sent(client, asking))
+        assert first == second
+        answer = a2a_message("Oslo", task_id=first.id)
+        done = await sent(client, answer)
+        assert done.status.state == State.TASK_STATE_COMPLETED
+
+    async with served(project, None) as server:
+        for streaming in (False, True):
+            async with a2a_client(server.url, server.root, streaming=streaming) as client:
+                assert [await sent(client, it) for it in (asking, answer)] == [done, done]
+        async with a2a_client(server.url, await server.token("other", "run")) as client:
+            assert (await sent(client, asking)).id != first.id
 
 
 @pytest.mark.parametrize("output", [None, [1, 0.5, True], {"id": 2**60 + 1}, 10**400, json.loads("[" * 60 + "]" * 60)])

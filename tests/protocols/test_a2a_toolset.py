@@ -4,6 +4,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.protocols import served
+from tests.support.sandbox import PATIENCE, eventually
 
 CALLER = """
     {kind: Toolset, name: far, a2a: {url: "%s", secret: FAR_TOKEN}}
@@ -37,6 +38,29 @@ async def test_an_agent_talks_to_one_on_a_server_and_answers_its_question(projec
         model.fail(400, "no such luck")
         assert "no such luck" in (await platform.run("caller", skill="send")).error
         assert len(await platform.runs.list("a")) == 2
+
+
+async def test_the_remote_task_ends_with_a_call_that_is_cancelled_or_times_out(project, model, monkeypatch):
+    async with served(project) as server:
+        platform = server.platform
+        monkeypatch.setenv("FAR_TOKEN", await server.token("peer", "run"))
+        manifests = CALLER % f"{server.url}/a2a/a"
+        project.write("agents.d/caller.yaml", manifests)
+        await platform.apply(await platform.plan())
+        model.say("Too late.", delay=PATIENCE)
+        run = await platform.runs.start("caller", skill="send")
+        await eventually(lambda: model.requests)
+        await platform.runs.cancel(run.id)
+        await server.newest("cancelled")
+
+        project.write("agents.d/caller.yaml", manifests.replace("name: far,", "name: far, timeout: 3s,"))
+        await platform.apply(await platform.plan())
+        model.say("Too late.", delay=PATIENCE)
+        run = await platform.run("caller", skill="send")
+        assert [wait.kind for wait in run.waits] == ["unknown"]
+        await server.newest("cancelled")
+        model.say("Cold.")
+        assert (await platform.waits.resume(run.id, retry=True)).output["text"] == "Cold."
 
 
 @asynccontextmanager

@@ -23,6 +23,7 @@ SCENARIOS = (
     "tools-call-error",
     "tools-call-with-progress",
     "server-sse-multiple-streams",
+    "dns-rebinding-protection",
 )
 CONFORMING = """
     {kind: Agent, name: test, skills: [simple_text, error_handling, tool_with_progress]}
@@ -99,6 +100,24 @@ async def test_a_session_hears_of_an_apply_and_belongs_to_its_token(project):
         await eventually(lambda: any(isinstance(it, types.ToolListChangedNotification) for it in heard))
         headers = bearer(await server.token("other", "run")) | {"mcp-session-id": sessions[0]}
         assert (await server.api.delete("/mcp", headers=headers)).status_code == 404
+
+
+@pytest.mark.parametrize("mode", [{}, {"mode": "legacy"}])
+async def test_a_page_of_another_site_is_refused_even_with_a_token(project, mode):
+    statuses = []
+
+    async def note(response):
+        statuses.append(response.status_code)
+
+    async with served(project) as server:
+        for headers in ({"origin": "http://localhost:6274"}, {"host": "agents.example.com"}):
+            async with mcp_client(server.url, server.root, headers, **mode) as client:
+                assert await names(client) == TOOLS
+        for origin in ("http://localhost.example.com", "null"):
+            with pytest.raises((MCPError, ExceptionGroup)):
+                async with mcp_client(server.url, server.root, {"origin": origin}, {"response": [note]}, **mode):
+                    pass
+    assert set(statuses) == {403}
 
 
 def over_stdio(project, *options, token=""):

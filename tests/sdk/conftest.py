@@ -49,7 +49,8 @@ def build(folder):
     (folder / "node_modules" / "agentsd").symlink_to(package)
     (folder / "node_modules" / "@types").symlink_to(SDK / "node_modules" / "@types")
     examples = re.findall(r"```ts\n(.*?)```", (SDK / "README.md").read_text(), re.DOTALL)
-    for name, text in zip(("client", "harness"), examples, strict=True):
+    examples += re.findall(r"```ts\n(.*?)```", (SDK.parents[1] / "docs/protocols.md").read_text(), re.DOTALL)
+    for name, text in zip(("client", "harness", "protocols"), examples, strict=True):
         (folder / f"readme-{name}.ts").write_text(text.replace(ADDRESS_IN_THE_README, "process.argv[2]"))
     options = ["--strict", "--skipLibCheck", "--module", "nodenext", "--target", "es2024", "--types", "node"]
     call(SDK / "node_modules" / ".bin" / "tsc", *options, *folder.glob("*.ts"), cwd=folder)

@@ -31,7 +31,7 @@ async def test_runs_streams_approvals_memory_pages_retries_and_refusals(project,
         assert len(await platform.runs.list()) == 8
 
 
-async def test_the_readmes_example(project, model, node):
+async def test_the_examples_in_the_readme_and_the_docs(project, model, node):
     model.say("Nothing.")
     model.say("There is no more.")
     async with hosted(project, PROJECT) as (platform, api):
@@ -39,6 +39,9 @@ async def test_the_readmes_example(project, model, node):
             printed = await program.output()
         assert printed.startswith("Nothing.\n") and "memory.increment" in printed
         assert await platform.memory.get("assistant", "city", user="ada") == "Oslo"
+        model.say("Little.")
+        async with node("readme-protocols", api.base_url, platform.core.folder.token()) as program:
+            assert await program.output() == "Little.\n"
 
 
 async def test_a_reply_goes_on_across_a_dropped_connection_with_no_piece_repeated(project, node):

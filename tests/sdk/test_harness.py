@@ -1,6 +1,11 @@
+import asyncio
+
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
 from tests.support.harnesses import Relay, pin
 from tests.support.hosted import hosted
-from tests.support.sandbox import eventually
+from tests.support.sandbox import PATIENCE, eventually
 from tests.support.toolsets import apply, call, declare, events, start
 
 
@@ -71,3 +76,25 @@ async def test_a_dropped_connection_repeats_no_write(project, node):
             harness.process.stdin.close()
             assert await harness.output() == "aborted\n"
             assert (await platform.runs.finish(stopped.id)).waits[0].kind == "unknown"
+
+
+async def test_a_call_times_out_with_no_word_from_the_server(node):
+    answers = asyncio.Queue()
+
+    async def silent(request):
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.receive_json()
+        await socket.send_json({"type": "call", "id": "1", "tool": "send", "timeout": 0.05, "context": {}})
+        async for frame in socket:
+            answers.put_nowait(frame.json())
+        return socket
+
+    async with RawTestServer(silent) as server, node("harness", server.make_url(""), "a-token") as harness:
+        await harness.says("began")
+        await harness.says("aborted")
+        answer = await asyncio.wait_for(answers.get(), PATIENCE)
+        assert answer == {"type": "error", "id": "1", "message": "it timed out", "fault": "unknown"}
+        harness.process.stdin.close()
+        await harness.output()
+    assert answers.empty()

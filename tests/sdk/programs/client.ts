@@ -41,6 +41,22 @@ assert.equal((await client.run(count, { idempotencyKey: lost.idempotencyKey })).
 losses = 1;
 await assert.rejects(lossy.memory.set("assistant", "count", 3), Unreachable);
 
+// It waits as long as a busy server asks, unless that is too long.
+const asked: number[] = [];
+const busy = (seconds: number) =>
+  new Client(url, {
+    async fetch(address, options) {
+      if (asked.push(performance.now()) > 1) return fetch(address, options);
+      const error = { code: "overloaded", message: "too much to do" };
+      return Response.json({ error }, { status: 429, headers: { "Retry-After": String(seconds) } });
+    },
+  });
+assert.equal(await busy(1).memory.get("assistant", "count"), 3);
+assert(asked.length === 2 && asked[1] - asked[0] >= 990);
+asked.length = 0;
+await assert.rejects(busy(3600).run(count), { code: "overloaded", retryAfter: 3600 });
+assert.equal(asked.length, 1);
+
 // A stream is cut twice in the middle of an event, and comes a byte at a time.
 const { id } = await client.run(count);
 let cuts = 0;

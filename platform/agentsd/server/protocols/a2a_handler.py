@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
+from functools import partial
+from hashlib import sha256
 from typing import Any, NoReturn
 from uuid import uuid4
 
@@ -23,6 +25,7 @@ from agentsd.server.protocols.following import Speech, follow, open_waits, settl
 from agentsd.server.protocols.offers import check_offered
 from agentsd.service.attached import gather_attachments
 from agentsd.service.platform import Platform
+from agentsd.service.repeats import Repeats
 from agentsd.service.waits import Choice
 
 
@@ -38,6 +41,7 @@ class Handler(RequestHandler):
     def __init__(self, platform: Platform, request: Request) -> None:
         self._platform = platform
         self._request = request
+        self._repeats = platform.core.shared(Repeats)
         self._agent: str = request.path_params["agent"]
         self.refusal: AgentsdError | None = None
         """What A2A has no code for, and leaves to HTTP: a missing scope, or too much to do."""
@@ -89,16 +93,28 @@ class Handler(RequestHandler):
     on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_pushing
 
     async def _take(self, params: types.SendMessageRequest, *, stream: bool) -> tuple[Run, int]:
-        """The run that a message starts or answers, and the last event before that."""
+        """The run that a message starts or answers, and the last event before that. It takes effect only once."""
         if params.configuration.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
-        message, content = params.message, Content.of(params.message)
-        if message.task_id:
-            run = await self._find("waits.decide", message.task_id)
-            if message.context_id not in ("", ids_of(run)["context_id"]):
-                raise InvalidInput(f"the task {run.id} is of another context")
-            after, it = await self._platform.runs.cursor(run.id), _decision(run, content)
-            return await self._platform.waits.decide(run.id, it.decision, text=it.text, call=it.call, wait=False), after
+        message = params.message
+        # All of it counts, since some clients give every message the same id.
+        key = f"a2a {self._agent} {sha256(message.SerializeToString(deterministic=True)).hexdigest()}"
+        work = partial(self._answer, message) if message.task_id else partial(self._start, message, stream)
+        taken: tuple[Run, int] = (await self._repeats.once(key, None, work))[0]
+        return taken
+
+    async def _answer(self, message: types.Message) -> tuple[Run, int]:
+        run = await self._find("waits.decide", message.task_id)
+        if message.context_id not in ("", ids_of(run)["context_id"]):
+            raise InvalidInput(f"the task {run.id} is of another context")
+        after = await self._platform.runs.cursor(run.id)
+        if self._repeats.earlier_run():
+            return run, after
+        it = _decision(run, Content.of(message))
+        return await self._platform.waits.decide(run.id, it.decision, text=it.text, call=it.call, wait=False), after
+
+    async def _start(self, message: types.Message, stream: bool) -> tuple[Run, int]:
+        content = Content.of(message)
         await authorize(self._platform, self._request, "runs.create")
         await check_offered(self._platform, self._agent, content.skill)
         text, inputs = "\n\n".join(filter(None, [content.text, *map(encode, content.data)])), None

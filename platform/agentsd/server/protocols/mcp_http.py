@@ -6,6 +6,7 @@ from contextvars import Context
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsd.api.operation import MAX_BODY_BYTES
@@ -13,6 +14,13 @@ from agentsd.server.protocols.mcp_server import ToolServer
 from agentsd.server.protocols.mcp_tools import AgentTools
 from agentsd.service.platform import Platform
 from agentsd.service.who import whoami
+
+_LOCAL_ORIGINS = tuple(
+    f"{scheme}://{host}{port}"
+    for scheme in ("http", "https")
+    for host in ("localhost", "127.0.0.1", "[::1]")
+    for port in ("", ":*")
+)
 
 
 async def open_app(platform: Platform) -> ASGIApp:
@@ -34,7 +42,11 @@ class _Sessions:
         self._keepers: list[asyncio.Task[None]] = []
 
     async def open(self, platform: Platform) -> StreamableHTTPSessionManager:
-        manager = StreamableHTTPSessionManager(ToolServer(AgentTools(platform)), max_request_body_size=MAX_BODY_BYTES)
+        # Any Host will do, since a proxy may give the server any name. A page that rebinds one still sends its Origin.
+        security = TransportSecuritySettings(validate_host=False, allowed_origins=[*_LOCAL_ORIGINS])
+        manager = StreamableHTTPSessionManager(
+            ToolServer(AgentTools(platform)), security_settings=security, max_request_body_size=MAX_BODY_BYTES
+        )
         ready = asyncio.Event()
 
         async def keep() -> None:

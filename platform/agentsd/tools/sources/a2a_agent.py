@@ -1,6 +1,8 @@
 """Sends an A2A agent a message, once, and waits for the task that it makes."""
 
 import asyncio
+from contextlib import suppress
+from uuid import uuid4
 
 import httpx2
 from a2a import types
@@ -33,6 +35,7 @@ _REFUSALS = (
 _BINDINGS = ("JSONRPC", "HTTP+JSON")
 _TIMEOUT = httpx2.Timeout(None, connect=20)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+_TIME_TO_CANCEL = 3.0
 
 
 class RemoteAgent:
@@ -47,7 +50,7 @@ class RemoteAgent:
             headers |= {source.header: secret} if source.header else {"authorization": f"Bearer {secret}"}
         Request.build("GET", source.url, {}, headers, None)  # refuses a secret that no header can hold, unshown
         said = types.Message(
-            message_id=call.idempotency_key,
+            message_id=str(uuid4()),  # with the last attempt's, a retry would only be shown the task that failed
             role=types.Role.ROLE_USER,
             parts=[types.Part(text=message)],
             context_id=context,
@@ -57,10 +60,15 @@ class RemoteAgent:
             headers=headers, timeout=_TIMEOUT, verify=self._tls, trust_env=False, event_hooks={"response": [_bound]}
         ) as http:
             client = await self._connect(http)
-            answer = await self._send_once(client, said)
-            if answer.HasField("message"):
-                return _reply("completed", list(answer.message.parts), answer.message.context_id, "")
-            return _outcome(await _settled(client, answer.task))
+            sending = asyncio.create_task(self._send_once(client, said))
+            try:
+                answer = await asyncio.shield(sending)
+                if answer.HasField("message"):
+                    return _reply("completed", list(answer.message.parts), answer.message.context_id, "")
+                return _outcome(await _settled(client, answer.task))
+            except asyncio.CancelledError:
+                await _call_off(client, sending)
+                raise
 
     async def _connect(self, http: httpx2.AsyncClient) -> Client:
         """No redirect is followed, and of the card's addresses only those at the Toolset's own origin are kept."""
@@ -110,6 +118,14 @@ async def _settled(client: Client, task: types.Task) -> types.Task:
             if not (busy or isinstance(cause, httpx2.TransportError)):
                 raise OutcomeUnknown(f"the agent began the task {task.id}, and will not tell of it: {error}") from None
     return task
+
+
+async def _call_off(client: Client, sending: asyncio.Task[types.StreamResponse]) -> None:
+    """Only the answer to the message names the task. The call has ended whether or not the agent obliges."""
+    with suppress(Exception):
+        async with asyncio.timeout(_TIME_TO_CANCEL):
+            if task_id := (await sending).task.id:
+                await client.cancel_task(types.CancelTaskRequest(id=task_id))
 
 
 def _outcome(task: types.Task) -> JsonObject:
