@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
@@ -17,6 +18,7 @@ from agentsd.service.core import Core
 from agentsd.service.runs import Runs
 from agentsd.service.trace import Span, trace
 from agentsd.store.activity import Activity, ReadActivity
+from agentsd.store.runs import CountUnfinished
 from agentsd.store.snapshots import CopyViews
 from agentsd.store.stats import ReadStats, Stats
 from agentsd.store.timeline import RunEvents
@@ -83,6 +85,14 @@ class Reports:
         first = int(time.time() // 3600) + 1 - hours * periods
         found = await self._core.store.ask(ReadActivity(first, hours, periods, identity, split))
         return replace(found, agents={live.name(kept): totals for kept, totals in found.agents.items()})
+
+    async def unfinished(self) -> dict[str, int]:
+        """How many runs have not ended, by status."""
+        await self._core.current()
+        runs: Counter[str] = Counter()
+        for group in await self._core.store.ask(CountUnfinished()):
+            runs[group.status] += group.count
+        return dict(runs)
 
     async def sql(
         self, query: str, *, limit: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000, timeout: str | float = "30s"

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agentsd.contracts.errors import NotFound, unknown
+from agentsd.reconciler.export import skill_text
 from agentsd.server.dashboard.charts import charts_of
 from agentsd.server.dashboard.graph import graph_of
 from agentsd.server.dashboard.pages import PAGE, is_applied, one_of, page, render, text
@@ -69,7 +70,7 @@ async def _skill(request: Request, platform: Platform) -> Response:
     if name not in skills:
         raise NotFound(unknown("skill", name, skills))
     graph = await asyncio.to_thread(graph_of, (await platform.revisions.get()).revision.skills[name])
-    manifest = await platform.applied.skill(name)
+    manifest = await skill_text(name, platform.applied.skill)
     return await render(request, "skill.html", skill=skills[name], graph=graph, manifest=manifest)
 
 

@@ -1,6 +1,5 @@
 """The first page, the report and the timeline: what happened across the project."""
 
-import asyncio
 import time
 
 from starlette.requests import Request
@@ -17,16 +16,22 @@ async def _overview(request: Request, platform: Platform) -> Response:
     if not holds(request, "read"):
         return RedirectResponse("/ui/approvals" if holds(request, "approve") else "/ui/chat")
     window = one_of(request, "window", Window, "24h")
-    status, health = await asyncio.gather(platform.applied.status(), platform.health.report())
-    if status.revision is None:
-        return await render(request, "unapplied.html", status=status)
+    if not (latest := await platform.revisions.history(1)):
+        return await render(request, "unapplied.html", status=await platform.applied.status())
+    files = await platform.applied.files()
+    # The status searches the whole journal for what `--watch` said, which matters only if an edit may be held.
+    reload = (await platform.applied.status()).reload if files == "changed" else None
     activity = await platform.reports.activity(window=window)
     coming = [it for it in await platform.triggers.list() if it.next and not it.paused]
     return await render(
         request,
         "overview.html",
-        status=status,
-        health=health,
+        revision=latest[0],
+        files=files,
+        reload=reload,
+        unfinished=await platform.reports.unfinished(),
+        stopped=[agent.name for agent in await platform.applied.agents() if agent.stopped],
+        health=await platform.health.report(),
         window=window,
         windows=WINDOWS,
         total=activity.total,
