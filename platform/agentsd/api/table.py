@@ -81,6 +81,7 @@ OPERATIONS = (
     Op("GET", "/logs", "read", "logs.read"),
     Op("GET", "/logs/events", "read", "logs.follow"),
     Op("GET", "/stats", "read", "reports.stats"),
+    Op("GET", "/activity", "read", "reports.activity"),
     Op("POST", "/sql", "admin", "reports.sql", keyless=True),
     Op("GET", "/audit", "read", "revisions.audit"),
     # The host. Whoever talks to it reads the project's files, and may have it call any agent.

@@ -18,7 +18,7 @@ class Breaker:
     def __init__(self, report: Callable[[str, str], None], threshold: int = THRESHOLD) -> None:
         self._report = report
         self._threshold = threshold
-        self._failures = 0
+        self.failures = 0
         self._reason = ""
         self._probe_at = 0.0
         self._probe: asyncio.Event | None = None
@@ -46,10 +46,10 @@ class Breaker:
         """
         if not last_resort:
             self.check()
-        failures = self._failures
+        failures = self.failures
         while self._open and self._probe:
             await self._probe.wait()
-            if self._open and self._failures > failures:
+            if self._open and self.failures > failures:
                 raise Failure(self._refusal)
         probe = None
         if self._open:
@@ -70,21 +70,21 @@ class Breaker:
 
     @property
     def _open(self) -> bool:
-        return self._failures >= self._threshold
+        return self.failures >= self._threshold
 
     @property
     def _refusal(self) -> str:
-        return f"not called, because its last {self._failures} calls failed: {self._reason}"
+        return f"not called, because its last {self.failures} calls failed: {self._reason}"
 
     def failed(self, reason: str) -> None:
-        self._failures += 1
+        self.failures += 1
         self._reason = reason
         self.rest()
-        if self._failures == self._threshold:
+        if self.failures == self._threshold:
             self._report("down", reason)
 
     def answered(self) -> None:
-        was_open, self._failures = self._open, 0
+        was_open, self.failures = self._open, 0
         if self._probe:
             self._probe.set()
             self._probe = None

@@ -1,7 +1,6 @@
 """Looking at what is applied."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -17,8 +16,8 @@ from agentsd.engines.deployments import Deployment
 from agentsd.manifests.skill import Skill
 from agentsd.reconciler.claims import authored, with_known_tools
 from agentsd.service.core import Core
+from agentsd.service.reports import Reports
 from agentsd.store.revisions import RevisionRecord
-from agentsd.store.runs import CountUnfinished
 from agentsd.store.timeline import Timeline
 
 
@@ -160,9 +159,7 @@ class Applied:
         """The applied revision, how the files stand to it, and the unfinished runs."""
         core = self._core
         live, serving = await core.live(), core.folder.server_lock.held
-        runs: Counter[str] = Counter()
-        for group in await core.store.ask(CountUnfinished()) if live else ():
-            runs[group.status] += group.count
+        runs = await Reports(core).unfinished() if live else {}
         reload = await reload_of(core)
         record, stopped = (live.record, stopped_agents(core, live)) if live else (None, [])
-        return Status(core.project.environment, record, await self.files(), serving, reload, dict(runs), stopped)
+        return Status(core.project.environment, record, await self.files(), serving, reload, runs, stopped)

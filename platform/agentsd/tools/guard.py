@@ -42,8 +42,9 @@ class Guard:
             return replace(tool, spec=replace(tool.spec, timeout=limit), turn=self._slot if self._slots else None)
 
         async def call(arguments: JsonObject, context: CallContext) -> object:
-            self._check()
-            breaker.rest()  # if the breaker is open, this call is the one probe
+            if breaker.failures:
+                self._check()
+                breaker.rest()  # if the breaker is open, this call is the one probe
             started = time.monotonic()
             try:
                 result = await tool.call(arguments, context)
@@ -58,7 +59,8 @@ class Guard:
                 if limit and time.monotonic() - started >= limit * _TIMER_SLACK:
                     breaker.failed(f"{tool.spec.name} timed out after {format_duration(limit)}")
                 raise
-            breaker.answered()
+            if breaker.failures:
+                breaker.answered()
             return result
 
         turn = self._turn if self._slots or self._prepare else None
