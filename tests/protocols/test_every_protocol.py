@@ -13,6 +13,7 @@ from a2a.client import A2AClientError
 
 from agentsd.api.operation import MAX_BODY_BYTES
 from agentsd.contracts.errors import AgentsdError, Overloaded
+from agentsd.service.beginnings import Beginnings
 from tests.support.protocols import (
     a2a_client,
     a2a_message,
@@ -110,9 +111,10 @@ PROTOCOLS = {
 def listeners(platform):
     """All that a caller could leave behind, but for sse-starlette's one watcher of the whole process."""
     tasks = [it for it in asyncio.all_tasks() if "_shutdown_watcher" not in repr(it)]
+    kept = platform.core.shared(Beginnings).queued  # each of these has an observer that is the run's own
     return (
         len(tasks),
-        [root for root in platform.core.store._observers if root],
+        [root for root, its in platform.core.store._observers.items() if root and len(its) > bool(kept(root))],
         len(platform.core.deployments.on_change),
     )
 

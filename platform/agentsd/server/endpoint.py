@@ -19,6 +19,7 @@ from agentsd.server.auth import require
 from agentsd.server.http import json_response, parse_body, read_body
 from agentsd.server.protocols.attended import authorize
 from agentsd.server.streams import EventStream
+from agentsd.service.beginnings import Beginnings
 from agentsd.service.platform import Platform
 from agentsd.service.repeats import Repeats
 
@@ -85,7 +86,8 @@ class Endpoint:
             if not re.fullmatch(EVENT_ID_PATTERN, last):
                 raise InvalidInput("Last-Event-ID must be the id of an event")
             arguments["after"] = int(last)
-        if of_a_run := "run_id" in arguments:
+        of_a_run = "run_id" in arguments
+        if of_a_run and not self._platform.core.shared(Beginnings).queued(arguments["run_id"]):
             await self._platform.runs.get(arguments["run_id"])
         items = self._method(**arguments)
         return EventStream([] if of_a_run else [await anext(items)], items, lambda: self._platform.core.engine.draining)

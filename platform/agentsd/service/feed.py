@@ -1,7 +1,7 @@
 """Follows a run's events: first those that are stored, then each as it is committed."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -37,21 +37,26 @@ class _Replies:
         return draft.pieces[given:]
 
 
+def bytes_of(rows: Sequence[Row]) -> int:
+    return sum(_ROW_BYTES + len(row[8] or "") for row in rows)
+
+
 async def follow(
-    store: Store, drafts: Drafts, root: str, after: int, until: asyncio.Future[Any]
+    store: Store, drafts: Drafts, root: str, after: int, until: asyncio.Future[Any], known: Sequence[Row] | None = None
 ) -> AsyncGenerator[Row]:
     """It ends when `until` is done and nothing is left. A reply that is being written comes from its start.
 
     A reader that falls behind never slows the run: it is served from the store instead, a page at a time, and misses
-    only the last pieces of the replies that ended meanwhile, whose whole it still gets.
+    only the last pieces of the replies that ended meanwhile, whose whole it still gets. `known` is all that is stored
+    of the run at this moment, if the caller has it.
     """
-    buffer: list[Row] = []
+    buffer = list(known or ())
     news, replies = asyncio.Event(), _Replies()
-    behind, buffered = True, 0
+    behind, buffered = known is None, 0
 
     def take(rows: list[Row] | None) -> None:
         nonlocal behind, buffered
-        buffered += sum(_ROW_BYTES + len(row[8] or "") for row in rows or ())
+        buffered += bytes_of(rows or ())
         if buffered > _MAX_BUFFERED_BYTES:
             replies.drafts.clear()
         if rows is None or buffered > _MAX_BUFFERED_BYTES:

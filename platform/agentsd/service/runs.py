@@ -20,6 +20,7 @@ from agentsd.contracts.values import JsonObject, as_json
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.intake import check_request
 from agentsd.service.attached import gather_attachments
+from agentsd.service.beginnings import Beginnings
 from agentsd.service.core import Core
 from agentsd.service.drafts import Drafts
 from agentsd.service.feed import follow
@@ -141,11 +142,14 @@ class Runs:
             await core.store.acknowledged()
         run_id = core.engine.submit(deployment, origin, task, detached=detached)
         repeats.note_run(run_id)
+        now = time.time()
+        run = Run.of(run_id, run_id, origin, "queued", Standing(), None, now, now)
         if origin.stream:
             core.shared(Drafts).expect_reader(run_id)
+            if working := core.engine.active.get(run_id):
+                core.shared(Beginnings).keep(run, working)
         await core.store.acknowledged()
-        now = time.time()
-        return Run.of(run_id, run_id, origin, "queued", Standing(), None, now, now)
+        return run
 
     async def finish(self, run_id: str, on_event: Callable[[Event], None] | None = None, after: int = 0) -> Run:
         """See a run through until it ends or is left waiting. With no server, this process executes it."""
@@ -165,7 +169,7 @@ class Runs:
 
         A reply that is still being written comes from its start. If this process stops first, the run does not come.
         """
-        run = await self.get(run_id)
+        run = self._core.shared(Beginnings).queued(run_id) or await self.get(run_id)
         ending = asyncio.create_task(self._see_through(run.root, take_over=False))
         try:
             async with aclosing(self._events(run.root, after, ending)) as stream:
@@ -230,7 +234,8 @@ class Runs:
 
     async def _events(self, root: str, after: int, until: asyncio.Future[Any]) -> AsyncGenerator[Event]:
         live = await self._core.current()
-        async with aclosing(follow(self._core.store, self._core.shared(Drafts), root, after, until)) as rows:
+        drafts, known = self._core.shared(Drafts), self._core.shared(Beginnings).rows(root)
+        async with aclosing(follow(self._core.store, drafts, root, after, until, known)) as rows:
             async for row in rows:
                 yield _event(row, live)
 

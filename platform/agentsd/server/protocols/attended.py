@@ -12,6 +12,7 @@ from agentsd.contracts.errors import Forbidden
 from agentsd.contracts.values import Json
 from agentsd.server.auth import holds, require, until_revoked
 from agentsd.server.http import error_response, parse_body, read_body
+from agentsd.service.beginnings import Beginnings
 from agentsd.service.platform import Platform
 from agentsd.service.who import whoami
 
@@ -25,7 +26,7 @@ async def authorize(platform: Platform, connection: HTTPConnection, method: str,
     require(connection, *operation.scopes, *["run"] * operation.own)
     if operation.own and not any(holds(connection, scope) for scope in operation.scopes):
         assert run_id is not None
-        run = await platform.runs.get(run_id)
+        run = platform.core.shared(Beginnings).queued(run_id) or await platform.runs.get(run_id)
         top = run if run.id == run.root else await platform.runs.get(run.root)
         if top.by != whoami():
             raise Forbidden(f"the scope `run` reaches only the token's own runs, and {run.id} is not one")

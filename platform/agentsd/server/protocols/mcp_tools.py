@@ -56,25 +56,26 @@ class AgentTools:
         entries, request = await self._entries(), context.request
         if params.name not in entries:
             raise MCPError(types.INVALID_PARAMS, unknown("tool", params.name, entries))
-        start = self._start(entries[params.name], params.arguments or {})
+        followed = (context.meta or {}).get("progress_token") is not None
+        start = self._start(entries[params.name], params.arguments or {}, followed)
         try:
             # A session's calls are not made in the task of the request that brought them.
             with acting(request.user.username, tracing.incoming(request.headers)) if request else nullcontext():
                 async with tethered(self._platform, start, lambda: not request or holds(request, "run")) as run:
-                    return _result(await self._finish(context, run))
+                    return _result(await (self._report(context, run) if followed else settled(self._platform, run.id)))
         except AgentsdError as error:
             return types.CallToolResult(content=[_text(refusal_of(error)[1].error.message)], is_error=True)
 
-    async def _start(self, entry: _Entry, arguments: JsonObject) -> Run:
+    async def _start(self, entry: _Entry, arguments: JsonObject, stream: bool) -> Run:
         if entry.skill:
-            return await self._platform.runs.start(entry.agent, skill=entry.skill, inputs=arguments)
+            return await self._platform.runs.start(entry.agent, skill=entry.skill, inputs=arguments, stream=stream)
         if problem := self._message.problem(as_json(arguments, "the arguments are not JSON values")):
             raise InvalidInput(f"wrong arguments for {entry.agent}: {problem}")
-        return await self._platform.runs.start(entry.agent, arguments["message"], thread=arguments.get("thread"))
+        return await self._platform.runs.start(
+            entry.agent, arguments["message"], thread=arguments.get("thread"), stream=stream
+        )
 
-    async def _finish(self, context: Context, run: Run) -> Run:
-        if (context.meta or {}).get("progress_token") is None:
-            return await settled(self._platform, run.id)
+    async def _report(self, context: Context, run: Run) -> Run:
         count = 0
         async with aclosing(follow(self._platform, run.id)) as items:
             while not isinstance(item := await anext(items), Run):
