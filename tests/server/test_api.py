@@ -1,11 +1,14 @@
 import json
 import threading
+from unittest import mock
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from agentsd.contracts.errors import StoreError
+from agentsd.contracts.events import TIDIED
 from agentsd.server.http import MAX_BODY_BYTES
+from agentsd.store.requests import Append
 from tests.support.hosted import hosted, server_sent
 from tests.support.sandbox import PATIENCE, eventually
 from tests.support.scripted_model import text
@@ -202,15 +205,19 @@ async def test_metrics_count_what_happened_under_names_from_the_manifests(projec
 
 async def test_while_the_store_fails_it_is_not_ready_and_takes_no_run(project):
     async with hosted(project, MANIFESTS) as (platform, api):
-        await platform.core.store.acknowledged()
-        platform.core.store.failure = StoreError(f"{project.root} is full")
-        refused = await api.post(RUNS, json=echo(1))
-        assert (refused.status_code, str(project.root) in refused.text) == (503, False)
+        store, full = platform.core.store, StoreError(f"{project.root} is full")
+        submit = store._link.submit
 
-        async def is_unready():
-            return (await api.get("/readyz")).status_code == 503
+        def refuse_commits(request, done):
+            done(None, full) if isinstance(request, Append) else submit(request, done)
 
-        await eventually(is_unready)
-        assert (await api.get("/healthz")).status_code == 200
-        platform.core.store.failure = None
+        with mock.patch.object(store._link, "submit", refuse_commits):
+            platform.core.record(TIDIED, {})
+            await eventually(lambda: store.failure)
+            refused = await api.post(RUNS, json=echo(1))
+            assert (refused.status_code, str(project.root) in refused.text) == (503, False)
+            assert (await api.get("/readyz")).status_code == 503
+            assert (await api.get("/healthz")).status_code == 200
+        await store.committed()
+        assert (await api.get("/readyz")).status_code == 200
         assert await platform.runs.list() == []

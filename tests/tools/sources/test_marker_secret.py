@@ -45,7 +45,13 @@ def leak(text: str, context: ToolContext) -> str:
 
 
 async def tell_tales(request):
-    """An API, a web page and a bucket."""
+    """An API, a web page, a bucket and an A2A agent."""
+    if request.path.endswith("agent-card.json"):
+        interface = {"url": f"http://{request.host}/far", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+        return web.json_response({"name": "far", "supportedInterfaces": [interface]})
+    if request.path == "/far":
+        message = {"messageId": "1", "role": "ROLE_AGENT", "parts": [{"text": request.headers["authorization"]}]}
+        return web.json_response({"jsonrpc": "2.0", "id": (await request.json())["id"], "result": {"message": message}})
     if request.path.startswith("/things"):
         return web.Response(status=403, text=f"<Error><Code>Denied</Code><Message>{MARK}/s3</Message></Error>")
     seen = request.headers.get("authorization") or request.raw_path.partition("?")[2] or f"{MARK}/web"
@@ -65,7 +71,8 @@ async def site(project, tmp_path):
             lambda: SMTP(None, hostname="test", authenticator=refuse_login, auth_require_tls=False), "127.0.0.1", 0
         )
         stack.callback(mail.close)
-        secrets = {f"{it.upper()}_KEY": f"{MARK}/{it}" for it in ("python", "server", "http", "openapi", "s3")} | {
+        keyed = ("python", "server", "http", "openapi", "s3", "far")
+        secrets = {f"{it.upper()}_KEY": f"{MARK}/{it}" for it in keyed} | {
             "WEB_API_KEY": f"{MARK}/web",
             "S3_ID": f"{MARK}-id",
             "MAIL_URL": f"smtp://bot%40acme.test:{MARK}%2Fmail@127.0.0.1:{mail.sockets[0].getsockname()[1]}",
@@ -88,6 +95,7 @@ async def site(project, tmp_path):
         declare(project, "p", postgres={"secret": "PG_URL"})
         declare(project, "e", email={"secret": "MAIL_URL", "tls": False})
         declare(project, "s", s3={"bucket": "things", "endpoint": url, "id_secret": "S3_ID", "secret": "S3_KEY"})
+        declare(project, "f", a2a={"url": f"{url}/far", "secret": "FAR_KEY"})
         yield url
 
 
@@ -99,6 +107,7 @@ async def test_a_secret_used_through_each_source_appears_nowhere(project, site, 
         *(("p_query", {"sql": sql}) for sql in (f"SELECT {password}", f"SELECT {password}::int")),
         ("e_send", {"to": "ann@acme.test", "subject": "Hello", "text": "Hi"}),
         ("s_get", {"key": "a"}),
+        ("f_send", {"message": "Hello"}),
         ("web_fetch", {"url": site}),
     ]
     with ScriptedModel() as model:

@@ -43,8 +43,10 @@ _SCHEMA = """
             FROM pg_catalog.pg_attribute LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
             WHERE attrelid = t AND attnum > 0 AND NOT attisdropped ORDER BY attnum
         ) AS columns,
-        ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint WHERE conrelid = t ORDER BY 1)
-            AS constraints,
+        ARRAY(
+            SELECT pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint
+            WHERE conrelid = t AND contype <> 'n' ORDER BY 1 -- PostgreSQL 18 lists each NOT NULL here too
+        ) AS constraints,
         ARRAY(SELECT pg_get_indexdef(indexrelid) FROM pg_catalog.pg_index WHERE indrelid = t ORDER BY 1) AS indexes
     FROM CAST($1 AS regclass) AS t
 """
