@@ -38,6 +38,8 @@ _PREPARE_APPEND = """
 """
 _MAX_PREPARED_PAYLOAD = 64 << 10
 """With more than this, copying costs more than planning, and the appender is the faster."""
+_ROW_GROUP = 16_384
+"""A checkpoint rewrites the last row groups to merge them. At DuckDB's own size, that stalls commits for seconds."""
 _RESTING_MEMORY = "32MB"
 _MAX_LAG = 100_000
 _STREAMED_ROWS = 100
@@ -71,8 +73,7 @@ class Reader:
     @contextmanager
     def attached(self, path: Path, name: str, *, read_only: bool = False) -> Iterator[None]:
         """Another file, under a name, within one transaction: all that is read belongs to one moment."""
-        literal = str(path).replace("'", "''")
-        self.rows(f"ATTACH '{literal}' AS {name} (TYPE duckdb{', READ_ONLY' * read_only})")
+        self.rows(_attach(path, name, read_only))
         try:
             self._connection.begin()
             yield
@@ -96,7 +97,7 @@ class Database(Reader):
         try:
             if not folder.database.exists():
                 _create(folder.database)
-            super().__init__(duckdb.connect(folder.database, config=CONFIG), folder)
+            super().__init__(_connect(folder.database), folder)
         except duckdb.Error as error:
             raise StoreError(f"the store {folder.database} cannot be opened: {error}") from None
         try:
@@ -118,7 +119,7 @@ class Database(Reader):
         """The result of the command that is being committed."""
 
     def reader(self) -> Reader:
-        return Reader(self._connection.cursor(), self.folder)
+        return Reader(self._connection.cursor().execute("USE state"), self.folder)
 
     def append(self, entries: Sequence[Entry]) -> None:
         """Outside a transaction this is one commit, and so is on disk when it returns."""
@@ -243,12 +244,23 @@ class Database(Reader):
         super().close()
 
 
+def _attach(path: Path, name: str, read_only: bool = False) -> str:
+    literal = str(path).replace("'", "''")
+    return f"ATTACH '{literal}' AS {name} (TYPE duckdb, ROW_GROUP_SIZE {_ROW_GROUP}{', READ_ONLY' * read_only})"
+
+
+def _connect(path: Path) -> duckdb.DuckDBPyConnection:
+    """Only ATTACH can set the size of row groups."""
+    connection = duckdb.connect(config=CONFIG | {"temp_directory": f"{path}.tmp"})
+    return connection.execute(f"{_attach(path, 'state')}; USE state")
+
+
 def _create(path: Path) -> None:
     """The file gets its name only when it is whole, so a kill during the first start leaves nothing broken."""
     draft = path.with_suffix(".new")
     for leftover in path.parent.glob(f"{draft.name}*"):
         leftover.unlink()
-    with duckdb.connect(draft, config=CONFIG) as connection:
+    with _connect(draft) as connection:
         migrate(connection)
     draft.rename(path)
     sync(path.parent)
