@@ -17,7 +17,8 @@ from agentsd.triggers.senders import Delivery
 
 def hook_routes(daemon: Daemon) -> list[Route]:
     async def hook(request: Request) -> Response:
-        delivery = Delivery(await read_body(request), dict(request.headers.items()), request.query_params)
+        query = request.query_params if request.scope["query_string"] else {}
+        delivery = Delivery(await read_body(request), dict(request.headers.items()), query)
         outcome, greeting, wait = await daemon.webhooks.deliver(request.path_params["name"], delivery)
         if greeting is not None:
             return json_response(greeting)

@@ -1,6 +1,5 @@
 """Bounds what bodies can cost the server while they arrive and are dealt with: in memory, and in time."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agentsd.api.errors import TooSlow
 from agentsd.api.operation import MAX_BODY_BYTES
 from agentsd.contracts.errors import Overloaded
+from agentsd.engines.embedded.alarms import Alarms, OutOfTime
 
 _MOST_HELD = 4 * MAX_BODY_BYTES
 _SMALL = 64 << 10
@@ -27,6 +27,7 @@ class Intake:
     def __init__(self, stopping: Callable[[], bool]) -> None:
         self._stopping = stopping
         self._held = 0
+        self._alarms = Alarms()
         self.middleware = [Middleware(self.around)]
 
     def around(self, app: ASGIApp) -> ASGIApp:
@@ -56,7 +57,6 @@ class Intake:
         while (waited := time.monotonic() - began) < allowed:
             if waited > _LOOK_AGAIN and self._stopping():
                 raise TooSlow("the server is stopping, and the body has not arrived; send it again")
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_AGAIN):
-                    return await receive()
+            with suppress(OutOfTime):
+                return await self._alarms.within(_LOOK_AGAIN, receive())
         raise TooSlow(f"a body has {_PATIENCE:g} seconds to arrive, and one more for each {_SLOWEST >> 10} KiB")
