@@ -38,9 +38,9 @@ class Workload(NamedTuple):
 GET, SET = ("memory.get", {}), ("memory.set", {"value": 1})
 WORKLOADS = {
     "nothing": Workload([("t.nothing", {})], None),
-    "set": Workload([SET], 2),
-    "get": Workload([GET], 2.5),
-    "set-then-get": Workload([SET, GET], 2.5),
+    "set": Workload([SET], 1.5),
+    "get": Workload([GET], 2),
+    "set-then-get": Workload([SET, GET], 2),
     "increment": Workload([("memory.increment", {})], 3),
     "claim-a-new-key": Workload([("memory.set_if_absent", {"value": 1})], 3, new_keys=True),
 }
