@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Level: TypeAlias = Literal["debug", "info", "warning", "error"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 
+_FIRST_WINDOW, _GROWTH = 1000, 8
+
 _FIXED: dict[Level, tuple[str, ...]] = {
     "debug": (
         *(events.RUN_CLAIMED, events.RUN_WAITING, events.RUN_CANCELLING, events.WAIT_FINISHED, events.TIDIED),
@@ -86,17 +88,30 @@ class ReadLog(Query[LogRows], frozen=True):
         last = LastSeq().run(db)
         if self.after == last or not self.limit:
             return LogRows([], last)
+        if self.after is None:
+            return LogRows(self._latest(db, last), last)
+        rows = self._between(db, self.after, last, "ASC", self.limit)
+        return LogRows(rows, rows[-1][1][0] if len(rows) == self.limit else last)
+
+    def _latest(self, db: Reader, through: int) -> list[tuple[Level, Row]]:
+        """It searches back from the end in growing windows, since one query would go through the whole journal."""
+        rows: list[tuple[Level, Row]] = []
+        window = _FIRST_WINDOW + self.limit
+        while through > 0 and len(rows) < self.limit:
+            rows += self._between(db, through - window, through, "DESC", self.limit - len(rows))
+            through, window = through - window, window * _GROWTH
+        return rows[::-1]
+
+    def _between(self, db: Reader, after: int, through: int, order: str, limit: int) -> list[tuple[Level, Row]]:
         clause, values = where(
-            ("seq <= ?", last), ("seq > ?", self.after), ("agent = ?", self.agent), ("? IN (root, run)", self.run_id)
+            ("seq <= ?", through), ("seq > ?", after), ("agent = ?", self.agent), ("? IN (root, run)", self.run_id)
         )
         wanted = sql_list(LEVELS[LEVELS.index(self.level) :])
         columns = EVENT_COLUMNS.replace("payload", f"CASE WHEN type = '{events.LOG}' THEN payload END")
-        order = "DESC" if self.after is None else "ASC"
         found = db.rows(
             f"SELECT {_LEVEL} AS level, {columns} FROM events {clause} AND level IN {wanted} "
             f"ORDER BY seq {order} LIMIT ?",
             *values,
-            self.limit,
+            limit,
         )
-        rows = [(row[0], row[1:]) for row in sorted(found, key=lambda row: row[1])]
-        return LogRows(rows, rows[-1][1][0] if self.after is not None and len(rows) == self.limit else last)
+        return [(row[0], row[1:]) for row in found]

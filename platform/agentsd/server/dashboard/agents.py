@@ -11,11 +11,9 @@ from agentsd.reconciler.export import skill_text
 from agentsd.server.dashboard.charts import charts_of
 from agentsd.server.dashboard.graph import graph_of
 from agentsd.server.dashboard.pages import PAGE, is_applied, one_of, page, render, text
-from agentsd.service.logs import LogLine
 from agentsd.service.platform import Platform
 from agentsd.store.logs import Level
 
-_RECENT_EVENTS = 1000
 _Tab = Literal["permissions", "run", "logs", "timeline"]
 
 
@@ -38,7 +36,7 @@ async def _agent(request: Request, platform: Platform) -> Response:
         shown = {"skill": skill, "inputs": await platform.applied.inputs(skill) if skill else {}}
     elif tab == "logs":
         level = one_of(request, "level", Level, "info")
-        shown = {"level": level, "lines": await _latest_lines(platform, name, level)}
+        shown = {"level": level, "lines": (await platform.logs.read(name, level=level, limit=PAGE)).lines[::-1]}
     elif tab == "timeline":
         shown = {"events": (await platform.runs.timeline(name, limit=PAGE))[::-1]}
     else:
@@ -49,15 +47,6 @@ async def _agent(request: Request, platform: Platform) -> Response:
         }
     manifest = revision.agents[name]
     return await render(request, f"agent/{tab or 'summary'}.html", agent=agent, manifest=manifest, tab=tab, **shown)
-
-
-async def _latest_lines(platform: Platform, agent: str, level: Level) -> list[LogLine]:
-    """Newest first. The journal's end is tried first, since a read from no given place goes through all of it."""
-    recent = max(0, (await platform.logs.read(limit=0)).through - _RECENT_EVENTS)
-    lines = (await platform.logs.read(agent, level=level, limit=10 * _RECENT_EVENTS, after=recent)).lines
-    if len(lines) < PAGE and recent:
-        lines = (await platform.logs.read(agent, level=level, limit=PAGE)).lines
-    return lines[::-1][:PAGE]
 
 
 async def _skills(request: Request, platform: Platform) -> Response:
