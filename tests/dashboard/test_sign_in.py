@@ -4,12 +4,14 @@ import asyncio
 import logging
 import subprocess
 import sys
+from contextlib import AsyncExitStack
 
 import httpx
 import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
+from agentsd.api.sign_in import sign_in_link
 from agentsd.service import sessions
 from agentsd.tools.sources.remote_protocol import PATH
 from tests.support.hosted import hosted
@@ -121,6 +123,14 @@ async def test_the_command_finds_the_server_here_or_elsewhere(served, project):
         link = (await asyncio.to_thread(project.cli, *options, "ui", "--no-browser", env=env)).stdout.strip()
         await sign_in(visitor, link.removeprefix(f"{api.base_url}/ui/sign-in#link="))
         assert f"<b>{name}</b>" in (await visitor.get("/")).text
+
+
+async def test_the_link_is_found_among_the_other_ports_of_the_servers_process(served, project):
+    platform, api, _ = served
+    async with AsyncExitStack() as stack:
+        for _ in range(20):
+            await stack.enter_async_context(await asyncio.start_server(lambda _, it: it.close(), "127.0.0.1"))
+        assert (await sign_in_link(platform, project.root)).startswith(f"{api.base_url}/ui/sign-in#link=")
 
 
 def test_the_command_says_how_to_start_a_server(project):

@@ -21,10 +21,14 @@ async def sign_in_link(platform: Platform, root: Path) -> str:
     folder = platform.core.folder
     if not folder.server_lock.held:
         raise AgentsdError("no server is running for this project; start one with `platform serve`")
-    url = next(_addresses(folder.path.resolve() / "server.lock"), None)
-    if url is None:
-        raise AgentsdError("the server's address could not be found; give it with --server")
-    return await _ask(url, platform.core.secrets.get("PLATFORM_TOKEN") or folder.token(), proxies=False)
+    token = platform.core.secrets.get("PLATFORM_TOKEN") or folder.token()
+    problems = []
+    for url in _addresses(folder.path.resolve() / "server.lock"):  # it may also listen for gRPC, or for a tool
+        try:
+            return await _ask(url, token, proxies=False)
+        except AgentsdError as error:
+            problems.append(str(error))
+    raise AgentsdError("; ".join(problems) or "the server's address could not be found; give it with --server")
 
 
 def _addresses(lock: Path) -> Iterator[str]:
