@@ -1,5 +1,6 @@
 """The dashboard in Chromium. The tests share one browser and one server, and fail on any error in the console."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -7,17 +8,26 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
+from agentsd.memory.items import remember
 from tests.support.authoring import GREETER, PATH, drafting
 from tests.support.browser import browser as browser
 from tests.support.browser import signed_in
 from tests.support.hosted import hosted
-from tests.support.sandbox import Sandbox, eventually
-from tests.support.scripted_model import ScriptedModel
-from tests.support.shop import ticket, write_shop
+from tests.support.sandbox import PATIENCE, Sandbox, eventually
+from tests.support.scripted_model import Reply, ScriptedModel
+from tests.support.shop import TOOLS, ticket, write_shop
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 MARKUP = "<img src=x onerror=alert(1)>"
+CHARGE = """
+    @tool
+    async def charge(number: int) -> str:
+        if log(f"charged {number}") == 1:
+            raise OutcomeUnknown("the bank hung up")
+        return "paid"
+"""
+CASHIER = "---\n{kind: Agent, name: till, grants: [{allow: t.charge}]}\n"
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -26,7 +36,9 @@ async def served(tmp_path_factory):
     project = Sandbox(folder / "project")
     with pytest.MonkeyPatch.context() as patch, ScriptedModel() as model:
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
-        async with hosted(project, write_shop(project, model)) as (platform, api):
+        manifests = write_shop(project, model) + CASHIER
+        project.tools(TOOLS + CHARGE)
+        async with hosted(project, manifests) as (platform, api):
             yield SimpleNamespace(project=project, model=model, platform=platform, api=api)
 
 
@@ -133,6 +145,46 @@ async def test_a_chat_shows_calls_as_they_happen_and_goes_on_after_an_approval(p
     (served.project.root / PATH).unlink()
 
 
+async def test_a_reply_is_shown_while_it_is_written_and_again_after_a_reload(page, served):
+    await eventually(lambda: not served.platform.core.engine.active)
+    pieces = ["Grüße 🙂", "\n\ndata: ", MARKUP]
+    chunks = [json.dumps({"choices": [{"index": 0, "delta": {"content": it}}]}) for it in pieces]
+    served.model.queue(Reply(body=[f"data: {it}\n\n" for it in chunks], linger=PATIENCE))
+    await page.goto("/ui/chat?agent=support")
+    await page.get_by_label("Message").fill("Greet me")
+    await press(page, "Send")
+    await expect(page.locator("#saying .bubble")).to_have_text(["Greet me", "".join(pieces)])
+    await page.reload()
+    await expect(page.locator("#saying .bubble")).to_have_text(["Greet me", "".join(pieces)])
+    await press(page, "Stop")
+    await expect(page.get_by_role("button", name="Send")).to_be_enabled()
+    assert (await served.platform.runs.list("support", limit=1))[0].status == "cancelled"
+
+
+async def test_a_failed_run_is_resumed(page, served):
+    await eventually(lambda: not served.platform.core.engine.active)
+    served.model.fail(400, "out of credit")
+    run = await served.platform.run("reporter", skill="digest")
+    await page.goto(f"/ui/runs/{run.id}")
+    await expect(page.locator("#error")).to_contain_text("out of credit")
+    await press(page, "Resume")
+    await expect(page.locator("#status")).to_have_text("succeeded")
+    await expect(page.locator("#ends")).to_contain_text("41 tickets")
+    await expect(page.locator("#error")).to_have_count(0)
+
+
+async def test_a_write_whose_outcome_is_unknown_is_skipped_or_made_again(page, served):
+    for number, button, made in ((1, "It happened: skip it", 1), (2, "It did not: call again", 2)):
+        run = await served.platform.tools.call("t.charge", "till", {"number": number})
+        await page.goto(f"/ui/runs/{run.id}")
+        await expect(page.locator("article.wait")).to_contain_text(
+            re.compile("outcome unknown.*the bank hung up", re.S)
+        )
+        await press(page, button)
+        await expect(page.locator("#status")).to_have_text("succeeded")
+        assert served.project.ledger.count(f"charged {number}") == made
+
+
 async def test_a_question_is_answered_by_a_choice_or_in_words(page, served):
     arguments = ({"question": "Which?", "choices": ["Oak", MARKUP]}, {"question": "Why?"})
     runs = [await served.platform.tools.call("human.ask", "support", it) for it in arguments]
@@ -159,6 +211,72 @@ async def test_a_value_is_set_edited_and_deleted(page, served):
     for button in ("Delete", "Confirm"):
         await press(page, button)
     await expect(page.locator("#values")).to_contain_text("No values here")
+
+
+async def test_a_note_is_added_edited_and_forgotten_and_is_shared_only_after_asking(page, served):
+    async def notes():
+        return [(it.user, it.text) for it in (await served.platform.items.list("reporter", kind="note")).items]
+
+    async def edit(text):
+        await page.locator(".entry summary").click()
+        await page.get_by_label("The note").fill(text)
+        await press(page, "Save")
+
+    await page.goto("/ui/memory?agent=reporter&tab=items&user=ada")
+    await page.get_by_label("Key", exact=True).fill("wood")
+    await page.get_by_label("Note", exact=True).fill("Likes oak")
+    await press(page, "Remember")
+    await edit(f"Likes {MARKUP}")
+    await expect(page.locator(".entry summary")).to_contain_text(f"Likes {MARKUP}")
+    assert await notes() == [("ada", f"Likes {MARKUP}")]
+    await page.locator(".entry summary").click()
+    for button in ("Forget", "Confirm"):
+        await press(page, button)
+    await expect(page.locator("#items")).to_contain_text("Nothing here")
+
+    core = served.platform.core
+    remember(lambda *event: core.record(*event, agent="reporter"), "Margins are thin", user=None, key="margins")
+    await core.store.acknowledged()
+    await page.goto("/ui/memory?agent=reporter&tab=items")
+    await edit("Margins are fine")
+    await expect(page.locator("#confirm")).to_contain_text("every user's runs")
+    assert await notes() == [(None, "Margins are thin")]
+    await press(page, "Confirm")
+    await expect(page.locator(".entry summary")).to_contain_text("Margins are fine")
+
+
+async def test_a_document_is_added_left_out_of_searches_and_deleted(page, served):
+    path = "notes/50% off?#.md"
+    await page.goto("/ui/knowledge")
+    await page.get_by_label("Path").fill(path)
+    await page.get_by_label("Content").fill("# Sale\n\nZeppelins are half price.")
+    await press(page, "Save")
+    await page.get_by_role("link", name=path).click()
+    await expect(page.locator("#knowledge .prose")).to_contain_text("Zeppelins")
+    assert (await served.platform.knowledge.search("handbook", "zeppelins"))[0].path == path
+    for button in ("Leave out", "Confirm"):
+        await press(page, button)
+    await expect(page.locator("#knowledge")).to_contain_text("No passages")
+    assert path not in [it.path for it in await served.platform.knowledge.search("handbook", "zeppelins")]
+    await page.go_back()
+    for button in ("Delete", "Confirm"):
+        await press(page, button)
+    await expect(page.locator("#knowledge tbody a")).to_have_text(["handbook/refunds.md"])
+
+
+async def test_an_export_and_a_long_value_are_downloaded(page, served):
+    async def saved(name):
+        async with page.expect_download() as started:
+            await page.get_by_role("link", name=name).click()
+        file = await started.value
+        return file.suggested_filename, (await file.path()).read_bytes()
+
+    run = await served.platform.run("reporter", "long " * 1000)
+    await page.goto("/ui/runs?agent=reporter")
+    assert await saved("CSV") == ("runs.csv", (await served.api.get("/ui/export/runs.csv?agent=reporter")).content)
+    await page.goto(f"/ui/runs/{run.id}")
+    name, content = await saved("Download all")
+    assert (name, json.loads(content)["message"]) == ("task.json", "long " * 1000)
 
 
 async def test_the_plan_that_was_shown_is_applied_and_then_rolled_back(page, served):

@@ -98,6 +98,15 @@ async def test_every_link_leads_to_a_page_in_which_markup_stays_text(shop, proje
         assert (await api.get(f"/ui/{address}")).status_code == status, address
 
 
+async def test_only_an_admin_is_offered_the_editor(shop):
+    platform, api = shop
+    reader = {"authorization": f"Bearer {(await platform.tokens.create('ada', ['read'])).secret}"}
+    edit = 'href="/ui/skills/digest/edit"'
+    for address, link in (("/ui/skills", 'href="/ui/editor"'), ("/ui/skills", edit), ("/ui/skills/digest", edit)):
+        assert link in (await api.get(address)).text
+        assert link not in (await api.get(address, headers=reader)).raise_for_status().text
+
+
 async def test_every_section_has_something_to_say_before_the_first_apply(project):
     project.manifests("{kind: Agent, name: a}")
     async with hosted(project) as (_, api):
@@ -161,7 +170,13 @@ async def test_the_log_has_the_latest_lines_of_a_busy_agent_and_of_a_quiet_one(s
     await copy_runs(platform, [await platform.run("reporter", skill="digest")], 200, 3600)
     for agent in ("reporter", "support"):
         shown = re.findall(r'id="line-(\d+)"', (await api.get(f"/ui/agents/{agent}?tab=logs")).text)
-        assert shown == [str(it.seq) for it in (await platform.logs.read(agent, limit=50)).lines[::-1]] != []
+        every = (await platform.logs.read(agent, after=0, limit=10_000)).lines
+        assert shown == [str(it.seq) for it in every[::-1][:50]] != []
+    every = (await platform.logs.read(level="debug", after=0, limit=10_000)).lines
+    assert len(every) > 1200
+    for agent, limit in ((None, 1), (None, 10_000), ("support", 3), ("support", 100), ("reporter", 1100)):
+        own = [it for it in every if agent in (None, it.agent)]
+        assert (await platform.logs.read(agent, level="debug", limit=limit)).lines == own[-limit:]
 
 
 async def test_the_rollup_agrees_with_the_runs_however_it_catches_up(shop):

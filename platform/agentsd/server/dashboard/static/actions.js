@@ -1,5 +1,5 @@
 // A button or form with `data-api="METHOD /path"` calls that operation. The body is `data-body` and the form's fields.
-import { complain, confirmed, send, toast } from "./api.js";
+import { complain, confirmed, download, send, toast } from "./api.js";
 import { refresh } from "./live.js";
 
 // A field's JSON is passed on as it was typed, since JavaScript would round a large number.
@@ -55,6 +55,10 @@ async function act(source, form, button) {
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button[data-api]");
   if (button && (button.form?.reportValidity() ?? true)) act(button, button.form, button);
+  const file = event.target.closest('a[download], a[href^="/api/"]');
+  if (!file) return;
+  event.preventDefault();
+  download(file.href).catch(complain);
 });
 
 document.addEventListener("submit", (event) => {

@@ -8,26 +8,53 @@ export class Refused extends Error {
   }
 }
 
-/** Sends text as it is to any address of this server, and gives the answer's JSON. Throws `Refused`. */
-export async function send(method, address, text) {
-  const headers = { "content-type": "application/json", "x-session-proof": localStorage.proof ?? "" };
-  const answer = await fetch(address, { method, headers, body: text });
-  if (answer.ok) return answer.status === 204 ? null : answer.json();
+/** `fetch`, with the session's proof. */
+export const signed = (address, options = {}) =>
+  fetch(address, { ...options, headers: { "content-type": "application/json", "x-session-proof": localStorage.proof ?? "" } });
+
+async function ask(address, options) {
+  const answer = await signed(address, options);
+  if (answer.ok) return answer;
   const refusal = await answer.json().catch(() => ({ error: { message: `the server answered ${answer.status}` } }));
   throw new Refused(answer.status, refusal.error);
+}
+
+/** Sends text as it is to any address of this server, and gives the answer's JSON. Throws `Refused`. */
+export async function send(method, address, text) {
+  const answer = await ask(address, { method, body: text });
+  return answer.status === 204 ? null : answer.json();
 }
 
 /** One operation, as in `api("POST", "/runs", {agent})`. */
 export const api = (method, path, body) => send(method, `/api/v1${path}`, JSON.stringify(body));
 
-/** Follows a stream with a handler for each type of event, until its `end` or until the result is closed. */
-export function follow(path, handlers) {
-  const source = new EventSource(`/api/v1${path}`);
-  source.addEventListener("end", () => source.close());
-  for (const [type, handle] of Object.entries(handlers)) {
-    source.addEventListener(type, (event) => event.data && handle(JSON.parse(event.data)));
+/** The type and data of each event of a stream. An `EventSource` could not send the proof. */
+export async function* follow(path) {
+  const reader = (await ask(`/api/v1${path}`)).body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let pending = "", read; !(read = await reader.read()).done; ) {
+    pending += read.value;
+    if (!read.value.includes("\n")) continue;
+    const frames = pending.split("\n\n");
+    pending = frames.pop();
+    for (const frame of frames) {
+      const [, type, data] = /^event: (.*)\ndata: ([^\n]*)/m.exec(frame) ?? [];
+      if (type) yield [type, JSON.parse(data)];
+    }
   }
-  return source;
+}
+
+export function saveAs(name, blob) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(element("a", ""), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** Saves what is at an address of this server, under the last part of its path. A link could not send the proof. */
+export async function download(address) {
+  const name = decodeURIComponent(new URL(address).pathname.split("/").at(-1));
+  const answer = await ask(address);
+  toast(`Downloading ${name}…`);
+  saveAs(name, await answer.blob());
 }
 
 /** An element. Strings among its children are text, never markup. */

@@ -55,15 +55,21 @@ function watch(id) {
     stop.hidden = true;
   }
 
-  function listen() {
-    const keepingPlace = (handle) => (event) => {
-      const following = atBottom();
-      after = Math.max(after, event.seq);
-      handle(event);
-      if (following) toBottom();
-    };
-    const each = Object.entries(handlers).map(([type, handle]) => [type, keepingPlace(handle)]);
-    follow(`/runs/${id}/events?after=${after}`, { ...Object.fromEntries(each), end });
+  // A stream that breaks off, as when the server restarts, is taken up where it stopped.
+  async function listen() {
+    try {
+      for await (const [type, event] of follow(`/runs/${id}/events?after=${after}`)) {
+        if (type === "end") return end(event);
+        if (!(type in handlers)) continue;
+        const following = atBottom();
+        after = Math.max(after, event.seq);
+        handlers[type](event);
+        if (following) toBottom();
+      }
+    } catch (error) {
+      if (error.status < 500) return complain(error);
+    }
+    setTimeout(listen, 1000);
   }
   listen();
 }

@@ -1,4 +1,5 @@
 // Keeps a page current: fetches it again, and changes only what differs in the parts marked `data-live`.
+import { signed } from "./api.js";
 
 const UNITS = [[86400, "d"], [3600, "h"], [60, "m"], [1, "s"]];
 let underWay = null, next = null;
@@ -39,7 +40,7 @@ function morph(old, fresh) {
 }
 
 async function fetchAgain() {
-  const answer = await fetch(location.href).catch(() => null);
+  const answer = await signed(location.href).catch(() => null);
   document.body.classList.toggle("offline", !answer);
   if (answer?.status === 401) location.reload();
   const page = answer?.ok && (await answer.text().catch(() => null));

@@ -1,5 +1,5 @@
 // Shows what saving would do, the permissions first, and then saves, copies or downloads the file.
-import { api, complain, element, toast } from "../api.js";
+import { api, complain, element, saveAs, toast } from "../api.js";
 import { note } from "./inspector.js";
 
 const byId = (id) => document.getElementById(id);
@@ -36,11 +36,7 @@ export async function review(draft) {
   byId("save").disabled = !proposal.plan || !proposal.files[0].diff;
   byId("save").onclick = () => save(draft, file, proposal);
   byId("copy").onclick = () => (navigator.clipboard ? navigator.clipboard.writeText(file.content).then(() => toast("Copied."), complain) : toast("Copying needs HTTPS. Download the file.", "bad"));
-  byId("download").onclick = () => {
-    const href = URL.createObjectURL(new Blob([file.content], { type: "application/yaml" }));
-    Object.assign(element("a", ""), { href, download: file.path.split("/").at(-1) }).click();
-    URL.revokeObjectURL(href);
-  };
+  byId("download").onclick = () => saveAs(file.path.split("/").at(-1), new Blob([file.content], { type: "application/yaml" }));
   byId("reviewing").showModal();
 }
 
