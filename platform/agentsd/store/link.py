@@ -1,7 +1,7 @@
 """A process's way to the store, whoever holds it.
 
 DuckDB lets one process open a file. The first to come holds it and serves the others. When it leaves, dies or gives
-way to a server, the rest choose again and send their unanswered requests anew, so no caller events.
+way to a server, the rest choose again and send their unanswered requests anew, so no caller notices.
 """
 
 import itertools
