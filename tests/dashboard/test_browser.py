@@ -1,7 +1,9 @@
 """The dashboard in Chromium. The tests share one browser and one server, and fail on any error in the console."""
 
+import asyncio
 import json
 import re
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -277,6 +279,35 @@ async def test_an_export_and_a_long_value_are_downloaded(page, served):
     await page.goto(f"/ui/runs/{run.id}")
     name, content = await saved("Download all")
     assert (name, json.loads(content)["message"]) == ("task.json", "long " * 1000)
+
+
+async def test_a_server_on_another_port_gets_the_cookie_and_can_read_nothing_with_it(page, served):
+    cookies = []
+
+    async def neighbour(reader, writer):
+        with closing(writer), suppress(asyncio.IncompleteReadError):
+            cookies.extend(re.findall("Cookie: (.*)\r", (await reader.readuntil(b"\r\n\r\n")).decode()))
+            writer.write(b"HTTP/1.0 200 OK\r\n\r\nHello")
+
+    async with await asyncio.start_server(neighbour, "127.0.0.1") as server, await page.context.new_page() as tab:
+        await tab.goto(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
+    stolen = {"authorization": "", "cookie": cookies[0]}
+    assert (await served.api.get("/api/v1/agents", headers=stolen)).status_code == 401
+    assert "support" not in (await served.api.get("/ui/agents", headers=stolen)).text
+    await page.goto("/ui/agents")
+    await expect(page.locator("main")).to_contain_text("support")
+
+
+async def test_an_address_keeps_its_fragment_and_follows_a_redirect_and_an_export_is_saved(page, served):
+    run = await ticket(served.platform, 3, "Hello")
+    await page.set_viewport_size({"width": 800, "height": 300})
+    await page.goto(f"/ui/runs/{run.id}#ends")
+    await expect(page.locator("#ends:target")).to_be_in_viewport()
+    await page.goto("/ui/")
+    await page.wait_for_url(re.compile(r"\d/$"))
+    async with page.expect_download() as started:
+        await page.goto("/ui/export/runs.json")
+    assert run.id in (await (await started.value).path()).read_text()
 
 
 async def test_the_plan_that_was_shown_is_applied_and_then_rolled_back(page, served):

@@ -32,8 +32,10 @@ async def served(project):
 
 
 async def sign_in(visitor, secret, **headers):
-    """Gives the header that a change needs."""
-    return {"x-session-proof": (await visitor.post("/ui/sign-in", content=secret, headers=headers)).json()["proof"]}
+    """Gives the header that goes with the cookie. The visitor sends it from now on."""
+    proof = {"x-session-proof": (await visitor.post("/ui/sign-in", content=secret, headers=headers)).json()["proof"]}
+    visitor.headers.update(proof)
+    return proof
 
 
 async def link_of(api):
@@ -54,6 +56,7 @@ async def test_a_stranger_sees_only_the_form_and_a_link_works_once_and_briefly(s
     answer = await visitor.post("/ui/sign-in", content=link)
     assert all(it in answer.headers["set-cookie"] for it in ("HttpOnly", "SameSite=lax"))
     assert "Secure" not in answer.headers["set-cookie"]
+    visitor.headers["x-session-proof"] = answer.json()["proof"]
     assert "confidential" in (await visitor.get("/ui/agents")).text
     assert (await visitor.post("/ui/sign-in", content=link)).status_code == 401
     assert link not in caplog.text + (await api.get("/api/v1/timeline")).text
@@ -66,13 +69,20 @@ async def test_a_stranger_sees_only_the_form_and_a_link_works_once_and_briefly(s
     assert "Secure" in behind_tls.headers["set-cookie"]
 
 
-async def test_a_cookie_alone_changes_nothing_and_opens_nothing_else(served):
+async def test_a_cookie_alone_reads_and_changes_nothing_and_a_session_opens_nothing_else(served):
     _, api, visitor = served
     token = api.headers["authorization"].split()[1]
     proof = await sign_in(visitor, token)
     [(name, cookie)] = visitor.cookies.items()
     assert token not in cookie
     assert proof["x-session-proof"] not in (await visitor.get("/")).text
+
+    del visitor.headers["x-session-proof"]
+    for path in ("/", "/ui/agents/confidential", "/ui/nothing", "/ui/export/runs.csv"):
+        assert (await visitor.get(path)).text == '<!doctype html>\n<script src="/ui/static/open.js"></script>'
+        assert (await visitor.get(path, headers={"x-session-proof": cookie})).status_code == 401
+    for path in ("/api/v1/runs", "/api/v1/logs/events"):
+        assert (await visitor.get(path)).status_code == 401
 
     for headers in ({}, {"x-session-proof": cookie}, {"origin": str(api.base_url), "sec-fetch-site": "same-origin"}):
         assert (await visitor.post("/api/v1/runs", json=RUN, headers=headers)).status_code == 401

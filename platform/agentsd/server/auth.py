@@ -106,9 +106,12 @@ class RequireToken:
         if path == SIGN_IN and scope["method"] == "POST":
             return None
         cookie = cookies.read(connection)
-        if token := await self._keyring.signed_in(cookie) if cookie else None:
-            cookies.guard(connection, cookie)
-            scope[_COOKIE] = cookie
+        if not cookie or (token := await self._keyring.signed_in(cookie)) is None:
+            return None
+        cookies.refuse_other_origins(connection)
+        if not cookies.is_proven(connection, cookie):
+            return None
+        scope[_COOKIE] = cookie
         return token
 
 

@@ -5,7 +5,6 @@ import hmac
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
-from agentsd.api.errors import Unauthorized
 from agentsd.contracts.errors import Forbidden
 from agentsd.service.sessions import SESSION_SECONDS, cookie_of
 
@@ -38,9 +37,6 @@ def refuse_other_origins(connection: HTTPConnection) -> None:
         raise Forbidden("a page of another origin may not use the dashboard's session")
 
 
-def guard(connection: HTTPConnection, cookie: str) -> None:
-    refuse_other_origins(connection)
-    if connection.scope["method"] in ("GET", "HEAD"):
-        return
-    if not hmac.compare_digest(cookie_of(connection.headers.get(PROOF_HEADER, "")), cookie):
-        raise Unauthorized("a change needs the session's proof as well as its cookie; sign in again")
+def is_proven(connection: HTTPConnection, cookie: str) -> bool:
+    """A server on another port of this host is sent the cookie too, so the cookie alone is good for nothing."""
+    return hmac.compare_digest(cookie_of(connection.headers.get(PROOF_HEADER, "")), cookie)

@@ -48,6 +48,6 @@ def new_secret() -> str:
 
 
 def cookie_of(proof: str) -> str:
-    """A browser sends its cookie to every port of a host, so a change also needs the proof that the cookie is made
+    """A browser sends its cookie to every port of a host, so a request also needs the proof that the cookie is made
     from. Only the dashboard's own origin can read that, and it cannot be worked out from the cookie."""
     return hash_of(f"cookie {proof}")

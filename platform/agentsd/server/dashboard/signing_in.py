@@ -16,9 +16,11 @@ _LONGEST_SECRET = 4096
 
 
 async def _form(request: Request) -> Response:
-    """It also stands in for every page that is asked for without credentials."""
+    """It also stands in for every page that is asked for without credentials, or with only the cookie."""
     if request.scope["raw_path"] == SIGN_IN.encode():
         return await render(request, "sign_in.html")
+    if cookies.read(request) and cookies.PROOF_HEADER not in request.headers:
+        return await render(request, "open.html")
     response = await render(request, "sign_in.html", 401)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
