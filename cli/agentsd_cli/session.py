@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
@@ -116,6 +117,11 @@ class Session:
         if local:
             raise LocalOnly(str(url))
         return Client.open(self.server, root=self.root, env=self.environment)
+
+    def offer_more(self, cursor: str | int | None) -> None:
+        """After a table that shows one page of several."""
+        if cursor:
+            self.terminal.err.line(f"For more, add --after {shlex.quote(str(cursor))}", "dim")
 
     def fail(self, error: Exception) -> NoReturn:
         from agentsd.manifests.diagnostics import ProjectError

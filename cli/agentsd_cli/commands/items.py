@@ -40,7 +40,7 @@ def items(
         return session.terminal.out.json(page)
     rows = ((it.id, it.kind, it.user or "", it.key or "", ago(it.at), brief(it.text, 80)) for it in page.items)
     session.terminal.out.table(("id", "kind", "user", "key", "when", "text"), rows, "Nothing is remembered.")
-    return session.terminal.err.line(f"For more, add --after {page.next}", "dim") if page.next else None
+    return session.offer_more(page.next)
 
 
 @app.command(epilog="Example: platform memory search assistant 'where does she live?' --user ada")

@@ -110,8 +110,8 @@ def documents(
     )
     out = session.terminal.out
     out.json(page) if json else out.table(("path", "from", "updated", "error"), rows, "No such documents.")
-    if page.next and not json:
-        session.terminal.err.line(f"For more, add --after '{page.next}'", "dim")
+    if not json:
+        session.offer_more(page.next)
 
 
 @knowledge.command(epilog="Example: platform knowledge segments handbook docs/leave.md")
@@ -131,8 +131,8 @@ def segments(
     )
     out = session.terminal.out
     out.json(page) if json else out.table(("id", "place", "heading", "text"), rows, "No such segments.")
-    if page.next and not json:
-        session.terminal.err.line(f"For more, add --after {page.next}", "dim")
+    if not json:
+        session.offer_more(page.next)
 
 
 @knowledge.command(epilog="Example: platform knowledge put handbook faq.md ~/faq.md --metadata team=support")
