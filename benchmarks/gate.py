@@ -18,9 +18,9 @@ import uvloop
 from agentsd.contracts import events
 from agentsd.contracts.runs import Origin, Task
 from agentsd.contracts.values import encode
-from agentsd.engines.embedded.execution import Execution
-from agentsd.engines.embedded.history import History
-from agentsd.engines.embedded.tool_calls import _admit
+from agentsd.engines.journal.execution import Execution
+from agentsd.engines.journal.history import History
+from agentsd.engines.journal.tool_calls import _admit
 from agentsd.runtime.effects import ToolCall
 from tests.support.sandbox import Sandbox
 

@@ -93,7 +93,7 @@ def test_a_client_loads_no_database():
     code = """if True:
         import sys
         from agentsd import Client
-        assert "agentsd.engines.embedded.engine" not in sys.modules
+        assert "agentsd.engines.embedded" not in sys.modules
         from agentsd.api.openapi import document
         document()
         assert not {"duckdb", "starlette", "litellm"} & sys.modules.keys()

@@ -97,7 +97,7 @@ async def test_a_step_held_back_by_a_failure_stays_so_while_the_run_waits_on_an_
 
 
 async def test_a_timeout_runs_on_through_sleeps_that_leave_memory(project, monkeypatch):
-    monkeypatch.setattr("agentsd.engines.embedded.effects.BRIEF_SLEEP", 0)
+    monkeypatch.setattr("agentsd.engines.journal.effects.BRIEF_SLEEP", 0)
     naps = """
         kind: Skill
         name: naps

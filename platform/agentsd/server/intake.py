@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agentsd.api.errors import TooSlow
 from agentsd.api.operation import MAX_BODY_BYTES
 from agentsd.contracts.errors import Overloaded
-from agentsd.engines.embedded.alarms import Alarms, OutOfTime
+from agentsd.engines.journal.alarms import Alarms, OutOfTime
 
 _MOST_HELD = 4 * MAX_BODY_BYTES
 _SMALL = 64 << 10

@@ -18,6 +18,10 @@ from agentsd.service.platform import GRACE, Platform
 
 _log = logging.getLogger("agentsd.server")
 
+_KEEP_ALIVE = 620
+"""Longer than clients and load balancers keep an idle connection: httpx 5 s, AWS 60 s, Google Cloud 600 s. A server
+that hangs up first can do so just as a request is sent, which then fails."""
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -57,6 +61,7 @@ async def serve(
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        timeout_keep_alive=_KEEP_ALIVE,
         timeout_graceful_shutdown=int(GRACE) + 1,
     )
     server = _Server(config)

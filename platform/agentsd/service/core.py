@@ -23,7 +23,7 @@ from agentsd.tools.tool import Tool
 from agentsd.tools.toolbox import ToolSources
 
 if TYPE_CHECKING:
-    from agentsd.engines.embedded.engine import EmbeddedEngine
+    from agentsd.engines.embedded import EmbeddedEngine
     from agentsd.models.gateway import Gateway
 
 _T = TypeVar("_T")
@@ -70,7 +70,7 @@ class Core:
 
     @cached_property
     def engine(self) -> "EmbeddedEngine":
-        from agentsd.engines.embedded.engine import EmbeddedEngine
+        from agentsd.engines.embedded import EmbeddedEngine
 
         return EmbeddedEngine(self, self.deployments)
 

@@ -13,7 +13,7 @@ from agentsd.contracts.channels import MAX_HOPS
 from agentsd.contracts.errors import AgentsdError, Conflict, Overloaded
 from agentsd.contracts.runs import Heritage, Overlap
 from agentsd.contracts.values import JsonObject, digest, encode, well_formed
-from agentsd.engines.embedded.engine import EmbeddedEngine
+from agentsd.engines.embedded import EmbeddedEngine
 from agentsd.engines.intake import MAX_LABEL_LENGTH, check_request
 from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store

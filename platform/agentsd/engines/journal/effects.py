@@ -10,9 +10,9 @@ from agentsd.contracts.errors import Failure
 from agentsd.contracts.models import ModelReply
 from agentsd.contracts.runs import Answer
 from agentsd.contracts.values import Json, JsonObject, decode, digest, encode
-from agentsd.engines.embedded.model_calls import ModelCalls
-from agentsd.engines.embedded.run import ActiveRun
-from agentsd.engines.embedded.tool_calls import call_tool, only_reads
+from agentsd.engines.journal.model_calls import ModelCalls
+from agentsd.engines.journal.run import ActiveRun
+from agentsd.engines.journal.tool_calls import call_tool, only_reads
 from agentsd.policy.budget import Cost, Dimension
 from agentsd.policy.globs import matcher
 from agentsd.runtime.effects import ChildCall, Failed, Held, ModelCall, Recalled, ToolCall, Waiting

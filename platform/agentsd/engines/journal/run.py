@@ -14,15 +14,15 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.runs import Heritage
 from agentsd.contracts.values import Json, JsonObject, encode, well_formed
 from agentsd.engines.deployments import Deployment, Deployments
-from agentsd.engines.embedded.alarms import Alarms, OutOfTime
-from agentsd.engines.embedded.branches import Branches
-from agentsd.engines.embedded.flow import Flow
-from agentsd.engines.embedded.history import History
-from agentsd.engines.embedded.overlaps import Overlaps
-from agentsd.engines.embedded.pools import Pools
-from agentsd.engines.embedded.seats import Seat, thread_lane
-from agentsd.engines.embedded.spender import SideCalls, Traffic
-from agentsd.engines.embedded.spending import Spending
+from agentsd.engines.journal.alarms import Alarms, OutOfTime
+from agentsd.engines.journal.branches import Branches
+from agentsd.engines.journal.flow import Flow
+from agentsd.engines.journal.history import History
+from agentsd.engines.journal.overlaps import Overlaps
+from agentsd.engines.journal.pools import Pools
+from agentsd.engines.journal.seats import Seat, thread_lane
+from agentsd.engines.journal.spender import SideCalls, Traffic
+from agentsd.engines.journal.spending import Spending
 from agentsd.manifests.agent import Budget
 from agentsd.policy.budget import Meter, exhausted
 from agentsd.runtime.effects import Deadline, Failed

@@ -13,9 +13,9 @@ from agentsd.contracts.errors import AgentsdError, Failure, Fault
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import Json, JsonObject, decode, encode
 from agentsd.engines.deployments import Deployment
-from agentsd.engines.embedded.alarms import OutOfTime
-from agentsd.engines.embedded.previews import is_left_out, preview
-from agentsd.engines.embedded.run import ActiveRun
+from agentsd.engines.journal.alarms import OutOfTime
+from agentsd.engines.journal.previews import is_left_out, preview
+from agentsd.engines.journal.run import ActiveRun
 from agentsd.runtime.effects import Failed, Held, ToolCall
 from agentsd.store.uses import Use
 from agentsd.tools.context import Context

@@ -4,7 +4,7 @@ from agentsd.compiler.catalog import is_intrinsic
 from agentsd.contracts import events
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import Json, JsonObject, encode
-from agentsd.engines.embedded.run import ActiveRun
+from agentsd.engines.journal.run import ActiveRun
 from agentsd.tools.context import Context
 
 _FOR_THE_RUN_ALONE = ("scratch.", "todo.")

@@ -17,13 +17,13 @@ from agentsd.contracts.events import Row, instant
 from agentsd.contracts.runs import ENDED, Answer, Origin, Standing, Task, new_run_id
 from agentsd.contracts.values import Json, encode
 from agentsd.engines.deployments import Deployment
-from agentsd.engines.embedded.branches import Branches
-from agentsd.engines.embedded.effects import JournalEffects
-from agentsd.engines.embedded.flow import Flow
-from agentsd.engines.embedded.history import History
-from agentsd.engines.embedded.lanes import Lanes
-from agentsd.engines.embedded.run import ActiveRun, Services
-from agentsd.engines.embedded.seats import Seat, Threads, thread_lane
+from agentsd.engines.journal.branches import Branches
+from agentsd.engines.journal.effects import JournalEffects
+from agentsd.engines.journal.flow import Flow
+from agentsd.engines.journal.history import History
+from agentsd.engines.journal.lanes import Lanes
+from agentsd.engines.journal.run import ActiveRun, Services
+from agentsd.engines.journal.seats import Seat, Threads, thread_lane
 from agentsd.runtime.calls import Frame
 from agentsd.runtime.effects import ChildCall, Failed
 from agentsd.runtime.interpreter import Interpreter

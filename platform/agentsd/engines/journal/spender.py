@@ -13,7 +13,7 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.models import ModelReply, ModelRequest, Quote, Usage
 from agentsd.contracts.values import encode
 from agentsd.engines.deployments import Deployments
-from agentsd.engines.embedded.spending import Reservation, Spending
+from agentsd.engines.journal.spending import Reservation, Spending
 from agentsd.manifests.model import Model
 from agentsd.supplies import Supplies
 

@@ -14,17 +14,17 @@ from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ENDED, Hook, Origin, Run, Task, new_run_id
 from agentsd.engines.deployments import Deployment, Deployments
-from agentsd.engines.embedded.alarms import Alarms
-from agentsd.engines.embedded.branches import leave_forks
-from agentsd.engines.embedded.execution import Execution, queue
-from agentsd.engines.embedded.history import histories
-from agentsd.engines.embedded.lanes import Lanes
-from agentsd.engines.embedded.overlaps import Overlaps
-from agentsd.engines.embedded.pools import Pools
-from agentsd.engines.embedded.run import Services
-from agentsd.engines.embedded.spender import SideCalls, Traffic
-from agentsd.engines.embedded.spending import Spending
 from agentsd.engines.hosting import HOST, HostDeployment
+from agentsd.engines.journal.alarms import Alarms
+from agentsd.engines.journal.branches import leave_forks
+from agentsd.engines.journal.execution import Execution, queue
+from agentsd.engines.journal.history import histories
+from agentsd.engines.journal.lanes import Lanes
+from agentsd.engines.journal.overlaps import Overlaps
+from agentsd.engines.journal.pools import Pools
+from agentsd.engines.journal.run import Services
+from agentsd.engines.journal.spender import SideCalls, Traffic
+from agentsd.engines.journal.spending import Spending
 from agentsd.manifests.agent import Budget
 from agentsd.policy.budget import Meter
 from agentsd.store.runs import Claim

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from agentsd.contracts.runs import Answer
-from agentsd.engines.embedded.branches import Branches
-from agentsd.engines.embedded.history import History
-from agentsd.engines.embedded.lanes import Lanes, Turn
+from agentsd.engines.journal.branches import Branches
+from agentsd.engines.journal.history import History
+from agentsd.engines.journal.lanes import Lanes, Turn
 
 
 def thread_lane(history: History) -> str | None:

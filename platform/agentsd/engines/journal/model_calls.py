@@ -8,9 +8,9 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Usage
 from agentsd.contracts.values import JsonObject, decode, encode
-from agentsd.engines.embedded.alarms import OutOfTime
-from agentsd.engines.embedded.run import ActiveRun
-from agentsd.engines.embedded.spending import Reservation
+from agentsd.engines.journal.alarms import OutOfTime
+from agentsd.engines.journal.run import ActiveRun
+from agentsd.engines.journal.spending import Reservation
 from agentsd.manifests.model import Model
 from agentsd.runtime.effects import Failed, ModelCall
 from agentsd.runtime.history import exchanges

@@ -10,7 +10,7 @@ from agentsd.contracts.models import Quote, Usage
 from agentsd.contracts.runs import SharedBudget
 from agentsd.contracts.values import encode
 from agentsd.engines.deployments import Deployment
-from agentsd.engines.embedded.pools import Pool, Pools
+from agentsd.engines.journal.pools import Pool, Pools
 from agentsd.policy.budget import TOOL_CALL, Account, Cost, Dimension, Fit, Meter, fit, model_cost
 from agentsd.store.documents import knowledge_of
 

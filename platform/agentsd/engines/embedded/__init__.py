@@ -1,1 +1,0 @@
-"""The engine that runs in this process, on the store alone."""
