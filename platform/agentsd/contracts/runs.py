@@ -21,6 +21,9 @@ Overlap: TypeAlias = Literal["skip", "queue", "allow", "replace"]
 
 ENDED = ("succeeded", "failed", "cancelled")
 
+ANY_WORKER, SERVER = "@any", "@server"
+"""Beside the workers' labels, the places where a cluster can make a call."""
+
 
 def new_run_id() -> str:
     """Ids sort by time, which lets the store find one without an index."""
@@ -130,6 +133,8 @@ class Standing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fault: Fault | None = None
     redo: tuple[str, ...] = ()
     """The positions of the calls that made it fail. Resuming makes these again, and no others."""
+    bound_for: str | None = None
+    """On a cluster, the place that it was let go for: `ANY_WORKER`, `SERVER` or a label."""
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):

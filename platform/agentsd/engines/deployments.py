@@ -14,6 +14,7 @@ from agentsd.compiler.revision import Revision, resource_key
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, NotFound
 from agentsd.contracts.events import Row
+from agentsd.contracts.runs import ANY_WORKER, SERVER
 from agentsd.contracts.tools import ToolSpec
 from agentsd.runtime.program import Program
 from agentsd.store.agents import StoppedAgents
@@ -71,6 +72,12 @@ class Deployment:
     def callees(self) -> "Deployment":
         """The one on which the agents that its runs call are run."""
         return self
+
+    def place_of(self, tool: str | None) -> str:
+        """Where a cluster calls this tool or, with none, a model. Harnesses connect to the server."""
+        if toolset := tool and self.revision.toolsets.get(tool.partition(".")[0]):
+            return SERVER if toolset.remote else toolset.worker or ANY_WORKER
+        return ANY_WORKER
 
     def authority(self, deployments: "Deployments") -> "Deployments":
         """Where its runs look for the current grants and budgets."""

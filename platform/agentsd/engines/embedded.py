@@ -51,10 +51,11 @@ class EmbeddedEngine:
             deployments,
             supplies.secrets,
             Pools(store),
-            Alarms(),
+            Alarms(store.clock),
             Traffic(),
             self.overlaps,
             asyncio.Lock(),
+            None,
         )
         self._executions: dict[str, Execution] = {}
         self._early: dict[str, list[Row]] = {}

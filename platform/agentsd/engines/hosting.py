@@ -10,6 +10,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from agentsd.compiler.revision import Revision, resource_key
+from agentsd.contracts.runs import SERVER
 from agentsd.engines.deployments import Deployment, Deployments, Site
 from agentsd.manifests.agent import Agent
 from agentsd.store.revisions import StoredRevision
@@ -39,6 +40,10 @@ class HostDeployment(Deployment):
     @property
     def callees(self) -> Deployment:
         return self._project
+
+    def place_of(self, tool: str | None) -> str:
+        """It works on the project's files."""
+        return SERVER
 
     def authority(self, deployments: Deployments) -> Deployments:
         return _Fixed(self)

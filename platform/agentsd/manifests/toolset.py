@@ -60,11 +60,16 @@ class Toolset(Manifest):
     )
     timeout: Duration | None = Field(None, gt=0, description="How long a call may take, unless its tool says.")
     concurrency: int | None = Field(None, ge=1, le=100_000, description="The most calls at once. Others queue.")
+    worker: Name | None = Field(
+        None, description="On Temporal, only workers started with this `--label` call its tools. Otherwise ignored."
+    )
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         if sum(getattr(self, name) is not None for name in SOURCES) != 1:
             raise ValueError(f"a Toolset has one of: {', '.join(SOURCES)}")
+        if self.remote and self.worker:
+            raise ValueError("remote tools run where `platform connect` does, so they take no `worker`")
         return self
 
     @property

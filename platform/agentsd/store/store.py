@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias, TypeVar
@@ -31,6 +32,8 @@ class Store:
         self.server = server
         self.failure: StoreError | None = None
         """Why the last commit failed. Its events are kept, in order, and tried again."""
+        self.clock: Callable[[], float] = time.monotonic
+        """What timeouts and time budgets go by."""
         self._loop = asyncio.get_running_loop()
         self._entries: list[Entry] = []
         self.append = self._entries.append

@@ -1,13 +1,13 @@
 """Cuts calls short when their time is up."""
 
 import asyncio
-import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from agentsd.contracts.errors import OutcomeUnknown
 
 _T = TypeVar("_T")
+_SOONEST = 0.001
 
 
 class OutOfTime(Exception):
@@ -17,7 +17,8 @@ class OutOfTime(Exception):
 class Alarms:
     """Like `asyncio.timeout`, but nearly all calls end long before their time, so they share one timer."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._set: dict[asyncio.Task[Any], float] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._next = float("inf")
@@ -27,7 +28,7 @@ class Alarms:
         while it cleans up, hides neither that nor the cancellation of its run."""
         task = asyncio.current_task()
         assert task
-        at = self._set[task] = time.monotonic() + seconds
+        at = self._set[task] = self._clock() + seconds
         if at < self._next:
             self._arm(at)
         try:
@@ -53,10 +54,11 @@ class Alarms:
         if self._timer:
             self._timer.cancel()
         self._next = at
-        self._timer = asyncio.get_running_loop().call_later(at - time.monotonic(), self._ring) if self._set else None
+        delay = max(at - self._clock(), _SOONEST)
+        self._timer = asyncio.get_running_loop().call_later(delay, self._ring) if self._set else None
 
     def _ring(self) -> None:
-        now = time.monotonic()
+        now = self._clock()
         for task in [task for task, at in self._set.items() if at <= now]:
             del self._set[task]
             task.cancel()

@@ -31,21 +31,25 @@ class _Parked(NamedTuple):
 class Branches:
     """All concurrency goes through `together`, so the count of working branches is exact.
 
-    `on_rest` is called when it falls to zero, and `on_idle` too if no brief wait is pending.
+    `on_rest` is called when it falls to zero, and `on_idle` too unless a brief wait is pending and no branch has to
+    go elsewhere.
     """
 
-    def __init__(self, on_rest: Callable[[], None], on_idle: Callable[[], None]) -> None:
+    def __init__(self, clock: Callable[[], float], on_rest: Callable[[], None], on_idle: Callable[[], None]) -> None:
+        self._clock = clock
         self._on_rest = on_rest
         self._on_idle = on_idle
         self._working = 1
         self._parked: dict[Hashable, _Parked] = {}
         self._brief = 0
+        self.bound_for: str | None = None
+        """Where a branch is waiting to be taken."""
         self._rested = 0.0
         self._resting_since: float | None = None
 
     def worked(self) -> float:
         """A clock that stands still while every branch waits."""
-        return (self._resting_since or time.monotonic()) - self._rested
+        return (self._resting_since or self._clock()) - self._rested
 
     async def together(self, branches: Sequence[Callable[[], Awaitable[_T]]]) -> list[_T | Failure]:
         fork, remaining = _Fork(_forks.get()), len(branches)
@@ -89,6 +93,12 @@ class Branches:
             if handle:
                 handle.cancel()
 
+    async def go_to(self, place: str) -> None:
+        """Stay here. Once the other branches are at rest too, the run is let go, to be replayed in that place."""
+        if self.bound_for is None:
+            self.bound_for = place
+        await self.park(object(), None, brief=False, firm=True)
+
     def wake(self, key: Hashable, answer: Answer) -> None:
         if (parked := self._parked.get(key)) and not parked.future.done():
             del self._parked[key]
@@ -97,7 +107,7 @@ class Branches:
 
     def _resume(self, parked: _Parked) -> None:
         if self._resting_since:
-            self._rested += time.monotonic() - self._resting_since
+            self._rested += self._clock() - self._resting_since
             self._resting_since = None
         self._working += 1
         self._brief -= parked.brief
@@ -111,9 +121,9 @@ class Branches:
     def _rest(self) -> None:
         self._working -= 1
         if not self._working:
-            self._resting_since = time.monotonic()
+            self._resting_since = self._clock()
             self._on_rest()
-            if not self._brief:
+            if not self._brief or self.bound_for is not None:
                 self._on_idle()
 
     def _abandon(self, fork: _Fork) -> None:

@@ -39,7 +39,7 @@ class JournalEffects:
         self._used_before: dict[str, Cost] = {}
 
     def now(self) -> float:
-        return time.monotonic()
+        return self._run.services.store.clock()
 
     def note(self, event_type: str, position: str, data: JsonObject | None = None, payload: Json = None) -> None:
         if (event_type, position) not in self._noted and not (self._dry and event_type in _LASTING):
@@ -78,6 +78,8 @@ class JournalEffects:
 
     async def call_model(self, key: str, call: ModelCall) -> ModelReply | Failed:
         if key not in self._outcomes:
+            if (place := self._run.elsewhere(None)) is not None:
+                await self._run.branches.go_to(place)
             self._outcomes[key] = await self._models.make(key, call)
         outcome: ModelReply | Failed = self._outcomes[key]
         return outcome
@@ -159,11 +161,11 @@ class JournalEffects:
         run, history = self._run, self._run.history
         if (earlier := history.deadlines.pop(key, None)) and waiting.deadline:
             for deadline, at in zip(waiting.deadline.chain(), earlier, strict=True):
-                deadline.at = min(deadline.at, at - time.time() + time.monotonic())
+                deadline.at = min(deadline.at, at - time.time() + self.now())
         if key not in history.open_waits:
             if key in history.answers:
                 return history.answers[key]
-            history.open_waits[key] = _terms(waiting)
+            history.open_waits[key] = _terms(waiting, self.now())
             run.record(events.WAIT_STARTED, key, encode(history.open_waits[key]), encode(waiting.arguments))
             run.services.store.flush()
         answer = history.answers.get(key) or await self._park(key, history.open_waits[key])
@@ -186,13 +188,9 @@ class JournalEffects:
         )
 
 
-def _terms(waiting: Waiting) -> JsonObject:
+def _terms(waiting: Waiting, now: float) -> JsonObject:
     seconds, times_out = waiting.seconds, False
-    if (
-        waiting.deadline
-        and seconds is not None
-        and (left := waiting.deadline.nearest().at - time.monotonic()) < seconds
-    ):
+    if waiting.deadline and seconds is not None and (left := waiting.deadline.nearest().at - now) < seconds:
         seconds, times_out = left, True
     until = None if seconds is None else time.time() + seconds
     return {
@@ -201,7 +199,5 @@ def _terms(waiting: Waiting) -> JsonObject:
         "reason": waiting.reason,
         "until": until,
         "times_out": times_out,
-        "deadlines": [
-            it.at - time.monotonic() + time.time() for it in (waiting.deadline.chain() if waiting.deadline else ())
-        ],
+        "deadlines": [it.at - now + time.time() for it in (waiting.deadline.chain() if waiting.deadline else ())],
     }

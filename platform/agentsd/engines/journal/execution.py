@@ -51,7 +51,9 @@ class Execution:
         self._services = services
         this = weakref.ref(self)  # a cycle would leave every run for the garbage collector
         self._seat = Seat(lanes)
-        self._branches = Branches(on_rest=self._seat.give_up, on_idle=partial(_stop, this, events.RUN_WAITING))
+        self._branches = Branches(
+            services.store.clock, on_rest=self._seat.give_up, on_idle=partial(_stop, this, events.RUN_WAITING)
+        )
         self._threads = Threads(lanes, self._branches, self._seat)
         self.flow = Flow(on_still=partial(_stop, this, events.RUN_RELEASED))
         self._submit = submit
@@ -61,6 +63,8 @@ class Execution:
 
     def stop(self, ending: str) -> None:
         """Interrupt it. Each of its runs then records this event."""
+        if ending == events.RUN_WAITING and self._branches.bound_for is not None:
+            ending = events.RUN_RELEASED
         if self._ending is None or ending == events.RUN_CANCELLED:
             first, self._ending = self._ending is None, ending
             if first:
@@ -213,7 +217,9 @@ class Execution:
                 self._append(history, events.WAIT_FINISHED, key, None, encode(Answer("abandoned")))
         by = self.histories[self.root].cancelled_by
         error = f"cancelled by {by or 'the end of its caller'}" if ending == events.RUN_CANCELLED else None
-        self._set(history, ending, replace(history.standing, owner=None, error=error))
+        self._set(
+            history, ending, replace(history.standing, owner=None, error=error, bound_for=self._branches.bound_for)
+        )
 
     def _set(self, history: History, event_type: str, standing: Standing, payload: str | None = None) -> None:
         history.status, history.standing = STATUS_AFTER[event_type], standing

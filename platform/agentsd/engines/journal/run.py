@@ -50,6 +50,8 @@ class Services(NamedTuple):
     overlaps: Overlaps
     quarantine: asyncio.Lock
     """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
+    places: frozenset[str] | None
+    """Where a cluster counts this process to be. None if there is no cluster, and every call is made here."""
 
     @property
     def gateway(self) -> "Gateway":
@@ -146,6 +148,11 @@ class ActiveRun:
     def worked(self) -> float:
         return self.branches.worked() - self._began
 
+    def elsewhere(self, tool: str | None) -> str | None:
+        """The place for a call of this tool, or of a model, if that is not this process."""
+        places = self.services.places
+        return None if places is None or (place := self.deployment.place_of(tool)) in places else place
+
     def trace(self, key: str) -> dict[str, str]:
         return tracing.outgoing(self.history.origin.trace, self.root, self.history.id, key)
 
@@ -173,7 +180,7 @@ class ActiveRun:
         """How long a call may take: the least of the run's budget, the step's timeout and the call's own."""
         left = self._time_up[0] - self.branches.worked()
         if deadline:
-            left = min(left, deadline.nearest().at - time.monotonic())
+            left = min(left, deadline.nearest().at - self.services.store.clock())
         return left if own is None else min(left, own)
 
     def check_time(self, deadline: Deadline | None) -> None:
@@ -193,5 +200,5 @@ class ActiveRun:
         if at - self.branches.worked() <= 0:
             return exhausted(meter.agent, "time", meter.budget.time or 0), Fault.BUDGET
         nearest = deadline.nearest() if deadline else None
-        length = nearest.length if nearest and (own is None or nearest.at - time.monotonic() <= 0) else own
+        length = nearest.length if nearest and (own is None or nearest.at - self.services.store.clock() <= 0) else own
         return f"timed out after {format_duration(length or 0)}", Fault.TIMEOUT
