@@ -57,12 +57,28 @@ class Session:
         found = (folder for folder in (here, *here.parents) if any((folder / mark).exists() for mark in marks))
         return next(found, here)
 
-    def call(self, work: Callable[[Platform], Awaitable[_T]], *, server: bool = False, local: bool = False) -> _T:
-        """Open the project and do the work. Ctrl-C or SIGTERM cancels it; a second one ends the process at once.
+    def call(
+        self,
+        work: Callable[[Platform], Awaitable[_T]],
+        *,
+        server: bool = False,
+        local: bool = False,
+        engine: str = "embedded",
+    ) -> _T:
+        """Open the project and do the work.
 
         With a server to manage, `work` gets a client, which has the same facades. `local` is for work that needs
         this machine's state, and so refuses that.
         """
+
+        async def opened() -> _T:
+            async with self._open(server=server, local=local or server, engine=engine) as platform:
+                return await work(platform)
+
+        return self.run(opened, server=server)
+
+    def run(self, work: Callable[[], Awaitable[_T]], *, server: bool) -> _T:
+        """Ctrl-C or SIGTERM cancels the work, and a second one ends the process at once. A `server` ends that way."""
         import asyncio
         import logging
         import os
@@ -70,7 +86,7 @@ class Session:
 
         import uvloop
 
-        terminal, opening = self.terminal, self._open(server=server, local=local or server)
+        terminal = self.terminal
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s" if server else "%(levelname)s: %(message)s")
         logging.getLogger("agentsd").setLevel(logging.INFO if server else logging.WARNING)
 
@@ -90,8 +106,7 @@ class Session:
 
             for number in (signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(number, interrupt)
-            async with opening as platform:
-                return await work(platform)
+            return await work()
 
         try:
             return uvloop.run(main())
@@ -101,7 +116,7 @@ class Session:
             terminal.err.line(f"\nInterrupted. {self.parting_hint or ''}".rstrip(), "yellow")
             sys.exit(INTERRUPTED)
 
-    def _open(self, *, server: bool, local: bool) -> AbstractAsyncContextManager[Platform]:
+    def _open(self, *, server: bool, local: bool, engine: str) -> AbstractAsyncContextManager[Platform]:
         from agentsd.reconciler.project import Project
         from agentsd.service.servers import server_of
 
@@ -110,7 +125,7 @@ class Session:
         if url in (None, LOCAL):
             from agentsd.service.platform import Platform
 
-            return Platform.open(project, server=server, local=True)
+            return Platform.open(project, server=server, local=True, engine=engine)
         from agentsd.api.client import Client
         from agentsd.api.facades import LocalOnly
 

@@ -35,6 +35,14 @@ def serve(
     grpc_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Serve gRPC too, on this port. It needs the extra `grpc`.")
     ] = None,
+    engine: Annotated[
+        str,
+        typer.Option(
+            metavar="URL",
+            envvar="PLATFORM_ENGINE",
+            help="With temporal://HOST:PORT, `platform worker` executes the runs. It needs the extra `temporal`.",
+        ),
+    ] = "embedded",
     watch: Annotated[bool, typer.Option("--watch", help="Apply saved edits, unless they widen or delete.")] = False,
     auto_approve: Annotated[bool, typer.Option("--auto-approve", help="With --watch, apply those too.")] = False,
     log_format: Annotated[
@@ -63,7 +71,7 @@ def serve(
                 await server.serve(platform, listener, watch=watch, auto_approve=auto_approve, grpc_port=grpc_port)
 
     try:
-        session.call(work, server=True)
+        session.call(work, server=True, engine=engine)
     except (AgentsdError, OSError) as error:
         if log_format == "text":
             raise

@@ -30,7 +30,7 @@ _T = TypeVar("_T")
 
 
 class Core:
-    def __init__(self, project: Project, *, server: bool, state: Path | None = None) -> None:
+    def __init__(self, project: Project, *, server: bool, state: Path | None = None, engine: str = "embedded") -> None:
         """`state` is a folder to use in place of the environment's."""
         self._state = state
         self.project = project
@@ -39,6 +39,7 @@ class Core:
         self.sources = ToolSources(self)
         self._shared: dict[Callable[[Supplies], Any], Any] = {}
         self._server = server
+        self._engine = engine
 
     @cached_property
     def folder(self) -> StateFolder:

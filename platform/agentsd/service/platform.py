@@ -60,11 +60,13 @@ class Platform(Shortcuts):
         env: str | None = None,
         server: bool = False,
         local: bool = False,
+        engine: str = "embedded",
     ) -> AsyncIterator[Self]:
         """Leaving waits for the runs that other runs started. Any others that are still going finish their current
         calls, and are left to be resumed.
 
         An environment that names a server is refused, unless `local` says that this is where that server's state is.
+        A server's `engine` may be `temporal://HOST:PORT`.
         """
         project = root if isinstance(root, Project) else Project(root, env)
         if not local and (url := server_of(project)):
@@ -72,7 +74,7 @@ class Platform(Shortcuts):
                 f"the environment '{project.environment}' is managed through {url}, so use `Client.open`; on that "
                 "server's own machine, `local=True` opens its state"
             )
-        core = Core(project, server=server)
+        core = Core(project, server=server, engine=engine)
         try:
             yield cls(core)
             await core.finish_offshoots()

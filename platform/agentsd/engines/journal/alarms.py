@@ -1,6 +1,7 @@
 """Cuts calls short when their time is up."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ class OutOfTime(Exception):
 class Alarms:
     """Like `asyncio.timeout`, but nearly all calls end long before their time, so they share one timer."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._set: dict[asyncio.Task[Any], float] = {}
         self._timer: asyncio.TimerHandle | None = None
