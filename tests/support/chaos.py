@@ -54,7 +54,7 @@ MAX_BACKLOG = 60
 TOKEN = "a-token-for-the-chaos-test"
 
 
-def _steady_port():
+def steady_port():
     """A free port below those that the system hands out, so that no connection takes it while the server is down."""
     for port in random.sample(range(20_000, 30_000), 100):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
@@ -73,7 +73,7 @@ class Chaos:
         self._loading = True
         self._settling = True
         self._settled = set()
-        self._port = _steady_port()
+        self._port = steady_port()
         headers = {"Authorization": f"Bearer {TOKEN}"}
         self._api = httpx.Client(
             base_url=f"http://127.0.0.1:{self._port}", headers=headers, timeout=60, trust_env=False
