@@ -21,8 +21,10 @@ Globs: TypeAlias = Annotated[
     WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1}]}),
 ]
 
-Sandbox: TypeAlias = Literal["isolated", "network", "none"]
+Sandbox: TypeAlias = Literal["isolated", "network", "host-network", "none"]
 """From the closest confinement to the loosest."""
+
+LOOSENINGS = {"network": "with network", "host-network": "on this machine's network", "none": "unconfined"}
 
 
 class Rule(Section):
@@ -42,8 +44,9 @@ class Rule(Section):
     limit: Rate | None = Field(None, description="The most matching calls in any such period, such as `20/day`.")
     sandbox: Sandbox = Field(
         "isolated",
-        description="For `shell.run`, `code.execute` and `guide.run`: `network` lets programs use the network, and "
-        "`none` runs them unconfined, with all the rights of this user.",
+        description="For `shell.run`, `code.execute` and `guide.run`: `network` lets programs reach public "
+        "addresses through a proxy, `host-network` gives them this machine's network, loopback and private addresses "
+        "included, and `none` runs them unconfined, with all the rights of this user.",
     )
 
     @field_validator("allow", "deny")
@@ -71,7 +74,7 @@ class Rule(Section):
         if self.where:
             text += " where " + " and ".join(f"{name}={'|'.join(globs)}" for name, globs in sorted(self.where.items()))
         if self.sandbox != "isolated":
-            text += ", with network" if self.sandbox == "network" else ", unconfined"
+            text += f", {LOOSENINGS[self.sandbox]}"
         if self.approval:
             text += ", with approval"
         return f"{text}, at most {self.limit}" if self.limit else text

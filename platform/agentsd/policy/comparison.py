@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from agentsd.contracts.durations import rate
 from agentsd.manifests.grant import Rule
 from agentsd.policy.globs import covers, is_glob, literal_prefix, matcher
+from agentsd.manifests.grant import LOOSENINGS
 from agentsd.policy.grants import Granted, Shape, ToolRules, looseness, named_hosts, normal_globs
 
 
@@ -31,7 +32,7 @@ def widenings(before: ToolRules, after: ToolRules, same_pool: Callable[[Rule, Ru
         if not covering:
             yield "allowed with more arguments"
         elif all(looseness(old.rule.sandbox) < looseness(granted.rule.sandbox) for old in covering):
-            yield "programs may use the network" if granted.rule.sandbox == "network" else "programs run unconfined"
+            yield f"programs run {LOOSENINGS[granted.rule.sandbox]}"
         elif shape.urls and (hosts := _newly_named(granted, before, shape)):
             yield f"{', '.join(hosts)} may now be a private address"
     for old, _ in before.allows:

@@ -6,9 +6,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from agentsd.store.vault_key import key_file, make_key
-from agentsd.tools.sandbox import bubblewrap, stage
+from agentsd.tools.sandbox import bubblewrap, proxy, stage
 from agentsd.tools.sandbox.runner import Program, Runner
 from agentsd.tools.territory import Territory
 from tests.tools.calling import Context
@@ -94,7 +96,7 @@ async def test_manifests_and_code_cannot_be_changed_nor_anything_trusted_planted
     assert ((project.root / "shared").read_text(), (tmp_path / "outside").read_text()) == ("inside\n", "outside")
 
 
-@pytest.mark.parametrize(("sandbox", "reached"), [("isolated", []), ("network", ["port"])])
+@pytest.mark.parametrize(("sandbox", "reached"), [("isolated", []), ("network", []), ("host-network", ["port"])])
 async def test_the_network_needs_a_grant_and_sockets_stay_closed(programs, project, monkeypatch, sandbox, reached):
     (project.root / "work").mkdir()
     monkeypatch.chdir(project.root / "work")
@@ -104,7 +106,7 @@ async def test_the_network_needs_a_grant_and_sockets_stay_closed(programs, proje
         socket.create_server(f"\0test-{os.getpid()}", family=socket.AF_UNIX) as abstract,
     ):
         places = {"port": port.getsockname(), "file": "file.sock"}
-        if sandbox == "isolated" or tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12):
+        if sandbox != "host-network" or tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12):
             places["abstract"] = abstract.getsockname()
         code = f"""if True:
             import socket
@@ -175,3 +177,35 @@ async def test_further_folders_can_be_read_but_not_changed(programs, project):
     async with programs() as sh:
         result = await sh.platform.core.shared(Runner).run(program, context)
     assert result["stdout"] == "run.sh\nran\n" and "Read-only file system" in result["stderr"]
+
+
+async def test_the_proxy_leads_to_public_addresses_only(programs, monkeypatch):
+    heard = []
+
+    async def answer(request):
+        heard.append((request.host.partition(":")[0], request.raw_path, await request.read()))
+        return web.Response(body=b"x" * 3_000_000)
+
+    monkeypatch.setattr(proxy, "is_public", lambda address: address == "127.0.0.2")
+    async with RawTestServer(answer, host="127.0.0.2") as public, RawTestServer(answer) as private:
+        code = f"""if True:
+            import http.client, os, urllib.request
+            print(len(urllib.request.urlopen("http://127.0.0.2:{public.port}/a?b", b"sent").read()))
+            for host, port in ("127.0.0.2", {public.port}), ("127.0.0.1", {private.port}), ("localhost", {private.port}):
+                for tunnel in False, True:
+                    connection = http.client.HTTPConnection(os.environ["HTTPS_PROXY"].removeprefix("http://"))
+                    if tunnel:
+                        connection.set_tunnel(host, port)
+                    try:
+                        connection.request("GET", "/" if tunnel else f"http://{{host}}:{{port}}")
+                        response = connection.getresponse()
+                        print(len(response.read()) if response.status == 200 else response.reason)
+                    except OSError as error:
+                        print(error)
+        """
+        async with programs(sandbox="network") as sh:
+            lines = (await sh(code=code))["stdout"].splitlines()
+            plain = await sh("yes | head -1; ls /proc/self/fd | wc -l")
+    assert lines[:3] == ["3000000"] * 3 and ["sandbox: host-network" in it for it in lines[3:]] == [True] * 4
+    assert heard == [("127.0.0.2", "/a?b", b"sent"), *[("127.0.0.2", "/", b"")] * 2]
+    assert plain == {"exit_code": 0, "stdout": "y\n4\n", "stderr": ""}

@@ -37,6 +37,7 @@ class View(NamedTuple):
     hidden: Iterable[Path]
     """Folders to cover, should they lie among the system's."""
     network: bool
+    """Whether it shares the host's."""
     stand_ins: Mapping[str, Path] = {}
     """What `make_stand_ins` made."""
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,7 @@ from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox import bubblewrap
 from agentsd.tools.sandbox.keeping import keep_changes
+from agentsd.tools.sandbox.proxy import Way, proxy
 from agentsd.tools.sandbox.stage import Loans, Stage, empty
 from agentsd.tools.sandbox.supervised import Job, Limits, Outcome, in_thread, own_environment, own_program, supervise
 from agentsd.tools.territory import has_private_name
@@ -54,10 +56,11 @@ class Runner:
             scratch = Path(name).resolve()
             stage = Stage(Workspace(context), scratch / "workspace", self._loans)
             try:
-                job = await in_thread(self._prepare, program, start, stage, scratch)
-                if (left := context.time_left()) <= 0:
-                    raise Failure("the time ran out before the program could start", Fault.TIMEOUT)
-                outcome = await supervise(replace(job, seconds=min(job.seconds, round(left, 2))))
+                async with proxy() if start and context.sandbox == "network" else nullcontext() as way:
+                    job = await in_thread(self._prepare, program, start, stage, scratch, way)
+                    if (left := context.time_left()) <= 0:
+                        raise Failure("the time ran out before the program could start", Fault.TIMEOUT)
+                    outcome = await supervise(replace(job, seconds=min(job.seconds, round(left, 2))))
                 system = [*bubblewrap.system_folders(), *bubblewrap.python_folders()]
                 problems = [] if context.sandbox == "none" else await in_thread(keep_changes, stage, system)
             finally:
@@ -75,14 +78,16 @@ class Runner:
             raise Failure(f"there is no sandbox, since {reason}; {remedy}", Fault.DENIED) from None
         return self._bubblewrap
 
-    def _prepare(self, program: Program, start: tuple[str, ...] | None, stage: Stage, scratch: Path) -> Job:
+    def _prepare(
+        self, program: Program, start: tuple[str, ...] | None, stage: Stage, scratch: Path, way: Way | None
+    ) -> Job:
         try:
             script = _lay_out(program, stage.workspace, scratch)
             if stage.workspace.context.sandbox == "none":
                 path = os.environ.get("PATH", _PATH)
                 command, environment = _invocation(program, script, stage.workspace.root, scratch / "tmp", path)
             elif start:
-                command, environment = self._in_bubblewrap(program, start, stage, script)
+                command, environment = self._in_bubblewrap(program, start, stage, script, way)
             else:
                 stage.fill(())
                 arguments = script, stage.path, stage.workspace.root, self.limits.memory
@@ -91,14 +96,16 @@ class Runner:
         except OSError as error:
             raise ToolError(f"the program's surroundings cannot be set up: {error}") from None
         folder = stage.workspace.root if stage.workspace.context.sandbox == "none" else scratch
-        stdin = str(scratch / "stdin")
-        return Job(command, str(folder), environment, stdin, str(scratch), program.seconds, self.limits, bool(start))
+        stdin, inherited = str(scratch / "stdin"), (way.descriptor,) if way else ()
+        return Job(
+            command, str(folder), environment, stdin, str(scratch), program.seconds, self.limits, bool(start), inherited
+        )
 
     def _in_bubblewrap(
-        self, program: Program, start: tuple[str, ...], stage: Stage, script: Path
+        self, program: Program, start: tuple[str, ...], stage: Stage, script: Path, way: Way | None
     ) -> tuple[list[str], dict[str, str]]:
         root, context, scratch = stage.workspace.root, stage.workspace.context, stage.path.parent
-        python, network = bubblewrap.python_folders(), context.sandbox == "network"
+        python, network = bubblewrap.python_folders(), context.sandbox == "host-network"
         stage.fill(python)
         readable = {root / inner: stage.path / inner for inner in stage.read_only[:_MAX_READ_ONLY_MOUNTS]}
         readable |= {path: path for path in python if not path.is_symlink() or not path.is_relative_to(root)}
@@ -111,6 +118,8 @@ class Runner:
             stand_ins=bubblewrap.make_stand_ins(scratch, network=network),
         )
         command, environment = _invocation(program, _OWN / script.name, root, Path("/tmp"), _PATH)
+        if way:
+            command, environment = way.around(command, environment)
         return bubblewrap.command(start, view, command), environment
 
     def _clear(self, stage: Stage, scratch: Path) -> None:

@@ -38,6 +38,8 @@ class Job(Struct, frozen=True):
     seconds: float
     limits: Limits
     confined: bool
+    descriptors: tuple[int, ...] = ()
+    """Those of this process that the command inherits."""
 
 
 class Outcome(Struct, frozen=True):
@@ -59,7 +61,13 @@ def own_environment() -> dict[str, str]:
 
 async def supervise(job: Job) -> Outcome:
     process = await asyncio.create_subprocess_exec(
-        *own_program("supervisor"), env=own_environment(), stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
+        *own_program("supervisor"),
+        env=own_environment(),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+        start_new_session=True,
+        pass_fds=job.descriptors,
     )
     assert process.stdin and process.stdout and process.stderr
     answers = asyncio.gather(process.stdout.read(), process.stderr.read(), process.wait())

@@ -53,7 +53,7 @@ def _restrict(job: dict[str, Any]) -> None:
         with suppress(ValueError):  # it is lower already
             resource.setrlimit(kind, (most, most))
     if job["confined"]:
-        # Two things that bubblewrap passes on: the session's keyring and, with the network, abstract sockets.
+        # Two things that bubblewrap passes on: the session's keyring and, on the host's network, abstract sockets.
         libc = ctypes.CDLL(None)
         if keyctl := _KEYCTL.get(os.uname().machine):
             libc.syscall(keyctl, _JOIN_SESSION_KEYRING, None)
@@ -151,6 +151,7 @@ def _main() -> None:
         stdin=os.open(job["stdin"], os.O_RDONLY),
         stdout=pipes[0][1],
         stderr=pipes[1][1],
+        pass_fds=job["descriptors"],
         start_new_session=True,
         preexec_fn=lambda: _restrict(job),
     )
