@@ -241,10 +241,8 @@ async def test_a_note_is_added_edited_and_forgotten_and_is_shared_only_after_ask
     await core.store.acknowledged()
     await page.goto("/ui/memory?agent=reporter&tab=items")
     await edit("Margins are fine")
-    await expect(page.locator("#confirm")).to_contain_text("every user's runs")
-    assert await notes() == [(None, "Margins are thin")]
-    await press(page, "Confirm")
     await expect(page.locator(".entry summary")).to_contain_text("Margins are fine")
+    assert not (await served.platform.items.search("reporter", "margins", user="ada")).hits
 
 
 async def test_a_document_is_added_left_out_of_searches_and_deleted(page, served):

@@ -65,14 +65,22 @@ async def test_no_item_reaches_another_agent_or_user(project, model, monkeypatch
             model.say("Noted.")
             await platform.run("a", f"secret told by {user}", thread="t", user=user)
 
-        await platform.items.remember("a", "secret for all")
+        await platform.items.remember("a", "secret for all", everyone=True)
+        await platform.items.remember("a", "secret of its own")
+        with pytest.raises(InvalidInput, match="not both"):
+            await platform.items.remember("a", "secret", user="ada", everyone=True)
 
         async def secrets(agent, user):
             return set(await texts(platform, "secret", agent=agent, user=user)) - {"Noted."}
 
         assert await secrets("a", "ada") == {"secret of a ada", "secret told by ada", "secret for all"}
         assert await secrets("a", "bo") == {"secret of a bo", "secret for all"}
-        assert await secrets("a", None) == {"secret of a None", "secret told by None", "secret for all"}
+        assert await secrets("a", None) == {
+            "secret of a None",
+            "secret told by None",
+            "secret for all",
+            "secret of its own",
+        }
         assert await secrets("b", "ada") == {"secret of b ada"}
         assert await secrets("b", "bo") == await secrets("b", None) == set()
 
@@ -80,7 +88,7 @@ async def test_no_item_reaches_another_agent_or_user(project, model, monkeypatch
 async def test_what_others_keep_moves_no_score_and_costs_a_user_nothing(project, model):
     embedder(project, model)
     async with project.applied(agents()) as platform:
-        await platform.items.remember("a", "The office sells tea")
+        await platform.items.remember("a", "The office sells tea", everyone=True)
         await keep(platform, "I like tea", user="ada")
         before = await find(platform, "does Zed like tea?", user="ada")
         for user in (None, "bo"):

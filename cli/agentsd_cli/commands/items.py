@@ -65,18 +65,20 @@ def search(
     out.json(found) if json else out.table(("score", "id", "kind", "when", "text"), rows, "Nothing was found.")
 
 
-@app.command(epilog="Example: platform memory remember assistant 'The office closes at six.' --key hours")
+@app.command(epilog="Example: platform memory remember assistant 'The office closes at six.' --everyone")
 def remember(
     context: typer.Context,
     agent: Agent,
     text: Annotated[str, typer.Argument(help="What to remember.")],
     key: Annotated[str | None, typer.Option(help="It replaces the note with this key.")] = None,
     user: Owner = None,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Let the runs of all users recall it.")] = False,
     json: JsonFlag = False,
 ) -> None:
     """Keep a note for `memory.recall` to find."""
     session = session_of(context, json)
-    item_id, out = session.call(lambda it: it.items.remember(agent, text, key=key, user=user)), session.terminal.out
+    item_id = session.call(lambda it: it.items.remember(agent, text, key=key, user=user, everyone=everyone))
+    out = session.terminal.out
     out.json({"id": item_id}) if json else out.line(f"Remembered as {item_id}.")
 
 

@@ -76,10 +76,13 @@ class Items:
         thread: str | None = None,
         speaker: str | None = None,
         at: datetime | None = None,
+        everyone: bool = False,
     ) -> str:
-        """Keep a note, as `memory.remember` does, and return its id. With no user, every run can recall it."""
+        """Keep a note, as `memory.remember` does, and return its id. With `everyone`, all users' runs recall it."""
+        if everyone and user is not None:
+            raise InvalidInput("a note is for one user or for everyone, not both")
         async with self._writing(agent) as record:
-            meta = SHARED if user is None else None
+            meta = SHARED if everyone else None
             return remember(record, text, user=user, key=key, thread=thread, speaker=speaker, at=at, meta=meta)
 
     async def append(self, agent: str, thread: str, turns: Sequence[Turn], *, user: str | None = None) -> Sequence[str]:
