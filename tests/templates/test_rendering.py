@@ -119,6 +119,8 @@ def test_renders(template, expected):
         ("{{ rows[1:2, 3] }}", "a slice cannot be combined"),
         ("{{ range }}", "is a function"),
         ("{{ {1: 2} }}", "keys must be text"),
+        ("{{ '1,200' | int < 100 }}", '"1,200" is not a number; `int(0)`'),
+        ("{{ [nothing] | map('float') }}", "null is not a number"),
         ("{{ 'nan' | float }}", "not a finite number"),
         ("{{ [1e308 * 10] }}", "not a finite number"),
         ("{{ (-1) ** 0.5 }}", "not a finite number"),
@@ -173,3 +175,8 @@ assert analyze("{{ a.b }}").path_only
 assert "jinja2" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_what_is_not_a_number_takes_the_default_that_is_given():
+    template = "{{ ['x' | int(0), none | float(default=none), 'ff' | int(base=16), ' 4.5' | int] }}"
+    assert compile_value(template)({}) == [0, None, 255, 4]

@@ -29,6 +29,7 @@ from agentsd.templates.adapters import (
 )
 from agentsd.templates.context import Filter, Render
 from agentsd.templates.dates import age, format_date, shift
+from agentsd.templates.failures import brief
 from agentsd.templates.likeness import distinct, overlap, similarity, words
 from agentsd.templates.limits import (
     CALL_STEPS,
@@ -93,6 +94,18 @@ def _pick(render: Render, value: Json, *keys: str) -> Json:
     return {key: value[key] for key in iterated(render, list(keys), 1) if key in mapping(value)}
 
 
+def _number(name: str) -> Filter:
+    """Jinja's gives 0 for what is not a number, so that `1,200` would pass for a small amount."""
+    convert = stock(name)
+
+    def apply(render: Render, value: Json, default: Json = ..., *args: Json, **kwargs: Json) -> Json:
+        if (number := convert(render, value, default, *args, **kwargs)) is ...:
+            raise ValueError(f"{brief(encode(value))} is not a number; `{name}(0)` would take it for 0")
+        return number
+
+    return apply
+
+
 def _round(render: Render, value: Json, precision: int = 0, method: str = "common") -> Json:
     if abs(precision) > 300:
         raise OverflowError
@@ -137,7 +150,7 @@ def _urlencode(value: Json) -> str:
 
 def _filters() -> dict[str, Filter]:
     filters = {name: stock(name) for name in ("abs", "count", "first", "last", "length")}
-    filters |= {name: reading(stock(name), 4) for name in ("filesizeformat", "float", "int")}
+    filters |= {name: reading(_number(name), 4) for name in ("float", "int")}
     filters |= {name: text_method(name) for name in ("capitalize", "lower", "split", "upper")}
     filters |= {name: on_text(stock(name), 1) for name in ("title", "wordcount")}
     filters |= {name: on_items(stock(name), 1) for name in ("list", "reverse")}
@@ -153,6 +166,7 @@ def _filters() -> dict[str, Filter]:
         "dictsort": ordering(on_mapping(pairs(stock("dictsort")))),
         "distinct": on_items(distinct),
         "escape": on_text(standalone(html.escape)),
+        "filesizeformat": reading(stock("filesizeformat"), 4),
         "flatten": on_items(_flatten),
         "format": on_text(_format),
         "fromjson": on_text(standalone(parse), 2),
