@@ -1,5 +1,6 @@
 import re
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -167,3 +168,27 @@ async def test_pruning_removes_a_deleted_agents_items_and_graph(project):
         await platform.memory.prune(["a"])
         left = await platform.reports.sql("SELECT agent FROM items UNION ALL SELECT agent FROM entities")
         assert left.rows == [["b"], ["b"]]
+
+
+async def test_a_restore_brings_back_artifacts_but_not_a_user_forgotten_since(project, tmp_path):
+    names = {f"user-{secrets.token_hex(8)}": f"text-{secrets.token_hex(8)}" for _ in range(2)}
+    (ann, hers), (bob, his) = names.items()
+    async with project.applied(agents("a") + BUSY) as platform:
+        await platform.memory.forget_user(bob)  # he comes back before the backup
+        folder = platform.core.folder
+        for user, said in names.items():
+            run = await platform.run("w", skill="busy", inputs={"text": said}, user=user)
+            await platform.memory.set("a", "said", said, user=user)
+            (folder.artifacts / run.id).mkdir(parents=True)
+            (folder.artifacts / run.id / "made.txt").write_text(said * 500_000)
+            (folder.artifacts / run.id / "empty").touch()
+        await platform.upkeep.backup(tmp_path / "backup")
+        await platform.memory.forget_user(ann)
+    folder.database.unlink()
+    shutil.rmtree(folder.artifacts)
+    async with project.open() as platform:
+        await platform.upkeep.restore(tmp_path / "backup")
+        assert await platform.memory.get("a", "said", user=bob) == his
+        assert [await platform.core.store.ask(TablesHolding(text)) for text in (ann, hers)] == [[], []]
+    assert files_holding(project.root, ann) | files_holding(project.root, hers) == set()
+    assert {it.name: it.read_text() for it in folder.artifacts.glob("*/*")} == {"made.txt": his * 500_000, "empty": ""}

@@ -61,7 +61,7 @@ def backup(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Copy the store to a file, even while a server is busy. Workspaces and .env are not in it."""
+    """Copy the store and artifacts to a file, even while a server is busy. Workspaces and .env are not in it."""
     session = session_of(context, json)
     written = session.call(lambda platform: platform.upkeep.backup(file, force=force), local=True)
     out = session.terminal.out

@@ -51,7 +51,7 @@ class Artifacts:
         try:
             content = await asyncio.to_thread((self._core.folder.artifacts / root / found.name).read_bytes)
         except FileNotFoundError:
-            raise NotFound(f"{found.name} is no longer in the state folder; a backup holds no artifacts") from None
+            raise NotFound(f"{found.name} is no longer in the state folder") from None
         return ArtifactFile(found.name, found.media_type, content)
 
     async def _kept(self, run_id: str) -> tuple[str, dict[str, Artifact]]:

@@ -34,6 +34,7 @@ class Forgotten(Struct, frozen=True, kw_only=True):
 
 async def forget(core: Core, user: str) -> Forgotten:
     """Files go before the rows that lead to them, so that doing this again completes what a kill cut short."""
+    from agentsd.store import forgotten
     from agentsd.store.erasure import DeleteUser, RewriteFile, RunsOf
 
     await core.current()
@@ -45,6 +46,7 @@ async def forget(core: Core, user: str) -> Forgotten:
             break
     else:
         raise Conflict("new runs keep starting for that user, so they are not forgotten yet; stop those, and try again")
+    await asyncio.to_thread(forgotten.note, core.folder, user)
     await core.store.ask(RewriteFile())
     return Forgotten(
         runs=counts["runs"],

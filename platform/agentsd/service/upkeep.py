@@ -18,7 +18,7 @@ from agentsd.store.folder import StateFolder
 from agentsd.store.restore import Contents, ReplaceStore, prepare
 from agentsd.store.snapshots import SNAPSHOT, CopyStore
 
-LEFT_OUT = ("workspaces", ".env", "the API token")
+LEFT_OUT = ("workspaces", ".env", "stored secrets", "the API token")
 
 
 class Backup(Struct, frozen=True):
@@ -48,11 +48,11 @@ class Upkeep:
         return await collect(self._core, older_than)
 
     async def backup(self, file: str | os.PathLike[str], *, force: bool = False) -> Backup:
-        """Write the store as it is at one moment. The file gets its name only when it is whole."""
+        """Write the store as it is at one moment, with the artifacts. The file gets its name only when it is whole."""
         await self._core.applied()
         try:
             async with writing_whole(file, SNAPSHOT, self._core.folder, force=force) as draft:
-                await self._core.store.ask(CopyStore(str(draft.parent)))
+                await self._core.store.ask(CopyStore(str(draft.parent), str(self._core.folder.artifacts)))
         except StoreError as error:
             raise StoreError(f"no backup was written: {error}") from None
         target = Path(file).absolute()

@@ -94,6 +94,16 @@ class DeleteUser(Command[dict[str, int] | None], frozen=True):
         return counts
 
 
+def users(db: Reader) -> list[str]:
+    """All of whom anything is kept."""
+    columns = [
+        "SELECT origin ->> 'user' FROM runs",
+        "SELECT data ->> 'user' FROM events",
+        *(f"SELECT person FROM {table}" for (table,) in db.rows(_TABLES_WITH_USERS)),
+    ]
+    return [user for (user,) in db.rows(" UNION ".join(columns)) if user]
+
+
 class RewriteFile(Exclusive[None], frozen=True):
     """Deleted rows stay in DuckDB's file, so the others are copied to a new one.
 

@@ -72,6 +72,7 @@ class StateFolder:
         self.database = path / "state.duckdb"
         self.artifacts = path / "artifacts"
         """Holds a folder for each top run whose tools made files."""
+        self.forgotten = path / "forgotten"
         self.holder_lock = FileLock(path / "holder.lock")
         self.server_lock = FileLock(path / "server.lock")
         self._presence: FileLock | None = None

@@ -18,6 +18,7 @@ from agentsd.contracts.errors import Conflict, Fault, InvalidInput, StoreError
 from agentsd.contracts.events import instant
 from agentsd.contracts.runs import ENDED, Standing
 from agentsd.contracts.values import encode
+from agentsd.store import backed_artifacts, erasure, forgotten
 from agentsd.store.database import CONFIG, Database
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.projections import PROJECTIONS
@@ -116,11 +117,23 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
                     )
                 _halt_runs(db)
                 _replace_tokens(db, tokens)
+                has_forgotten = self._forget_again(db, folder)
+                backed_artifacts.unpack(db, folder.artifacts)
                 db.record(events.RESTORED, {"by": self.by, "as_of": instant(self.since)})
                 db.rows("CHECKPOINT")
+            if has_forgotten:
+                erasure.RewriteFile().run(draft)
             return _swap(folder.database, draft.database)
         except (duckdb.Error, OSError) as error:
             raise StoreError(f"the store could not be replaced: {error}") from None
+
+    def _forget_again(self, db: Database, folder: StateFolder) -> bool:
+        """Remove the users who were forgotten after the backup was made. Says whether there were any."""
+        db.catch_up(PROJECTIONS)
+        users = forgotten.among(folder, erasure.users(db), self.since) if folder.forgotten.exists() else []
+        for user in users:
+            erasure.DeleteUser(user, [run.id for run in erasure.RunsOf(user).run(db)], self.by).run(db)
+        return bool(users)
 
     def _carry_over(self, db: Database, present: Path) -> None:
         """What keeps things from happening twice outlives a restore, and a running server's view stays true."""
