@@ -7,9 +7,8 @@ import math
 from collections.abc import Callable, Iterator
 
 from agentsd.contracts.durations import rate
-from agentsd.manifests.grant import Rule
+from agentsd.manifests.grant import LOOSENINGS, Rule
 from agentsd.policy.globs import covers, is_glob, literal_prefix, matcher
-from agentsd.manifests.grant import LOOSENINGS
 from agentsd.policy.grants import Granted, Shape, ToolRules, looseness, named_hosts, normal_globs
 
 

@@ -191,7 +191,7 @@ async def test_the_proxy_leads_to_public_addresses_only(programs, monkeypatch):
         code = f"""if True:
             import http.client, os, urllib.request
             print(len(urllib.request.urlopen("http://127.0.0.2:{public.port}/a?b", b"sent").read()))
-            for host, port in ("127.0.0.2", {public.port}), ("127.0.0.1", {private.port}), ("localhost", {private.port}):
+            for host, port in {[("127.0.0.2", public.port), ("127.0.0.1", private.port), ("localhost", private.port)]}:
                 for tunnel in False, True:
                     connection = http.client.HTTPConnection(os.environ["HTTPS_PROXY"].removeprefix("http://"))
                     if tunnel:

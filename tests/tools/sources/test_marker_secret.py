@@ -92,7 +92,7 @@ async def site(project, tmp_path):
         project.write("api.json", json.dumps({"openapi": "3.1.0", "servers": [{"url": url}], "paths": paths}))
         auth = {"secret": "OPENAPI_KEY", "type": "query", "name": "key"}
         declare(project, "o", openapi={"file": "api.json", "auth": auth, "operations": list(tools)})
-        declare(project, "p", postgres={"secret": "PG_URL"})
+        declare(project, "p", postgres={"secret": "PG_URL", "superuser": True})
         declare(project, "e", email={"secret": "MAIL_URL", "tls": False})
         declare(project, "s", s3={"bucket": "things", "endpoint": url, "id_secret": "S3_ID", "secret": "S3_KEY"})
         declare(project, "f", a2a={"url": f"{url}/far", "secret": "FAR_KEY"})

@@ -6,10 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agentsd.tools.sources import postgres_pool
 from agentsd.tools.sources.postgres_rows import _literal
 from tests.support.granted import granted
 from tests.support.postgres import PASSWORD, postgres
 from tests.support.sandbox import eventually
+
+TOOLSETS = """
+{kind: Toolset, name: postgres, extends: postgres, postgres: {superuser: true}}
+---
+{kind: Toolset, name: one, postgres: {secret: DATABASE_URL, connections: 1, statement_timeout: 0.3s, superuser: true}}
+---
+{kind: Toolset, name: plain, extends: postgres}
+"""
 
 
 @pytest.fixture(scope="session")
@@ -34,8 +43,9 @@ def admin(address):
 async def call(project, address, admin, caplog, monkeypatch):
     monkeypatch.delenv("DATABASE_URL", raising=False)
     project.write(".env", f"DATABASE_URL={address}")
-    one = "{kind: Toolset, name: one, postgres: {secret: DATABASE_URL, connections: 1, statement_timeout: 0.3s}}"
-    async with granted(project, "[{allow: [postgres.*, one.*]}]", one, marker=PASSWORD, caplog=caplog) as call:
+    async with granted(
+        project, "[{allow: [postgres.*, one.*, plain.*]}]", TOOLSETS, marker=PASSWORD, caplog=caplog
+    ) as call:
         yield call
 
 
@@ -180,3 +190,13 @@ async def test_a_changed_secret_is_used_at_once_and_a_bad_one_is_explained_but_n
     assert "is unreachable" in await call.error("postgres.tables")
     admin.execute(f"CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}'")
     assert (await call("postgres.tables"))["tables"] == []
+
+
+async def test_a_superuser_and_a_public_host_without_tls_must_be_asked_for(call, project, address, admin, monkeypatch):
+    assert "`superuser: true`" in await call.error("plain.query", sql="SELECT 1")
+    admin.execute(f"CREATE ROLE clerk LOGIN PASSWORD '{PASSWORD}'")
+    monkeypatch.setattr(postgres_pool, "is_public", lambda address: True)
+    project.write(".env", f"DATABASE_URL={address.replace('boss', 'clerk')}")
+    assert "unless the address has an `sslmode`" in await call.error("plain.query", sql="SELECT 1")
+    project.write(".env", f"DATABASE_URL={address.replace('boss', 'clerk')}?sslmode=disable")
+    assert (await call("plain.query", sql="SELECT 1 AS x"))["rows"] == [{"x": 1}]

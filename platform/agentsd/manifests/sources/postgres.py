@@ -49,6 +49,10 @@ class PostgresSource(Source):
     )
     statement_timeout: Duration = Field(30.0, ge=0.001, le=86400, description="When the server cancels a statement.")
     connections: int = Field(8, ge=1, le=1000, description="The most connections that a process opens.")
+    superuser: bool = Field(
+        False,
+        description="Whether the role may be a superuser, whose queries can read and write the server's files.",
+    )
 
     def specs(self, toolset: str) -> list[ToolSpec]:
         schema = {"schema": field("string", "Only this schema's.")}

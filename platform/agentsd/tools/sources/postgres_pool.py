@@ -2,8 +2,12 @@
 
 import asyncio
 import logging
+import os
+import socket
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -15,6 +19,7 @@ from psycopg_pool import AsyncConnectionPool, PoolTimeout
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
 from agentsd.contracts.values import Json
 from agentsd.manifests.sources.postgres import PostgresSource
+from agentsd.policy.addresses import is_public
 from agentsd.store.secrets import Secrets
 from agentsd.tools.sources import postgres_rows
 from agentsd.tools.sources.opened import Unreachable
@@ -31,6 +36,11 @@ _OPTIONS: dict[str, Any] = {
     "fallback_application_name": "agentsd",
 }
 _EXACT = "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3"
+_SUPERUSER = (
+    "{secret} names a superuser, for whom even a SELECT can read and write the server's files; connect as a role that "
+    "has only the rights it needs, or set `superuser: true` under the Toolset's `postgres`"
+)
+_VERIFIED = "; a public host must prove itself by TLS unless the address has an `sslmode`; see also `sslrootcert`"
 _AUTHORS_FAULT = (
     psycopg.ProgrammingError,
     psycopg.DataError,
@@ -44,6 +54,7 @@ class Database:
         self._source = source
         self._secrets = secrets
         self._pool: AsyncConnectionPool | None = None
+        self._options = _OPTIONS
         self._choosing = asyncio.Lock()
         self._slots = asyncio.Semaphore(source.connections)
         # It warns of each connection that is closed or fails, and the call that met it says why.
@@ -75,6 +86,8 @@ class Database:
         async with self._slots:
             pool, connection = await self._connect(context.secret(self._source.secret))
             try:
+                if connection.info.parameter_status("is_superuser") == "on" and not self._source.superuser:
+                    raise Failure(_SUPERUSER.format(secret=self._source.secret), Fault.INVALID)
                 await connection.execute(f"BEGIN {mode}; {patience}; {_EXACT}")
                 yield connection
             except psycopg.Error as error:
@@ -90,21 +103,22 @@ class Database:
             with suppress(PoolTimeout):
                 return pool, await pool.getconn(timeout=_QUICK_SECONDS)
             # A pool tries in the background, and never says why it has no connection.
-            await (await AsyncConnection.connect(address, **_OPTIONS)).close()
+            await (await AsyncConnection.connect(address, **self._options)).close()
             await pool.check()  # after a restart all are dead, and the pool would pause over each
             return pool, await pool.getconn()
         except psycopg.Error as error:
-            raise Unreachable(f"the database that {self._source.secret} names is unreachable: {_said(error)}") from None
+            reason = _said(error) + _VERIFIED * ("sslmode" in self._options)
+            raise Unreachable(f"the database that {self._source.secret} names is unreachable: {reason}") from None
 
     async def _pool_for(self, address: str) -> AsyncConnectionPool:
         """A secret that has changed gets a new pool. Calls under way finish on the old one."""
         async with self._choosing:
             if self._pool is None or self._pool.conninfo != address:
-                self._hide_password(address)
+                self._options = _OPTIONS | await asyncio.to_thread(_tls, self._parts(address))
                 await self.aclose()
                 self._pool = AsyncConnectionPool(
                     address,
-                    kwargs=_OPTIONS,
+                    kwargs=self._options,
                     min_size=0,
                     max_size=self._source.connections,
                     timeout=_CONNECT_SECONDS,
@@ -116,8 +130,8 @@ class Database:
                 await self._pool.open()
             return self._pool
 
-    def _hide_password(self, address: str) -> None:
-        """libpq's complaints about an address quote parts of it, so they are not passed on."""
+    def _parts(self, address: str) -> dict[str, Any]:
+        """Its password is masked from now on. libpq's complaints about it quote parts, so they are not passed on."""
         try:
             parts = conninfo_to_dict(address)
         except (psycopg.Error, UnicodeError):
@@ -127,6 +141,27 @@ class Database:
             raise Failure(f"the secret {self._source.secret} is not of the form {form}", Fault.INVALID)
         if (password := parts.get("password")) and password != parts.get("user"):
             self._secrets.hide(str(password))
+        return parts
+
+
+def _tls(parts: dict[str, Any]) -> dict[str, str]:
+    """By default libpq gives the password to whoever answers, even in clear. That is left to private networks."""
+    if "sslmode" in parts or "PGSSLMODE" in os.environ:
+        return {}
+    hosts = parts.get("hostaddr") or parts.get("host") or os.environ.get("PGHOST", "")
+    if not any(_may_be_public(host) for host in hosts.split(",") if host and host[0] not in "/@"):
+        return {}
+    if "sslrootcert" in parts or "PGSSLROOTCERT" in os.environ or Path("~/.postgresql/root.crt").expanduser().exists():
+        return {"sslmode": "verify-full"}
+    # The OpenSSL within psycopg's wheel does not know where this system keeps its authorities.
+    return {"sslmode": "verify-full", "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
+
+
+def _may_be_public(host: str) -> bool:
+    try:
+        return any(is_public(str(found[4][0])) for found in socket.getaddrinfo(host, None))
+    except (OSError, UnicodeError) as error:  # no pool is made, so the next call asks again
+        raise psycopg.OperationalError(f"its host cannot be looked up: {error}") from None
 
 
 async def _give_back(pool: AsyncConnectionPool, connection: AsyncConnection) -> None:
