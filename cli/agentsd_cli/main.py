@@ -24,6 +24,7 @@ _GROUPS = (
     "running",
     "waiting",
     "serving",
+    "workers",
     "protocols",
     "ui",
     "agents",

@@ -6,7 +6,7 @@ from tests.support.hosted import hosted
 from tests.support.sandbox import eventually
 
 MANIFESTS = "{kind: Agent, name: a}\n---\n{kind: Model, name: m, model: openai/big, base_url: 'http://127.0.0.1/v1'}"
-UP = dict.fromkeys(("store", "models", "toolsets", "embeddings"), "up")
+UP = dict.fromkeys(("store", "models", "toolsets", "embeddings", "engine"), "up")
 ANONYMOUS = {"authorization": ""}
 
 

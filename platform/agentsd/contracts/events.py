@@ -107,6 +107,9 @@ TOKEN_CREATED: Final = "token.created"
 TOKEN_REVOKED: Final = "token.revoked"
 REQUEST_ANSWERED: Final = "request.answered"
 
+SERVER_STOPPING: Final = "server.stopping"
+"""Tells the workers to let go of their runs."""
+ENGINE_HEALTH: Final = "engine.health"
 STORE_HEALTH: Final = "store.health"
 TIDIED: Final = "store.tidied"
 """Old events were removed. It follows them in the journal, so the highest `seq` is never among them."""
@@ -114,7 +117,7 @@ RESTORED: Final = "store.restored"
 RECEIPT: Final = "store.receipt"
 """Lets a process that lost its connection to the store learn whether its last request took effect."""
 
-HEALTH: Final = (MODEL_HEALTH, TOOLSET_HEALTH, EMBEDDING_HEALTH, STORE_HEALTH)
+HEALTH: Final = (MODEL_HEALTH, TOOLSET_HEALTH, EMBEDDING_HEALTH, STORE_HEALTH, ENGINE_HEALTH)
 """Their data has the `name` of what changed, its `state` (`up` or `down`) and the `reason`."""
 
 TYPES: Final = frozenset(value for name, value in dict(vars()).items() if name.isupper() and isinstance(value, str))

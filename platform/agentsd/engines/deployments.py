@@ -135,7 +135,8 @@ class Deployments:
             async with self._loading:
                 if self.known is None:
                     changes = self._changes
-                    stored = await self._store.ask(GetRevision(unless=self.last.number if self.last else None))
+                    had = (self.last.number, self.last.record.digest) if self.last else None
+                    stored = await self._store.ask(GetRevision(unless=had))
                     self.last = self._adopt(stored) if stored else self.last
                     self.stopped = await self._store.ask(StoppedAgents())
                     self.paused = await self._store.ask(PausedTriggers())
@@ -149,12 +150,14 @@ class Deployments:
             return deployment
         raise NotFound("nothing has been applied yet; run `platform apply`")
 
-    async def numbered(self, number: int) -> Deployment:
+    async def numbered(self, number: int, digest: str | None = None) -> Deployment:
+        """With a hash, only the revision that has it will do."""
         async with self._loading:
-            if deployment := self._loaded.get(number):
+            if (deployment := self._loaded.get(number)) and digest in (None, deployment.record.digest):
                 return deployment
             stored = await self._store.ask(GetRevision(number))
-            assert stored
+            if not stored or digest not in (None, stored.record.digest):
+                raise NotFound(f"revision {number} is no longer the one with the hash {digest}")
             return self._adopt(stored)
 
     @cached_property
@@ -177,8 +180,9 @@ class Deployments:
         return self._adopt(StoredRevision(record, {}, [], revision.to_json()))
 
     def _adopt(self, stored: StoredRevision) -> Deployment:
-        deployment = self._loaded.get(stored.record.number) or Deployment(stored, self.site, self._store.folder.path)
-        self._loaded[deployment.number] = deployment
+        deployment = self._loaded.get(stored.record.number)
+        if deployment is None or deployment.record != stored.record:
+            deployment = self._loaded[stored.record.number] = Deployment(stored, self.site, self._store.folder.path)
         return deployment
 
     def _notice(self, rows: list[Row] | None) -> None:

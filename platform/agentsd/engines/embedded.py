@@ -1,7 +1,6 @@
 """Starts runs, takes over those that nobody is executing, and lets go of them in good order."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -18,7 +17,6 @@ from agentsd.engines.hosting import HOST, HostDeployment
 from agentsd.engines.journal.alarms import Alarms
 from agentsd.engines.journal.branches import leave_forks
 from agentsd.engines.journal.execution import Execution, queue
-from agentsd.engines.journal.history import histories
 from agentsd.engines.journal.lanes import Lanes
 from agentsd.engines.journal.overlaps import Overlaps
 from agentsd.engines.journal.pools import Pools
@@ -31,8 +29,6 @@ from agentsd.store.runs import Claim
 from agentsd.store.timeline import RunEvents
 from agentsd.supplies import Supplies
 
-_log = logging.getLogger("agentsd.engine")
-
 _STEERING = (events.WAIT_ANSWERED, events.RUN_CANCELLING)
 _WORK_MAY_BE_DUE = frozenset(
     {events.WAIT_ANSWERED, events.RUN_WAITING, events.RUN_RELEASED, events.RUN_REOPENED, events.AGENT_STARTED}
@@ -42,7 +38,9 @@ _LONGEST_NAP = 5.0
 
 
 class EmbeddedEngine:
-    def __init__(self, supplies: Supplies, deployments: Deployments) -> None:
+    has_workers = False
+
+    def __init__(self, supplies: Supplies, deployments: Deployments, places: frozenset[str] | None = None) -> None:
         store = self._store = supplies.store
         self.overlaps = Overlaps(store)
         self._services = Services(
@@ -55,10 +53,9 @@ class EmbeddedEngine:
             Traffic(),
             self.overlaps,
             asyncio.Lock(),
-            None,
+            places,
         )
         self._executions: dict[str, Execution] = {}
-        self._early: dict[str, list[Row]] = {}
         self._lanes = Lanes(store.folder.path / "turns.lock")
         self._loading = asyncio.Lock()
         """Runs that are taken over load in their order, and a new turn on a thread queues behind them."""
@@ -84,11 +81,9 @@ class EmbeddedEngine:
         if origin.key:
             self.overlaps.join(history.id, origin.key)
         if here:
-            execution = self._executions[history.id] = Execution(
-                history.id, self._services, self._lanes, self._start_offshoot
-            )
+            execution = self._execution(history.id)
             execution.histories[history.id] = history
-            self.active[history.id] = asyncio.create_task(self._execute(execution, deployment))
+            self._take_on(execution, deployment)
         else:
             self._store.flush()
         return history.id
@@ -141,10 +136,20 @@ class EmbeddedEngine:
             return None
         claimed = await self._store.ask(Claim(self._store.folder.owner, root))
         for run_id in claimed.roots:
-            execution = self._executions[run_id] = Execution(run_id, self._services, self._lanes, self._start_offshoot)
-            self._early[run_id] = []
-            self.active[run_id] = asyncio.create_task(self._execute(execution, None))
+            if not self._has(run_id):
+                self._take_on(self._execution(run_id), None)
         return claimed.next_due
+
+    async def start(self) -> None:
+        """A server's first duty, before any new run, so that turns on a thread keep their order."""
+        await self.overlaps.load()
+        for worker in self._store.folder.workers():  # the last server was on Temporal
+            self._store.folder.dismiss(worker)
+        await self._recover()
+
+    async def _recover(self) -> None:
+        with suppress(StoreError):
+            await self.take_over()
 
     async def serve(self) -> None:
         """Keep taking over whatever is due."""
@@ -163,7 +168,7 @@ class EmbeddedEngine:
         self.draining = True
         try:
             for execution in self._executions.values():
-                execution.flow.close()
+                execution.wind_down()
             if self.active:
                 await asyncio.wait(self.active.values(), timeout=grace)
         finally:
@@ -179,18 +184,33 @@ class EmbeddedEngine:
         if not self.active:
             self._lanes.close()
 
+    def _execution(self, run_id: str) -> Execution:
+        return Execution(run_id, self._services, self._lanes, self._start_offshoot)
+
+    def _has(self, run_id: str) -> bool:
+        """Whether a run that had no owner is in hand all the same."""
+        return False
+
+    def _take_on(self, execution: Execution, deployment: Deployment | None) -> asyncio.Task[Run | None]:
+        """With no deployment, the run is loaded first."""
+        if deployment is None:
+            execution.hold_steering()
+        self._executions[execution.root] = execution
+        task = self.active[execution.root] = asyncio.create_task(self._execute(execution, deployment))
+        return task
+
     async def _execute(self, execution: Execution, deployment: Deployment | None) -> Run | None:
         leave_forks()
         try:
             if deployment is None or execution.histories[execution.root].origin.thread is not None:
                 async with self._loading:
-                    deployment = deployment or await self._load(execution)
+                    deployment = deployment or await self._deployment_of(execution, await execution.load())
             await execution.run(deployment)
             history = execution.histories[execution.root]
             origin, status, times = history.origin, history.status, (history.created_at, execution.changed_at)
             run = Run.of(history.id, history.id, origin, status, history.standing, history.output, *times)
             if (
-                status == "failed"
+                execution.failed_here
                 and not origin.hook
                 and origin.tools is None
                 and not (origin.tool or origin.read_only or run.dry_run)
@@ -202,23 +222,8 @@ class EmbeddedEngine:
                 del self._executions[execution.root], self.active[execution.root]
         return run if status in ENDED else None
 
-    async def _load(self, execution: Execution) -> Deployment:
-        while True:
-            try:
-                rows = await self._store.ask(RunEvents(execution.root))
-                loaded = histories(rows)
-                deployment = await self._deployment_of(loaded[execution.root].origin, rows)
-                break
-            except StoreError as error:
-                _log.error("the run %s cannot be loaded yet: %s", execution.root, error)
-                await asyncio.sleep(1)
-        execution.histories, execution.steered_to = loaded, rows[-1][0]
-        for row in self._early.pop(execution.root):
-            execution.steer(row)
-        return deployment
-
-    async def _deployment_of(self, origin: Origin, rows: list[Row]) -> Deployment:
-        deployments = self._services.deployments
+    async def _deployment_of(self, execution: Execution, rows: list[Row]) -> Deployment:
+        origin, deployments = execution.histories[execution.root].origin, self._services.deployments
         applied = await deployments.numbered(origin.revision) if origin.revision else deployments.blank
         if origin.agent != HOST:
             return applied
@@ -239,14 +244,11 @@ class EmbeddedEngine:
     def _react(self, row: Row) -> None:
         root, event_type = row[2] or "", row[5]
         if event_type in _STEERING and root in self._executions:
-            if root in self._early:
-                self._early[root].append(row)
-            else:
-                self._executions[root].steer(row)
+            self._executions[root].steer(row)
         if event_type == events.AGENT_STOPPED:
             for execution in self._executions.values():
                 if (top := execution.histories.get(execution.root)) and top.identity == row[4] and not top.origin.hook:
-                    execution.flow.close()
+                    execution.wind_down()
         if event_type in _WORK_MAY_BE_DUE or (event_type == events.RUN_QUEUED and root not in self._executions):
             self._poke.set()
 

@@ -12,13 +12,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from msgspec.structs import replace
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from agentsd.contracts.errors import AgentsdError, Forbidden, InvalidInput
+from agentsd.contracts.servers import socket_url
 from agentsd.harness.calls import Calls
 from agentsd.harness.folder import PATTERNS, Folder
 from agentsd.store.secrets import Secrets
@@ -67,7 +68,7 @@ class Harness:
     ) -> None:
         self.on_connect, self.on_register, self.on_disconnect = on_connect, on_register, on_disconnect
         self.on_call, self.on_result, self.on_error = on_call, on_result, on_error
-        self._url = _address(server, toolset)
+        self._url = socket_url(server, protocol.PATH.format(toolset=quote(toolset, safe="")))
         self._toolset = toolset
         self._root = Path(folder).resolve()
         self._secrets = Secrets(self._root / ".env")
@@ -203,12 +204,3 @@ async def _send_all(outbox: asyncio.Queue[str], connection: ClientConnection) ->
     with suppress(ConnectionClosed):
         while True:
             await connection.send(await outbox.get())
-
-
-def _address(server: str, toolset: str) -> str:
-    with suppress(ValueError):
-        parts = urlsplit(server)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and parts.username is None:
-            path = parts.path.rstrip("/") + protocol.PATH.format(toolset=quote(toolset, safe=""))
-            return f"ws{parts.scheme.removeprefix('http')}://{parts.netloc}{path}"
-    raise InvalidInput("the server's address must start with http:// or https://, and hold no password")

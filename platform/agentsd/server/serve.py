@@ -82,5 +82,9 @@ async def serve(
             await asyncio.shield(serving)
         except asyncio.CancelledError:
             _log.info("stopping: the calls under way may finish, and unfinished runs resume at the next start")
+            stopping = asyncio.create_task(daemon.stop(GRACE))
+            if platform.core.engine.has_workers:  # they need their connections to record how those calls end
+                await stopping
+                config.timeout_graceful_shutdown = 1
             server.should_exit = True
-            await asyncio.gather(daemon.stop(GRACE), serving)
+            await asyncio.gather(stopping, serving)

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import Conflict, NotFound, Overloaded, unknown
+from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, Overloaded, unknown
 from agentsd.engines.deployments import Deployment, Deployments, Site
 from agentsd.engines.hosting import HOST
+from agentsd.engines.temporal.address import Address
 from agentsd.reconciler.project import Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.secrets import Secrets
@@ -39,7 +40,9 @@ class Core:
         self.sources = ToolSources(self)
         self._shared: dict[Callable[[Supplies], Any], Any] = {}
         self._server = server
-        self._engine = engine
+        self._temporal = None if engine == "embedded" else Address.of(engine)
+        if self._temporal and not server:
+            raise InvalidInput("only a server takes an engine; other processes leave their runs to it")
 
     @cached_property
     def folder(self) -> StateFolder:
@@ -71,6 +74,10 @@ class Core:
 
     @cached_property
     def engine(self) -> "EmbeddedEngine":
+        if self._temporal:
+            from agentsd.engines.temporal.engine import TemporalEngine
+
+            return TemporalEngine(self, self.deployments, self._temporal)
         from agentsd.engines.embedded import EmbeddedEngine
 
         return EmbeddedEngine(self, self.deployments)

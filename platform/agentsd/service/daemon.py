@@ -4,11 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Container
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError, StoreError
+from agentsd.contracts.errors import AgentsdError
 from agentsd.contracts.runs import Hook
 from agentsd.engines.deployments import Deployment
 from agentsd.reconciler.watch import Watcher
@@ -45,9 +45,7 @@ class Daemon:
         await self._core.live()
         self._core.shared(Drafts)  # it must hear of a reply's start
         await self.webhooks.load()
-        await self._core.engine.overlaps.load()
-        with suppress(StoreError):  # before any new run, so that turns on a thread keep their order
-            await self._core.engine.take_over()
+        await self._core.engine.start()
         self._core.record(events.SERVER_STARTED, {"by": whoami()})
         duties: list[Callable[[], Awaitable[None]]] = [
             self._core.engine.serve,

@@ -14,7 +14,7 @@ from agentsd.models.embeddings import LOCAL
 from agentsd.service.core import Core
 from agentsd.store.monitoring import LatestHealth
 
-Part: TypeAlias = Literal["store", "models", "toolsets", "embeddings"]
+Part: TypeAlias = Literal["store", "models", "toolsets", "embeddings", "engine"]
 State: TypeAlias = Literal["up", "down"]
 
 PARTS: dict[str, Part] = {
@@ -22,6 +22,7 @@ PARTS: dict[str, Part] = {
     events.MODEL_HEALTH: "models",
     events.TOOLSET_HEALTH: "toolsets",
     events.EMBEDDING_HEALTH: "embeddings",
+    events.ENGINE_HEALTH: "engine",
 }
 
 _POLL = 1.0
@@ -50,7 +51,7 @@ class Health:
         self._store_failed_at: datetime | None = None
 
     async def report(self) -> HealthReport:
-        """Whether the store, models, tool servers and embeddings work, and why any of them does not."""
+        """Whether the store, models, tool servers, embeddings and the engine work, and why any of them does not."""
         core = self._core
         if self._heard is not None:
             down = self._outages(list(self._heard.values()), core.deployments.last)
@@ -103,7 +104,7 @@ class Health:
 def _is_retired(report: Event, live: Deployment) -> bool:
     """Whether a later revision has done away with it, so that nothing would ever report it up."""
     name, revision = report.data["name"], live.revision
-    if live.record.applied_at <= report.at or name.startswith(LOCAL):
+    if live.record.applied_at <= report.at or name.startswith(LOCAL) or report.type == events.ENGINE_HEALTH:
         return False
     if report.type == events.TOOLSET_HEALTH:
         return name not in revision.toolsets

@@ -39,7 +39,7 @@ def message_of(event: Event) -> str:
             return f"{data['model']} {event.type.removeprefix('model.')} at {place}{_spent(data)}"
         case events.MODEL_FAILED:
             return f"a model call failed: {data['error']}"
-        case events.MODEL_HEALTH | events.TOOLSET_HEALTH | events.EMBEDDING_HEALTH:
+        case events.MODEL_HEALTH | events.TOOLSET_HEALTH | events.EMBEDDING_HEALTH | events.ENGINE_HEALTH:
             return f"{event.type.removesuffix('.health')} {data['name']} is {data['state']}: {data['reason']}"
         case events.STORE_HEALTH:
             return f"store is {data['state']}: {data['reason']}"

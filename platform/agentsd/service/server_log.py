@@ -50,10 +50,13 @@ class ServerLog(logging.Formatter):
         }
         return self._encode(line | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
 
+    def hide(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+
     @asynccontextmanager
     async def attached(self, platform: Platform) -> AsyncIterator[None]:
         """Hide this project's secrets and, in JSON, follow its journal."""
-        self._secrets = platform.core.secrets
+        self.hide(platform.core.secrets)
         if not self._json:
             yield
             return

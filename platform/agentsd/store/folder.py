@@ -13,6 +13,9 @@ from pathlib import Path
 
 from agentsd.contracts.errors import Conflict, StoreError
 
+WORKER = "worker-"
+"""How the name of an owner on another machine begins."""
+
 _MAX_SOCKET_PATH = 100
 _SCRATCH = "scratch-"
 _ABANDONED_AFTER = 86400
@@ -102,7 +105,7 @@ class StateFolder:
         for path in (*self.path.glob(f"{_SCRATCH}*"), *self.path.glob("owners/*")):
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _ABANDONED_AFTER:
-                    shutil.rmtree(path) if path.is_dir() else self.is_alive(path.name)
+                    shutil.rmtree(path) if path.is_dir() else self.is_alive(path.name, only_looking=True)
 
     def become_server(self) -> None:
         for _ in range(50):  # a process that only looks at the lock holds it for an instant
@@ -131,14 +134,31 @@ class StateFolder:
         self._presence.acquire()
         return name
 
-    def is_alive(self, owner: str | None) -> bool:
+    def is_alive(self, owner: str | None, *, only_looking: bool = False) -> bool:
+        """A worker lives until the server dismisses it. While no server runs, whoever acts on its death does that."""
         if owner is None:
             return False
         path = self.path / "owners" / owner
+        if owner.startswith(WORKER):
+            served = self.server_lock.held
+            if not served and not only_looking:
+                self.dismiss(owner)
+            return served and path.exists()
         if FileLock(path).held:
             return True
         path.unlink(missing_ok=True)
         return False
+
+    def workers(self) -> list[str]:
+        return [path.name for path in self.path.glob(f"owners/{WORKER}*")]
+
+    def enrol(self, worker: str) -> None:
+        (self.path / "owners" / worker).touch()
+
+    def dismiss(self, worker: str) -> None:
+        with suppress(FileNotFoundError):
+            (self.path / "owners" / worker).unlink()
+            sync(self.path / "owners")
 
     def leave(self) -> None:
         self.server_lock.release()

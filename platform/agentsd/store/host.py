@@ -10,11 +10,9 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
-from agentsd.contracts.values import encode
 from agentsd.store import wire
 from agentsd.store.folder import StateFolder
 from agentsd.store.holder import Holder
@@ -54,8 +52,8 @@ class Host:
         self._acceptor.start()
 
     def submit(self, job: Job) -> None:
-        """Take a job of this process. Its reply cannot be lost, so it needs no receipt."""
-        self._take(job if job.resent else Job(job.request, job.reply), self._listener)
+        """Take a job of this process. Unless it is relayed, its reply cannot be lost, and it needs no receipt."""
+        self._take(job if job.resent or job.relayed else Job(job.request, job.reply), self._listener)
 
     def close(self) -> None:
         """Finish and answer all that was taken. A request with no answer was not begun, and goes to the next holder."""
@@ -103,7 +101,7 @@ class Host:
             outbox.put(wire.Told(rows=rows))
 
         def reply(number: int, result: Any, error: Exception | None) -> None:
-            outbox.put(wire.Told(number, Raw(encode(result)), wire.write_error(error) if error else None))
+            outbox.put(wire.write_reply(number, result, error))
 
         listener = Listener(deliver)
         with connection:
@@ -135,7 +133,7 @@ class Host:
 def _send_all(connection: socket.socket, outbox: "queue.SimpleQueue[wire.Told | None]") -> None:
     with suppress(OSError):
         while message := outbox.get():
-            wire.send(connection, message)
+            connection.sendall(wire.line(message))
 
 
 def _hang_up(connection: socket.socket) -> None:

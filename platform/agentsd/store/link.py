@@ -1,180 +1,126 @@
-"""A process's way to the store, whoever holds it.
-
-DuckDB lets one process open a file. The first to come holds it and serves the others. When it leaves, dies or gives
-way to a server, the rest choose again and send their unanswered requests anew, so no caller notices.
-"""
+"""A process's way to the store: the requests that it has made, kept until they are answered."""
 
 import itertools
 import secrets
-import socket
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
 from agentsd.contracts.errors import InvalidInput, StoreError
 from agentsd.contracts.events import Row
 from agentsd.store import wire
-from agentsd.store.folder import StateFolder
 from agentsd.store.peers import Job, Reply
-from agentsd.store.requests import Listen, Request, StepDown
+from agentsd.store.requests import Listen, Request
 
-_RETRY_PAUSE = 0.005
-_PATIENCE = 60.0
+Deliver: TypeAlias = Callable[[list[Row] | None], None]
+"""Gets events as they are committed, or None if some may have been missed or a process has left."""
 
 
-class Link:
-    """`deliver` gets events as they are committed. `resync` says that some may have been missed, or that a process
-    has left. Both are called on other threads, as is each reply."""
+class Link(ABC):
+    """When a connection is lost, the unanswered requests are sent on the next one, so no caller notices. News and
+    replies come on other threads."""
 
-    def __init__(
-        self, folder: StateFolder, server: bool, deliver: Callable[[list[Row]], None], resync: Callable[[], None]
-    ) -> None:
-        self._folder = folder
-        self._server = server
-        self._deliver = deliver
-        self._resync = resync
+    def __init__(self) -> None:
+        self.clock: Callable[[], float] = time.monotonic
         self._name = secrets.token_hex(8)
         self._numbers = itertools.count()
         self._lock = threading.RLock()
         self._unanswered: dict[int, Job] = {}
         self._interest = Listen(frozenset(), everything=False)
         self._send: Callable[[int, Job], None] | None = None
-        self._connection: socket.socket | None = None
-        self._leave = threading.Event()
+        self._far = False
+        """Whether `_send` leads to another process, where a request may take effect and its reply be lost."""
         self._closing = False
-        self.holding = False
         self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._stay_linked, name="agentsd-link", daemon=True)
+        self._thread = threading.Thread(target=self._live, name="agentsd-link", daemon=True)
+
+    def open(self, deliver: Deliver) -> None:
+        self._deliver = deliver
         self._thread.start()
+
+    @property
+    @abstractmethod
+    def served_elsewhere(self) -> bool:
+        """Whether another process is the server."""
+
+    @abstractmethod
+    def _stay_linked(self) -> None:
+        """Connect again and again until it is closing. Raises StoreError to give up."""
+
+    @abstractmethod
+    def _hang_up(self) -> None: ...
 
     def submit(self, request: Request[Any], reply: Reply) -> None:
         with self._lock:
-            if self._failure:
-                return reply(None, self._failure)
             if isinstance(request, Listen):
                 self._interest = request
             number = next(self._numbers)
-            job = Job(request, partial(self._answer, number, reply), f"{self._name}.{number}")
-            self._unanswered[number] = job._replace(resent=True) if self._send and self._connection else job
-            if self._send:
-                self._send(number, job)
-        return None
+            self._take(number, Job(request, partial(self._answer, number, reply), f"{self._name}.{number}"))
+
+    def relay(self, job: Job) -> None:
+        """Pass on another process's job, with its own receipt."""
+        with self._lock:
+            number = next(self._numbers)
+            self._take(number, job._replace(reply=partial(self._answer, number, job.reply), relayed=True))
 
     def close(self) -> None:
         with self._lock:
             self._closing = True
-            self._leave.set()
-            if self._connection:
-                with suppress(OSError):
-                    self._connection.shutdown(socket.SHUT_RDWR)
+            self._hang_up()
         self._thread.join()
+
+    def _take(self, number: int, job: Job) -> None:
+        if self._failure:
+            return job.reply(None, self._failure)
+        self._unanswered[number] = job._replace(resent=True) if self._send and self._far else job
+        return self._send(number, job) if self._send else None
 
     def _answer(self, number: int, reply: Reply, result: Any, error: Exception | None) -> None:
         self._unanswered.pop(number, None)
         reply(result, error)
 
-    def _stay_linked(self) -> None:
+    def _live(self) -> None:
         failure = StoreError("the store is closed")
         try:
-            since = time.monotonic()
-            while not self._closing:
-                if self._hold() or self._visit():
-                    since = time.monotonic()
-                elif time.monotonic() - since > _PATIENCE:
-                    raise StoreError(
-                        f"another process has the store in {self._folder.path} and does not answer; is it suspended?"
-                    )
-                else:
-                    time.sleep(_RETRY_PAUSE)
+            self._stay_linked()
         except StoreError as error:
             failure = error
-        except Exception as error:
-            failure = StoreError(f"the store in {self._folder.path} cannot be opened: {error}")
         with self._lock:
             self._failure = failure
             for job in list(self._unanswered.values()):
                 job.reply(None, failure)
 
-    def _hold(self) -> bool:
-        """Hold the store until told to leave. False if another process has it, or a server is about to."""
-        if (not self._server and self._folder.server_lock.held) or not self._folder.holder_lock.acquire():
-            return False
-        try:
-            from agentsd.store.host import Host
-
-            host = Host(self._folder, self._deliver, self._leave.set, self._resync)
-            self.holding = True
-            self._attach(lambda _, job: host.submit(job))
-            self._leave.wait()
-            self.holding = False
-            with self._lock:
-                self._send = None
-                self._leave.clear()
-            host.close()
-        finally:
-            self._folder.holder_lock.release()
-        return True
-
-    def _visit(self) -> bool:
-        """Use the holder until it goes. A server only asks it to go. False if none is listening."""
-        with socket.socket(socket.AF_UNIX) as connection:
-            try:
-                connection.connect(str(self._folder.socket))
-            except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):
-                return False
-            with self._lock:
-                if self._closing:
-                    return True
-                self._connection = connection
-            if not _greeted(connection):
-                with self._lock:
-                    self._connection = None
-                return False
-            # Sending may block until the holder's replies are read, so reading starts first.
-            reader = threading.Thread(target=self._read, args=(connection,), name="agentsd-visit", daemon=True)
-            reader.start()
-            if self._server:
-                _ask(connection, -1, Job(StepDown(), lambda *_: None))
-            else:
-                self._attach(partial(_ask, connection))
-            reader.join()
-            with self._lock:
-                self._send = self._connection = None
-        return True
-
-    def _read(self, connection: socket.socket) -> None:
-        for line in wire.receive(connection):
-            told = msgspec.json.decode(line, type=wire.Told)
-            if told.number is None:
-                if told.rows:
-                    self._deliver(told.rows)
-            elif job := self._unanswered.get(told.number):
-                job.reply(*_outcome(job, told))
-
-    def _attach(self, send: Callable[[int, Job], None]) -> None:
+    def _attach(self, send: Callable[[int, Job], None], *, far: bool) -> None:
         with self._lock:
-            self._send = send
+            self._send, self._far = send, far
             for number, job in sorted(self._unanswered.copy().items()):
-                if self._connection:
-                    self._unanswered[number] = job._replace(resent=True)
-                send(number, job)
-            self.submit(self._interest, lambda *_: self._resync())
+                self._take(number, job)
+            self.submit(self._interest, lambda *_: self._deliver(None))
 
+    def _attach_far(self, write: Callable[[bytes], None]) -> None:
+        def send(number: int, job: Job) -> None:
+            try:
+                write(wire.line(wire.write_request(number, job)))
+            except UnicodeEncodeError:
+                job.reply(None, InvalidInput("the request holds text that is not valid Unicode"))
 
-def _greeted(connection: socket.socket) -> bool:
-    """The system accepts a connection even for a holder that is suspended, as by Ctrl-Z."""
-    connection.settimeout(_PATIENCE)
-    try:
-        return bool(connection.recv(1, socket.MSG_PEEK))
-    except OSError:
-        return False
-    finally:
-        connection.settimeout(None)
+        self._attach(send, far=True)
+
+    def _detach(self) -> None:
+        with self._lock:
+            self._send = None
+
+    def _hear(self, told: wire.Told) -> None:
+        if told.number is None:
+            if told.rows:
+                self._deliver(told.rows)
+        elif job := self._unanswered.get(told.number):
+            job.reply(*_outcome(job, told))
 
 
 def _outcome(job: Job, told: wire.Told) -> tuple[Any, Exception | None]:
@@ -184,11 +130,3 @@ def _outcome(job: Job, told: wire.Told) -> tuple[Any, Exception | None]:
         return wire.read_result(job.request, told.result), None
     except msgspec.ValidationError as error:
         return None, wire.other_version(error)
-
-
-def _ask(connection: socket.socket, number: int, job: Job) -> None:
-    try:
-        with suppress(OSError):  # the holder is gone, and the next one will be asked
-            wire.send(connection, wire.write_request(number, job))
-    except UnicodeEncodeError:
-        job.reply(None, InvalidInput("the request holds text that is not valid Unicode"))

@@ -18,6 +18,7 @@ CONTROL = frozenset(
         events.RUN_CANCELLING,
         events.RUN_RELEASED,
         events.RUN_REOPENED,
+        events.SERVER_STOPPING,
     }
 )
 """The events that every process is sent, since they bear on runs that it may be executing."""
@@ -31,6 +32,8 @@ class Job(NamedTuple):
     receipt: str | None = None
     """Set if the reply could be lost on its way. The job's commit then holds a receipt under this name."""
     resent: bool = False
+    relayed: bool = False
+    """It is a worker's, which the server passes on."""
 
 
 class Listener:

@@ -47,8 +47,8 @@ class GetRevision(Query[StoredRevision | None], frozen=True):
     """The revision with that number, or else the latest, if there is one."""
 
     number: int | None = None
-    unless: int | None = None
-    """The number of one that the asker already has."""
+    unless: tuple[int, str] | None = None
+    """The number and the hash of one that the asker already has. A restore can give a number to another."""
 
     def run(self, db: Reader) -> StoredRevision | None:
         [(latest,)] = db.rows("SELECT max(number) FROM revisions")
@@ -56,7 +56,7 @@ class GetRevision(Query[StoredRevision | None], frozen=True):
         if self.number is not None and not 1 <= self.number <= (latest or 0):
             known = f"the latest is {latest}" if latest else "nothing has been applied"
             raise NotFound(f"there is no revision {self.number}; {known}")
-        if number == self.unless:
+        if db.rows("SELECT number, record ->> 'digest' FROM revisions WHERE number = ?", number) == [self.unless]:
             return None
         for record, identities, includes, content in db.rows(
             "SELECT * EXCLUDE number FROM revisions WHERE number = ?", number

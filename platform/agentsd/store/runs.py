@@ -44,7 +44,7 @@ def _runs(db: Reader, rows: list[Any]) -> list[Run]:
     for run_id, root, agent, origin, created_at, status, standing_text, last_seq, changed_at in rows:
         standing, output = _standing(standing_text), decode(outputs.get(last_seq) or "null")
         run = Run.of(run_id, root, _origin(origin), status, standing, output, created_at, changed_at)
-        interrupted = status in ("queued", "running") and not db.folder.is_alive(standing.owner)
+        interrupted = status in ("queued", "running") and not db.folder.is_alive(standing.owner, only_looking=True)
         runs.append(replace(run, agent=agent, waits=waits.get(run_id, []), interrupted=interrupted))
     return runs
 

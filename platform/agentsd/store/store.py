@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import well_formed
 from agentsd.store.folder import StateFolder
+from agentsd.store.folder_link import FolderLink
 from agentsd.store.link import Link
+from agentsd.store.peers import Job
 from agentsd.store.requests import Append, Listen, Request
 
 _log = logging.getLogger("agentsd.store")
@@ -24,7 +26,7 @@ Observer: TypeAlias = Callable[[list[Row] | None], None]
 
 
 class Store:
-    def __init__(self, folder: StateFolder, *, server: bool = False) -> None:
+    def __init__(self, folder: StateFolder, *, server: bool = False, link: Link | None = None) -> None:
         folder.create()
         if server:
             folder.become_server()
@@ -32,7 +34,8 @@ class Store:
         self.server = server
         self.failure: StoreError | None = None
         """Why the last commit failed. Its events are kept, in order, and tried again."""
-        self.clock: Callable[[], float] = time.monotonic
+        self._link = link or FolderLink(folder, server)
+        self.clock = self._link.clock
         """What timeouts and time budgets go by."""
         self._loop = asyncio.get_running_loop()
         self._entries: list[Entry] = []
@@ -43,16 +46,15 @@ class Store:
         self._impatient: set[asyncio.Future[None]] = set()
         self._flush_wanted = False
         self._observers: dict[str | None, list[Observer]] = {}
-        self._link = Link(
-            folder, server, lambda rows: self._soon(self._tell, rows), lambda: self._soon(self._tell, None)
-        )
+        self._closed = False
+        self._link.open(lambda rows: self._soon(self._tell, rows))
         if server:
             self._link.submit(Listen(frozenset(), everything=True), lambda *_: None)
 
     @property
     def served_elsewhere(self) -> bool:
         """Whether another process is the server, and so executes the runs."""
-        return not self.server and not self._link.holding and self.folder.server_lock.held
+        return self._link.served_elsewhere
 
     async def ask(self, request: Request[_Result]) -> _Result:
         """Run a request. It sees every event that this process appended before."""
@@ -62,6 +64,10 @@ class Store:
         future: asyncio.Future[_Result] = self._loop.create_future()
         self._link.submit(request, lambda result, error: self._soon(_settle, future, result, error))
         return await future
+
+    def relay(self, job: Job) -> None:
+        """Run a worker's request. Its reply comes on the event loop, after the news of what it committed."""
+        self._link.relay(job._replace(reply=partial(self._soon, job.reply)))
 
     def flush(self) -> None:
         """Commit soon: after all that is ready to run has run, and may have joined the commit."""
@@ -110,7 +116,8 @@ class Store:
             self.failure = error if isinstance(error, StoreError) else StoreError(str(error))
             for future in self._impatient:
                 _settle(future, None, self.failure)
-            self._loop.call_later(_RETRY_PAUSE, self._send, _to_retry(append))
+            if not self._closed:
+                self._loop.call_later(_RETRY_PAUSE, self._send, _to_retry(append))
             return
         waiting, self._in_flight, self.failure = self._in_flight or (), None, None
         for future in waiting:
@@ -159,6 +166,7 @@ class Store:
         try:
             with suppress(StoreError):
                 await self.acknowledged()
+            self._closed = True
             self._observers.clear()
             await asyncio.to_thread(self._link.close)
         finally:

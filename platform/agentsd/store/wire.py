@@ -1,4 +1,5 @@
-"""The messages between the holder of the store and the other processes, on a private Unix socket."""
+"""The messages between the holder of the store and the other processes, on a private Unix socket or a worker's
+WebSocket."""
 
 import socket
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from msgspec import Raw, Struct
 
 from agentsd.contracts import errors
 from agentsd.contracts.events import Row
-from agentsd.contracts.values import well_formed
+from agentsd.contracts.values import encode, well_formed
 from agentsd.store.peers import Job
 from agentsd.store.requests import Request
 
@@ -36,14 +37,18 @@ class Told(Struct):
     rows: list[Row] = []
 
 
-def send(connection: socket.socket, message: Asked | Told) -> None:
-    connection.sendall(msgspec.json.encode(message) + b"\n")
+def line(message: Struct) -> bytes:
+    return msgspec.json.encode(message) + b"\n"
+
+
+def read_told(text: bytes) -> Told:
+    return msgspec.json.decode(text, type=Told)
 
 
 def receive(connection: socket.socket) -> Iterator[bytes]:
     """Each whole message, until the other side is gone."""
     with suppress(OSError), connection.makefile("rb") as stream:
-        yield from (line for line in stream if line.endswith(b"\n"))
+        yield from (text for text in stream if text.endswith(b"\n"))
 
 
 def write_request(number: int, job: Job) -> Asked:
@@ -71,8 +76,8 @@ def read_result(request: Request[Any], raw: Raw | str) -> Any:
     return msgspec.json.decode(raw, type=result_type)
 
 
-def write_error(error: Exception) -> tuple[str, str]:
-    return type(error).__name__, well_formed(str(error))
+def write_reply(number: int, result: object, error: Exception | None) -> Told:
+    return Told(number, Raw(encode(result)), (type(error).__name__, well_formed(str(error))) if error else None)
 
 
 def read_error(name: str, message: str) -> Exception:

@@ -7,12 +7,13 @@ import weakref
 from collections.abc import Callable
 from contextlib import AsyncExitStack, nullcontext
 from functools import partial
+from typing import TypeAlias
 
 import msgspec
 from msgspec.structs import replace
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError, Failure, Fault
+from agentsd.contracts.errors import AgentsdError, Failure, Fault, StoreError
 from agentsd.contracts.events import Row, instant
 from agentsd.contracts.runs import ENDED, Answer, Origin, Standing, Task, new_run_id
 from agentsd.contracts.values import Json, encode
@@ -20,16 +21,19 @@ from agentsd.engines.deployments import Deployment
 from agentsd.engines.journal.branches import Branches
 from agentsd.engines.journal.effects import JournalEffects
 from agentsd.engines.journal.flow import Flow
-from agentsd.engines.journal.history import History
-from agentsd.engines.journal.lanes import Lanes
+from agentsd.engines.journal.history import History, histories
+from agentsd.engines.journal.lanes import Turns
 from agentsd.engines.journal.run import ActiveRun, Services
 from agentsd.engines.journal.seats import Seat, Threads, thread_lane
 from agentsd.runtime.calls import Frame
 from agentsd.runtime.effects import ChildCall, Failed
 from agentsd.runtime.interpreter import Interpreter
 from agentsd.store.projections import STATUS_AFTER
+from agentsd.store.timeline import RunEvents
 
 _log = logging.getLogger("agentsd.engine")
+
+Submit: TypeAlias = Callable[[Deployment, Origin, Task], str]
 
 
 def queue(services: Services, identity: str, origin: Origin, task: Task, root: str | None = None) -> History:
@@ -40,14 +44,15 @@ def queue(services: Services, identity: str, origin: Origin, task: Task, root: s
 
 
 class Execution:
-    def __init__(
-        self, root: str, services: Services, lanes: Lanes, submit: Callable[[Deployment, Origin, Task], str]
-    ) -> None:
+    def __init__(self, root: str, services: Services, lanes: Turns, submit: Submit) -> None:
         self.root = root
         self.histories: dict[str, History] = {}
         self.steered_to = 0
         """The last event from outside that has been acted on."""
         self.changed_at = 0.0
+        self.failed_here = False
+        self.done = False
+        self._held: list[Row] | None = None
         self._services = services
         this = weakref.ref(self)  # a cycle would leave every run for the garbage collector
         self._seat = Seat(lanes)
@@ -60,6 +65,30 @@ class Execution:
         self._task: asyncio.Task[object] | None = None
         self._ending: str | None = None
         self._still_waiting: set[object] = set()
+
+    def hold_steering(self) -> None:
+        """Keep answers and cancellations until it is loaded."""
+        self._held = self._held or []
+
+    async def load(self) -> list[Row]:
+        while True:
+            try:
+                rows = await self._services.store.ask(RunEvents(self.root))
+                break
+            except StoreError as error:
+                _log.error("the run %s cannot be loaded yet: %s", self.root, error)
+                await asyncio.sleep(1)
+        self.histories, self.steered_to = histories(rows), rows[-1][0]
+        held, self._held = self._held, None
+        if self.histories[self.root].cancelled_by is not None:
+            self.stop(events.RUN_CANCELLED)
+        for row in held or ():
+            self.steer(row)
+        return rows
+
+    def wind_down(self) -> None:
+        """Start no more calls, and let go of it when those under way have ended."""
+        self.flow.close()
 
     def stop(self, ending: str) -> None:
         """Interrupt it. Each of its runs then records this event."""
@@ -74,6 +103,9 @@ class Execution:
 
     def steer(self, row: Row) -> None:
         """Act on an answer or a cancellation."""
+        if self._held is not None:
+            self._held.append(row)
+            return
         seq, _, _, run, _, event_type, key, data, payload = row
         if seq <= self.steered_to or run not in self.histories:
             return
@@ -88,8 +120,6 @@ class Execution:
     async def run(self, deployment: Deployment) -> None:
         """Execute it once its turn has come."""
         history = self.histories[self.root]
-        if history.cancelled_by is not None:
-            self._ending = events.RUN_CANCELLED
         self._task = asyncio.current_task()
         try:
             if self._ending is None:
@@ -97,18 +127,20 @@ class Execution:
                     await self._services.overlaps.turn(self.root, replacing=history.origin.replaces)
                 async with self._threads.turn(lane) if (lane := thread_lane(history)) else nullcontext():
                     if await self._take_seat(history, deployment):
-                        await self._execute(
-                            self._activate(history, deployment, None), Frame(depth=history.origin.depth)
-                        )
+                        await self._carry_out(history, deployment)
         except asyncio.CancelledError:
             assert self._task
             self._task.uncancel()
         finally:
-            self._task = None
+            self._task, self.done = None, True
             self._seat.give_up()
         for unfinished in reversed(self.histories.values()):
             if unfinished.status not in ENDED:
                 self._let_go(unfinished)
+
+    async def _carry_out(self, history: History, deployment: Deployment) -> None:
+        await self._execute(self._activate(history, deployment, None), Frame(depth=history.origin.depth))
+        self.failed_here = history.status == "failed"
 
     async def _take_seat(self, history: History, deployment: Deployment) -> bool:
         """False if its agent is stopped."""
@@ -218,7 +250,14 @@ class Execution:
         by = self.histories[self.root].cancelled_by
         error = f"cancelled by {by or 'the end of its caller'}" if ending == events.RUN_CANCELLED else None
         self._set(
-            history, ending, replace(history.standing, owner=None, error=error, bound_for=self._branches.bound_for)
+            history,
+            ending,
+            replace(
+                history.standing,
+                owner=None,
+                error=error,
+                bound_for=self._branches.bound_for or history.standing.bound_for,
+            ),
         )
 
     def _set(self, history: History, event_type: str, standing: Standing, payload: str | None = None) -> None:

@@ -6,7 +6,7 @@ import hashlib
 import os
 from collections import deque
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 _POLL = 0.05
 
@@ -24,6 +24,12 @@ class _Lane:
 class Turn(NamedTuple):
     lane: _Lane
     slot: int
+
+
+class Turns(Protocol):
+    async def enter(self, name: str, width: int = 1, party: str | None = None) -> Any: ...
+
+    def leave(self, turn: Any) -> None: ...
 
 
 class Lanes:

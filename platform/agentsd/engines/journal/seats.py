@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from agentsd.contracts.runs import Answer
 from agentsd.engines.journal.branches import Branches
 from agentsd.engines.journal.history import History
-from agentsd.engines.journal.lanes import Lanes, Turn
+from agentsd.engines.journal.lanes import Turns
 
 
 def thread_lane(history: History) -> str | None:
@@ -19,10 +19,10 @@ def thread_lane(history: History) -> str | None:
 class Seat:
     """A place among the runs of an agent that may work at once. It is given up while every branch is waiting."""
 
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, lanes: Turns) -> None:
         self._lanes = lanes
         self._place: tuple[str, int, str | None] | None = None
-        self._turn: Turn | None = None
+        self._turn: object = None
         self._taking = asyncio.Lock()
 
     async def take(self, identity: str, width: int, party: str | None) -> None:
@@ -44,7 +44,7 @@ class Threads:
     """A run that is behind another of the same execution is parked, not working: the one ahead may wait for a
     person, and then the whole execution must be seen to wait."""
 
-    def __init__(self, lanes: Lanes, branches: Branches, seat: Seat) -> None:
+    def __init__(self, lanes: Turns, branches: Branches, seat: Seat) -> None:
         self._lanes = lanes
         self._branches = branches
         self._seat = seat

@@ -1,0 +1,92 @@
+"""Takes workflows and activities from Temporal's task queues."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import PollerBehaviorAutoscaling, Worker
+
+from agentsd.contracts.errors import AgentsdError, NotFound
+from agentsd.engines.temporal.address import Address
+from agentsd.engines.temporal.dispatcher import explain
+from agentsd.engines.temporal.worker import BUSY, WorkerEngine
+from agentsd.engines.temporal.workflow import ACTIVITY, RunWorkflow, Ticket, queue_for
+from agentsd.store.workers import BEATS
+
+_log = logging.getLogger("agentsd.worker")
+
+_PAUSE = 1.0
+_PARTING = 3.0
+
+
+class Polling:
+    def __init__(self, engine: WorkerEngine, queue: str, labels: Sequence[str], concurrency: int) -> None:
+        self._engine = engine
+        self._queue = queue
+        self._labels = labels
+        self._concurrency = concurrency
+        self._workers: list[Worker] = []
+        self._running: list[asyncio.Task[None]] = []
+
+    async def run(self, address: Address, identity: str, setting: Callable[[str], str | None]) -> None:
+        """Until cancelled, which leaves the polling to `stop`. It waits for a Temporal that is not there yet."""
+        said = None
+        while True:
+            try:
+                client = await address.client(identity, setting)
+                self._workers = [self._worker(client, None), *(self._worker(client, it) for it in self._labels)]
+                self._running = [asyncio.create_task(worker.run()) for worker in self._workers]
+                _log.info("%s takes runs from %s, in the namespace %s", identity, address.target, client.namespace)
+                done, _ = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+                done.pop().result()
+            except RuntimeError as error:
+                if (reason := explain(error)) != said:
+                    _log.warning("Temporal at %s cannot be used, and is tried again: %s", address.target, reason)
+                said = reason
+            await self.stop()
+            await asyncio.sleep(_PAUSE)
+
+    def stop_soon(self) -> None:
+        """Take no more. The activities that it has may end."""
+        self._running += [asyncio.create_task(it.shutdown()) for it in self._workers if it.is_running]
+        self._workers = []
+
+    async def stop(self) -> None:
+        """Temporal may be gone, and then there is nobody to tell."""
+        self.stop_soon()
+        running, self._running = self._running, []
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(asyncio.gather(*running, return_exceptions=True)), _PARTING)
+
+    def _worker(self, client: Client, label: str | None) -> Worker:
+        return Worker(
+            client,
+            task_queue=queue_for(label, self._queue) if label else self._queue,
+            workflows=[] if label else [RunWorkflow],
+            activities=[self._execute],
+            max_concurrent_activities=self._concurrency,
+            max_cached_workflows=0,  # a history is five events, and a dead worker's cache would hold up its workflows
+            graceful_shutdown_timeout=timedelta(minutes=1),
+            workflow_task_poller_behavior=PollerBehaviorAutoscaling(),
+            activity_task_poller_behavior=PollerBehaviorAutoscaling(),
+        )
+
+    @activity.defn(name=ACTIVITY)
+    async def _execute(self, ticket: Ticket) -> str:
+        attending = self._engine.attend(ticket)
+        while not (await asyncio.wait([attending], timeout=ticket.takeover / BEATS))[0]:
+            activity.heartbeat()
+        try:
+            status = BUSY if attending.cancelled() else attending.result()
+        except NotFound:
+            return "gone"  # the store was replaced by one without its revision
+        except AgentsdError:
+            status = BUSY
+        if status == BUSY:
+            raise ApplicationError("this worker cannot have the run now", category=ApplicationErrorCategory.BENIGN)
+        return status

@@ -1,0 +1,137 @@
+"""`platform worker`: a process that executes a server's runs, and keeps nothing of its own."""
+
+import asyncio
+import logging
+import re
+import secrets
+import shutil
+import socket
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.servers import socket_url
+from agentsd.engines.deployments import Deployment
+from agentsd.engines.temporal.address import Address
+from agentsd.engines.temporal.polling import Polling
+from agentsd.engines.temporal.worker import WorkerEngine
+from agentsd.reconciler.project import Project
+from agentsd.service.core import Core
+from agentsd.service.platform import GRACE
+from agentsd.store.folder import WORKER, FileLock, StateFolder
+from agentsd.store.secrets import Secrets
+from agentsd.store.store import Store
+from agentsd.store.worker_link import Dismissed, WorkerLink
+from agentsd.store.workers import PATH, Hello
+
+_log = logging.getLogger("agentsd.worker")
+
+CONCURRENCY = 500
+
+
+class WorkerCore(Core):
+    """One lease's worth of a worker. Its folder holds only what can be fetched again."""
+
+    def __init__(self, project: Project, state: Path, server: str, token: str | None, labels: Sequence[str]) -> None:
+        super().__init__(project, server=False)
+        self.server = server
+        self.token = (token or self.secrets.get("PLATFORM_TOKEN") or "").strip()
+        if not (self.token and self.token.isascii() and self.token.isprintable()):
+            raise InvalidInput("set PLATFORM_TOKEN to one of the server's tokens, with the scope `admin`")
+        self.secrets.hide(self.token)
+        self._labels = list(labels)
+        name = f"{WORKER}{re.sub('[^A-Za-z0-9.-]', '-', socket.gethostname())[:63]}-{secrets.token_hex(4)}"
+        self.link = WorkerLink(
+            socket_url(server, PATH), self.token, Hello(name, version("agentsd"), self._labels, None)
+        )
+        self.folder = _private_folder(state, name)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.folder, link=self.link)
+
+    @cached_property
+    def engine(self) -> WorkerEngine:
+        return WorkerEngine(self, self.deployments, self._labels)
+
+    async def live(self) -> Deployment | None:
+        return self.deployments.known or await self.deployments.latest()
+
+    async def close(self, grace: float) -> None:
+        try:
+            if not self.link.ended.done():
+                await self.engine.drain(grace)
+            await asyncio.to_thread(self.link.close)
+            await self.engine.abandon()
+            await super().close(0)
+        finally:
+            await asyncio.to_thread(shutil.rmtree, self.folder.path, ignore_errors=True)
+            self.folder.holder_lock.release()
+
+
+async def work(
+    project: Project,
+    engine: str,
+    server: str,
+    *,
+    token: str | None = None,
+    labels: Sequence[str] = (),
+    concurrency: int = CONCURRENCY,
+    state: Path | None = None,
+    on_secrets: Callable[[Secrets], None] = lambda _: None,
+) -> None:
+    """Until cancelled, which lets the calls under way end and hands their runs back. `on_secrets` is handed
+    what a log must hide."""
+    address = Address.of(engine)
+    for label in labels:
+        if not re.fullmatch("[a-z0-9_-]+", label):
+            raise InvalidInput(f"a label is lowercase letters, digits, - and _, unlike '{label}'")
+    while True:
+        core = WorkerCore(project, state or project.state, server, token, sorted(set(labels)))
+        on_secrets(core.secrets)
+        try:
+            await _serve_out_lease(core, address, sorted(set(labels)), concurrency)
+        except Dismissed as error:
+            _log.warning("%s; it starts afresh", error)
+
+
+async def _serve_out_lease(core: WorkerCore, address: Address, labels: Sequence[str], concurrency: int) -> None:
+    engine, polling = core.engine, None
+
+    async def poll() -> None:
+        nonlocal polling
+        welcome = await asyncio.wrap_future(core.link.welcomed)
+        polling = Polling(engine, welcome.queue, labels, concurrency)
+        await polling.run(address, core.folder.owner, core.secrets.setting)
+
+    async def outlast_link() -> None:
+        raise await asyncio.shield(asyncio.wrap_future(core.link.ended))
+
+    tasks = [asyncio.create_task(poll()), asyncio.create_task(outlast_link())]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        if polling:
+            polling.stop_soon()
+        await core.close(GRACE)
+        if polling:
+            await polling.stop()
+
+
+def _private_folder(state: Path, name: str) -> StateFolder:
+    """Those of workers that were killed are removed on the way."""
+    StateFolder(state).create()
+    for lock in state.glob("workers/*/holder.lock"):
+        if lock.stat().st_size and not FileLock(lock).held:
+            shutil.rmtree(lock.parent, ignore_errors=True)
+    folder = StateFolder(state / "workers" / name)
+    folder.owner = name
+    folder.create()
+    folder.holder_lock.acquire()
+    (folder.path / "holder.lock").write_text(name)
+    return folder

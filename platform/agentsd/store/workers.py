@@ -1,0 +1,111 @@
+"""What a worker and its server say to each other, beside the requests that any process makes of the store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from msgspec import Struct
+
+from agentsd.contracts.events import Row
+from agentsd.store.folder import WORKER
+from agentsd.store.peers import CONTROL
+from agentsd.store.projections import RUNS
+from agentsd.store.requests import EVENT_COLUMNS, Query, Request, sql_list
+
+if TYPE_CHECKING:
+    from agentsd.store.database import Reader
+
+PATH = "/api/v1/workers/connect"
+GOODBYE = 4000
+"""The code with which a worker closes its connection for good."""
+BEATS = 5
+"""A worker gives this many signs of life in the time after which it would count as dead."""
+
+_FRAME_BYTES = 1 << 20
+
+Verdict: TypeAlias = Literal["yours", "busy", "gone"]
+
+
+class Hello(Struct, frozen=True):
+    name: str
+    version: str
+    labels: list[str]
+    heard: int | None
+    """The last event that it was told of. None until a server has welcomed it."""
+
+
+class Welcome(Struct, frozen=True, tag=True):
+    queue: str
+    takeover: float
+    heard: int
+
+
+class Refusal(Struct, frozen=True, tag=True):
+    reason: str
+    dismissed: bool = False
+    """Its runs have gone to others. It may come back under a new name, with nothing of what it had."""
+
+
+class OfRun(Request[Verdict], frozen=True):
+    """The server's engine answers these, not the store. Sending one twice does no harm."""
+
+    root: str
+
+
+class TakeRun(OfRun, frozen=True):
+    """Become the owner of a run that is on offer."""
+
+
+class EnterLane(OfRun, frozen=True):
+    lane: str
+    width: int
+    party: str | None
+
+
+class LeaveLane(OfRun, frozen=True):
+    lane: str
+
+
+class OnWorkers(Query[list[tuple[str, str]]], frozen=True):
+    """Each run that a worker owns, oldest first, with that worker."""
+
+    needs = (RUNS,)
+
+    def run(self, db: Reader) -> list[tuple[str, str]]:
+        return db.rows(
+            "SELECT id, standing ->> 'owner' AS owner FROM runs "
+            "WHERE id = root AND status IN ('queued', 'running') AND starts_with(owner, ?) ORDER BY first_seq",
+            WORKER,
+        )
+
+
+class Missed(Query[list[Row]], frozen=True):
+    """The events that every process is sent, since this one."""
+
+    after: int
+
+    def run(self, db: Reader) -> list[Row]:
+        clause = f"seq > ? AND type IN {sql_list(sorted(CONTROL))}"
+        return db.rows(f"SELECT {EVENT_COLUMNS} FROM events WHERE {clause} ORDER BY seq", self.after)
+
+
+def frames(lines: list[bytes]) -> Iterator[bytes]:
+    """Messages as a WebSocket carries them. One may be larger than a server or a proxy lets a frame be."""
+    stream = b"".join(lines)
+    return (stream[start : start + _FRAME_BYTES] for start in range(0, len(stream), _FRAME_BYTES))
+
+
+class Lines:
+    """Puts the messages together again."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def completed_by(self, frame: bytes) -> list[bytes]:
+        self._parts.append(frame)
+        if b"\n" not in frame:
+            return []
+        *lines, rest = b"".join(self._parts).split(b"\n")
+        self._parts = [rest]
+        return [line for line in lines if line]

@@ -1,0 +1,2 @@
+from tests.support.engines import project as project
+from tests.support.engines import temporal as temporal
