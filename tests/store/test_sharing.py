@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from agentsd.contracts.errors import AgentsdError, StoreError
-from agentsd.store import link
+from agentsd.store import folder_link
 from agentsd.store.folder import StateFolder
 from agentsd.store.requests import Append
 from agentsd.store.runs import GetRun
@@ -92,7 +92,7 @@ async def test_a_suspended_holder_is_reported(appenders, monkeypatch):
     appenders.start("holder")
     appenders.processes["holder"].send_signal(signal.SIGSTOP)
     os.waitpid(appenders.processes["holder"].pid, os.WUNTRACED)
-    monkeypatch.setattr(link, "_PATIENCE", 0.2)
+    monkeypatch.setattr(folder_link, "_PATIENCE", 0.2)
     store = Store(StateFolder(appenders.state))
     with pytest.raises(StoreError, match="is it suspended"):
         await store.ask(LastSeq())
