@@ -68,12 +68,16 @@ async def keep(folder: StateFolder, context: CallContext, file: File) -> JsonObj
 
 async def adopt(folder: StateFolder, result: str, maker: str | None, root: str) -> list[JsonObject] | None:
     """Copy to a run the artifacts that another's cached result names, and describe them. None if one is gone."""
-    if not (names := sorted(set(_NAMED.findall(result)))):
+    if not (names := named_in(result)):
         return []
     try:
         return [await asyncio.to_thread(_copy, folder.artifacts, maker, root, it) for it in names] if maker else None
     except OSError:
         return None
+
+
+def named_in(result: str) -> list[str]:
+    return sorted(set(_NAMED.findall(result)))
 
 
 def resolved(given: str | list[str], context: CallContext) -> str | list[str]:

@@ -43,8 +43,6 @@ class Caller(NamedTuple):
 class Calling(Protocol):
     """The run, as the engine has it."""
 
-    caller: Caller
-
     def trace(self, key: str) -> Mapping[str, str]: ...
 
     def spender(self, key: str) -> Spender: ...
@@ -77,9 +75,9 @@ class Context:
     call_tool: Callable[[str, str, JsonObject], Awaitable[Json]]
     """Both are set when the call starts."""
 
-    def __init__(self, run: Calling, gate: Gate, position: str, key: str) -> None:
+    def __init__(self, run: Calling, caller: Caller, gate: Gate, position: str, key: str) -> None:
         self._run = run
-        self._caller = run.caller
+        self._caller = caller
         self._key = key
         self._spender: Spender | None = None
         self.gate = gate

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
@@ -18,6 +19,15 @@ def has_private_name(path: str) -> bool:
     return any(name in (".git", ".env") or name.startswith(".env.") for name in path.casefold().split("/"))
 
 
+class Borders(NamedTuple):
+    """All that another machine needs to judge paths by their names, as a Territory does."""
+
+    root: str
+    workspaces: str
+    hidden: tuple[str, ...]
+    sources: tuple[str, ...]
+
+
 class Territory:
     """Paths are compared without regard to case, as some file systems do."""
 
@@ -27,16 +37,28 @@ class Territory:
         self._other_states = other_states
         self._includes = includes
 
+    @classmethod
+    def within(cls, borders: Borders) -> "Territory":
+        """Another machine's. It can only say what it `hides`, what is `read_only` and what is `on_the_way`."""
+        made = cls(Path(), Path(), (), ())
+        made._real_root, made._workspaces, made._hidden = borders.root, borders.workspaces, borders.hidden
+        made._sources = frozenset(borders.sources)
+        return made
+
+    def borders(self) -> Borders:
+        return Borders(self._real_root, self._workspaces, self._hidden, tuple(self._sources))
+
     def workspace(self, identity: str, declared: str | None) -> Path:
         return self._root / declared if declared else self._state / "workspaces" / identity
 
     def unreachable(self, path: Path, identity: str) -> bool:
+        return self.hides(path, identity) or self._is_secret_by_another_name(path)
+
+    def hides(self, path: Path, identity: str) -> bool:
         text = _folded(path)
-        if not text.startswith(f"{self._workspaces}{identity}/") and (
+        return not text.startswith(f"{self._workspaces}{identity}/") and (
             text.startswith(self._hidden) or "/.platform/" in text.removeprefix(self._real_root[:-1])
-        ):
-            return True
-        return self._is_secret_by_another_name(path)
+        )
 
     def read_only(self, path: Path) -> bool:
         text = _folded(path)

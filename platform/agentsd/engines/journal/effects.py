@@ -100,7 +100,7 @@ class JournalEffects:
             run = self._run
             slot = digest([run.history.identity, run.history.origin.user, await self._circumstances(tool), subject])
             found = await run.services.store.ask(ReadCache(slot, lifetime))
-            files = await artifacts.adopt(run.services.store.folder, *found[0], run.root) if found else None
+            files = await self._adopt(*found[0]) if found else None
             if files is not None:
                 [(result, _)] = found
                 for file in files:
@@ -112,6 +112,12 @@ class JournalEffects:
                 run.record(events.CACHE_MISSED, key, encode({"key": slot}))
         recalled: Recalled = self._outcomes[key]
         return recalled
+
+    def _adopt(self, result: str, maker: str | None) -> Awaitable[list[JsonObject] | None]:
+        run = self._run
+        if run.services.files is not None:
+            return run.services.files.adopt(run, result, maker)
+        return artifacts.adopt(run.services.store.folder, result, maker, run.root)
 
     async def _circumstances(self, tool: str | None) -> Json:
         """All that a result depends on beside its arguments or prompt. A plain tool's outlasts a revision."""

@@ -32,6 +32,7 @@ from agentsd.supplies import Supplies
 from agentsd.tools.context import Caller
 
 if TYPE_CHECKING:
+    from agentsd.engines.mirror.files import WorkerFiles
     from agentsd.models.gateway import Gateway
 
 _T = TypeVar("_T")
@@ -52,6 +53,8 @@ class Services(NamedTuple):
     """Calls that were under way in several crashes take turns, so that the next one is blamed on its cause."""
     places: frozenset[str] | None
     """Where a cluster counts this process to be. None if there is no cluster, and every call is made here."""
+    files: "WorkerFiles | None" = None
+    """On a worker, what brings it the server's files."""
 
     @property
     def gateway(self) -> "Gateway":

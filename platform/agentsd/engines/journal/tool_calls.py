@@ -18,7 +18,7 @@ from agentsd.engines.journal.previews import is_left_out, preview
 from agentsd.engines.journal.run import ActiveRun
 from agentsd.runtime.effects import Failed, Held, ToolCall
 from agentsd.store.uses import Use
-from agentsd.tools.context import Context
+from agentsd.tools.context import Caller, Context
 from agentsd.tools.tool import Tool
 
 _log = logging.getLogger("agentsd.tools")
@@ -39,10 +39,13 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
         tool = run.deployment.toolbox.ready.get(call.tool)
         if tool is None and call.offered and not is_intrinsic(call.tool):
             tool = await _load(run, key, call)
+        caller = run.caller
+        if services.files is not None and tool is not None:
+            caller, tool = await services.files.prepare(run, tool, call.arguments)
         current = services.deployments.known or await services.deployments.current()
         if run.flow.closed and not call.inner:
             await run.flow.halt()
-        context = _admit(run, key, call, tool, current)
+        context = _admit(run, caller, key, call, tool, current)
         dry = run.history.origin.rehearsal == "dry"
         if dry and not call.check_only and is_left_out(context.gate.spec):
             if refusal := run.meter.take_step(tool=True):
@@ -61,7 +64,7 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
             return context.arguments
         run.check_time(call.deadline)
         if crashes or tool.turn or context.clearance.allowances or run.spending.counts_tools(current):
-            return await _queue_and_make(run, key, call, tool, context, crashes)
+            return await _queue_and_make(run, caller, key, call, tool, context, crashes)
         if refusal := run.meter.take_step(tool=True):
             raise Failure(refusal, Fault.BUDGET)
         return await _make(run, key, call, tool, context)
@@ -72,7 +75,9 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
         return run.record_failure(events.TOOL_DENIED, key, failure.message, failure.fault, call.arguments, **facts)
 
 
-async def _queue_and_make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context, crashes: int) -> Json:
+async def _queue_and_make(
+    run: ActiveRun, caller: Caller, key: str, call: ToolCall, tool: Tool, context: Context, crashes: int
+) -> Json:
     """A call that may have to wait: for its Toolset, for quarantine or, if it is new, for its budgets and limits."""
     services = run.services
     async with AsyncExitStack() as stack:
@@ -90,7 +95,7 @@ async def _queue_and_make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, 
         try:
             if not crashes:
                 await _use_allowances(run, call, context)
-            context = _admit(run, key, call, tool, await services.deployments.current())
+            context = _admit(run, caller, key, call, tool, await services.deployments.current())
             if context.clearance.approval_expires and not call.approved:
                 raise Failure(f"{call.tool} is denied: while it was queued, it came to need approval", Fault.DENIED)
             run.check_time(call.deadline)
@@ -145,7 +150,7 @@ def only_reads(spec: ToolSpec) -> bool:
     return spec.effect == "read" or spec.name.startswith("skill.")
 
 
-def _admit(run: ActiveRun, key: str, call: ToolCall, tool: Tool | None, current: Deployment) -> Context:
+def _admit(run: ActiveRun, caller: Caller, key: str, call: ToolCall, tool: Tool | None, current: Deployment) -> Context:
     deployment = run.deployment
     gate = deployment.gate(run.lineage, call.tool, current)
     if not gate.possible:
@@ -159,7 +164,7 @@ def _admit(run: ActiveRun, key: str, call: ToolCall, tool: Tool | None, current:
     schema = deployment.catalog.schema(call.tool)
     if problem := schema.problem(call.arguments):
         raise Failure(f"wrong arguments for {call.tool}: {problem}", Fault.INVALID)
-    context = Context(run, gate, call.position, key)
+    context = Context(run, caller, gate, call.position, key)
     arguments = schema.with_defaults(call.arguments)
     if tool and tool.resolve:
         arguments = tool.resolve(arguments, context)

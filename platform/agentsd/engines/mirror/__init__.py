@@ -1,0 +1,1 @@
+"""A worker's copies of the workspaces and artifacts that the server keeps."""

@@ -1,0 +1,92 @@
+"""The body of each request and answer: the contents of some files, then a message, and then that message's length.
+
+The message comes last so that it can tell what was really read. It is the standard library's JSON, which also carries
+names that are not UTF-8.
+"""
+
+import json
+import os
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, TypeVar
+
+import msgspec
+
+from agentsd.contracts.errors import InvalidInput
+from agentsd.engines.mirror.protocol import Entry, entry_of
+from agentsd.tools.builtin import fs_disk as disk
+from agentsd.tools.sandbox.supervised import in_thread
+
+PIECE = 2**20
+
+_T = TypeVar("_T")
+_LENGTH = 8
+
+
+def pack(message: object, top: Path = Path(), paths: Iterable[str] = ()) -> Iterator[bytes]:
+    """A file that cannot be read is left out. Each step blocks."""
+    files, ready, end = {}, bytearray(), 0
+    for path in paths:
+        with suppress(OSError), disk.reading(top, path) as file:
+            entry, start = entry_of(top, path, os.fstat(file.fileno())), end
+            while piece := file.read(min(PIECE, start + entry.size - end)):
+                ready += piece
+                end += len(piece)
+                if len(ready) >= PIECE:
+                    yield bytes(ready)
+                    ready.clear()
+            files[path] = start, entry._replace(size=end - start)
+    text = json.dumps([message, files]).encode()
+    yield bytes(ready) + text + len(text).to_bytes(_LENGTH)
+
+
+def spool(folder: Path) -> IO[bytes]:
+    """The system's own temporary folder may be in memory."""
+    return SpooledTemporaryFile(PIECE, dir=str(folder))
+
+
+class Parcel:
+    """One that has wholly arrived. Everything here blocks."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        try:
+            end = file.seek(0, os.SEEK_END) - _LENGTH
+            file.seek(end)
+            file.seek(end - int.from_bytes(file.read()))
+            self._message, files = json.loads(file.read()[:-_LENGTH])
+            self._files = msgspec.convert(files, dict[str, tuple[int, Entry]])
+        except (ValueError, TypeError, OverflowError, OSError):
+            raise InvalidInput("the body is not a parcel of files") from None
+        self.entries = {path: entry for path, (_, entry) in self._files.items()}
+
+    def message(self, kind: type[_T]) -> _T:
+        try:
+            return msgspec.convert(self._message, kind)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"the parcel's message is wrong: {error}") from None
+
+    def content(self, path: str) -> Iterator[bytes]:
+        start, entry = self._files[path]
+        self._file.seek(start)
+        for done in range(0, entry.size, PIECE):
+            yield self._file.read(min(PIECE, entry.size - done))
+
+
+@asynccontextmanager
+async def received(body: AsyncIterable[bytes], folder: Path) -> AsyncIterator[Parcel]:
+    with spool(folder) as file:
+        ready = bytearray()
+        async for piece in body:
+            ready += piece
+            if len(ready) >= PIECE:
+                await in_thread(file.write, ready)
+                ready.clear()
+
+        def finish() -> Parcel:
+            file.write(ready)
+            return Parcel(file)
+
+        yield await in_thread(finish)

@@ -1,0 +1,44 @@
+"""The territories that calls have on a worker."""
+
+from pathlib import Path
+
+from agentsd.contracts.errors import Failure, Fault
+from agentsd.engines.mirror.copies import Copy
+from agentsd.tools.territory import Territory
+
+
+class Mirrored(Territory):
+    """A path in the copy is protected just as its original is on the server."""
+
+    def __init__(self, server: Territory, copy: Copy, private: tuple[Path, ...]) -> None:
+        self._server = server
+        self._copy = copy
+        self.private = private
+
+    def workspace(self, identity: str, declared: str | None) -> Path:
+        return self._copy.top
+
+    def unreachable(self, path: Path, identity: str) -> bool:
+        withheld = path.relative_to(self._copy.top).as_posix() in self._copy.withheld
+        return withheld or self._server.hides(self._original(path), identity)
+
+    def read_only(self, path: Path) -> bool:
+        return self._server.read_only(self._original(path))
+
+    def on_the_way(self, path: Path) -> bool:
+        return self._server.on_the_way(self._original(path))
+
+    def _original(self, path: Path) -> Path:
+        return self._copy.original / path.relative_to(self._copy.top)
+
+
+class Nowhere(Territory):
+    """For a call that was not expected to touch files. Whatever it wrote would be lost."""
+
+    def __init__(self) -> None:
+        pass
+
+    def workspace(self, identity: str, declared: str | None) -> Path:
+        raise Failure(
+            "on a worker, only a Toolset whose own code has the word `workspace` is given the workspace", Fault.INVALID
+        )
