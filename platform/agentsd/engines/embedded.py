@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -28,6 +28,9 @@ from agentsd.policy.budget import Meter
 from agentsd.store.runs import Claim
 from agentsd.store.timeline import RunEvents
 from agentsd.supplies import Supplies
+
+if TYPE_CHECKING:
+    from agentsd.engines.mirror.files import WorkerFiles
 
 _STEERING = (events.WAIT_ANSWERED, events.RUN_CANCELLING)
 _WORK_MAY_BE_DUE = frozenset(
@@ -67,6 +70,10 @@ class EmbeddedEngine:
         self.offshoots: set[asyncio.Task[Run | None]] = set()
         """Those among them that other runs started, and that nobody is waiting for."""
         store.observe(self._notice)
+
+    def borrow_files(self, files: "WorkerFiles") -> None:
+        """For a worker, before its first run."""
+        self._services = self._services._replace(files=files)
 
     def submit(self, deployment: Deployment, origin: Origin, task: Task, *, detached: bool = False) -> str:
         """Queue a run, to be executed here unless there is a server elsewhere. It is not on disk yet."""

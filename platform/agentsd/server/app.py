@@ -12,6 +12,7 @@ from agentsd.server.http import HANDLED, handle_error
 from agentsd.server.probes import probe_routes
 from agentsd.server.protocols.openai_errors import in_openai_shape
 from agentsd.server.protocols.routes import protocol_routes
+from agentsd.server.worker_files import worker_file_routes
 from agentsd.server.workers import worker_routes
 from agentsd.service.daemon import Daemon
 from agentsd.service.keyring import Keyring
@@ -24,6 +25,7 @@ def create_app(daemon: Daemon) -> ASGIApp:
         *probe_routes(daemon),
         *harness_routes(daemon),
         *worker_routes(daemon.platform.core),
+        *worker_file_routes(daemon.platform.core),
         *protocol_routes(daemon),
         *dashboard_routes(daemon),
     ]

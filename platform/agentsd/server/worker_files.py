@@ -16,6 +16,7 @@ from agentsd.engines.mirror.protocol import PATH, Fetch, Look, Place, Push
 from agentsd.server.auth import require
 from agentsd.service.core import Core
 from agentsd.service.worker_files import Delivery, Survey, bounded, fetch
+from agentsd.store.folder import WORKER
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox.supervised import in_thread
 from agentsd.tools.territory import Territory
@@ -37,7 +38,8 @@ class _Files:
     async def serve(self, request: Request) -> Response:
         require(request, "admin")
         folder, worker = self._core.folder, request.path_params["worker"]
-        if not (_NAME.fullmatch(worker) and folder.is_alive(worker)):
+        alive = partial(folder.is_alive, worker, only_looking=True)
+        if not (worker.startswith(WORKER) and _NAME.fullmatch(worker) and alive()):
             raise Conflict("this worker has no lease")
         async with received(request.stream(), folder.path) as parcel:
             match request.path_params["verb"]:
@@ -54,9 +56,7 @@ class _Files:
                     push = await in_thread(parcel.message, Push)
                     # An artifact's name holds a hash of its content, so any run may make one a second time.
                     again = "again" in request.query_params or push.place.agent is None
-                    delivery = Delivery(
-                        await self._open(push.place), parcel, partial(folder.is_alive, worker), again=again
-                    )
+                    delivery = Delivery(await self._open(push.place), parcel, alive, again=again)
                     return await _answer(partial(delivery.make, push.changes))
         raise NotFound("there is no such request about files")
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.servers import socket_url
 from agentsd.engines.deployments import Deployment
+from agentsd.engines.mirror.files import WorkerFiles
 from agentsd.engines.temporal.address import Address
 from agentsd.engines.temporal.polling import Polling
 from agentsd.engines.temporal.worker import WorkerEngine
@@ -47,6 +48,7 @@ class WorkerCore(Core):
             socket_url(server, PATH), self.token, Hello(name, version("agentsd"), self._labels, None)
         )
         self.folder = _private_folder(state, name)
+        self._files = WorkerFiles(server, self.token, self.folder)
 
     @cached_property
     def store(self) -> Store:
@@ -54,7 +56,9 @@ class WorkerCore(Core):
 
     @cached_property
     def engine(self) -> WorkerEngine:
-        return WorkerEngine(self, self.deployments, self._labels)
+        engine = WorkerEngine(self, self.deployments, self._labels)
+        engine.borrow_files(self._files)
+        return engine
 
     async def live(self) -> Deployment | None:
         return self.deployments.known or await self.deployments.latest()
@@ -65,6 +69,7 @@ class WorkerCore(Core):
                 await self.engine.drain(grace)
             await asyncio.to_thread(self.link.close)
             await self.engine.abandon()
+            await self._files.aclose()
             await super().close(0)
         finally:
             await asyncio.to_thread(shutil.rmtree, self.folder.path, ignore_errors=True)

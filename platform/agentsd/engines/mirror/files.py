@@ -1,7 +1,6 @@
 """Gives each call on a worker the files that it needs, and has the server keep what it changed before it ends."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -25,12 +24,13 @@ from agentsd.store.folder import StateFolder
 from agentsd.tools import artifacts
 from agentsd.tools.context import Caller, Context
 from agentsd.tools.sandbox.runner import _result
-from agentsd.tools.sandbox.supervised import Outcome
+from agentsd.tools.sandbox.stage import empty
+from agentsd.tools.sandbox.supervised import Outcome, in_thread
 from agentsd.tools.territory import Borders, Territory
 from agentsd.tools.tool import CallContext, Tool
 
 _Call = Callable[[JsonObject, CallContext], Awaitable[object]]
-_SWEEP_EVERY = 60.0
+SWEEP_EVERY = 30.0
 
 
 class WorkerFiles:
@@ -43,7 +43,7 @@ class WorkerFiles:
         self._mirrors: dict[str | None, dict[Path, Mirror]] = {}
         """By the top run that they belong to. Those under None are shared, and stay."""
         self._runs: WeakSet[ActiveRun] = WeakSet()
-        self._swept = time.monotonic()
+        self._sweeper: asyncio.Task[None] | None = None
         self._home = folder.path.resolve()
 
     async def prepare(self, run: ActiveRun, tool: Tool, arguments: JsonObject) -> tuple[Caller, Tool]:
@@ -82,6 +82,8 @@ class WorkerFiles:
         return None
 
     async def aclose(self) -> None:
+        if self._sweeper:
+            self._sweeper.cancel()
         await self._courier.aclose()
 
     async def _keeping_artifacts(
@@ -123,21 +125,22 @@ class WorkerFiles:
         return Place(0, None, root), self._mirror(root, self._folder.artifacts / root)
 
     def _mirror(self, root: str | None, top: Path) -> Mirror:
-        if time.monotonic() > self._swept + _SWEEP_EVERY:
-            self._sweep()
+        self._sweeper = self._sweeper or asyncio.create_task(self._sweep())
         mirrors = self._mirrors.setdefault(root, {})
         if top not in mirrors:
             mirrors[top] = Mirror(top, self._courier)
         return mirrors[top]
 
-    def _sweep(self) -> None:
-        """Remove the copies that belong to runs that have left."""
-        self._swept, trash = time.monotonic(), self._folder.scratch()
-        for root in self._mirrors.keys() - {None, *(run.root for run in self._runs)}:
-            for top in self._mirrors.pop(root):
-                with suppress(OSError):
-                    top.rename(Path(trash.name, top.name))
-        asyncio.get_running_loop().run_in_executor(None, trash.cleanup)
+    async def _sweep(self) -> None:
+        """Keep removing the copies that belong to runs which have left. One may come back, so they first move away."""
+        while True:
+            await asyncio.sleep(SWEEP_EVERY)
+            left = self._mirrors.keys() - {None, *(run.root for run in self._runs)}
+            with suppress(OSError), self._folder.scratch() as trash:
+                for top in [top for root in left for top in self._mirrors.pop(root)]:
+                    with suppress(OSError):
+                        top.rename(Path(trash, top.name))
+                await in_thread(empty, Path(trash))
 
 
 def _roaming(tool: Tool, mirror: Mirror, place: Place) -> Tool:

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-PATH = "/workers/{worker}/files/{verb}"
+PATH = "/api/v1/workers/{worker}/files/{verb}"
 WHOLE = 10**6
 """As a depth, all that lies below."""
 FOLDER = "folder"
