@@ -46,9 +46,10 @@ class Survey:
         self._folders: list[str] = []
 
     def listing(self, paths: list[str], depth: int) -> Listing:
-        for path in paths:
+        for path in () if self._workspace.hides(".") else paths:
             if (end := self._route(path)) and depth and (end == "." or _is_folder(self._entries[end])):
-                self._descend(end, depth)
+                with suppress(FileNotFoundError):
+                    self._descend(end, depth)
         return Listing(str(self._top), self._entries, self._folders)
 
     def _route(self, path: str) -> str | None:
@@ -139,7 +140,7 @@ class Delivery:
             self._require_lease()
             if self._workspace.hides(path) or self._workspace.unchangeable(path):
                 raise PermissionError(errno.EACCES, "it is protected")
-            with suppress(*(() if change.entry else (FileNotFoundError,))):
+            with suppress(*(() if change.entry else (FileNotFoundError, NotADirectoryError))):
                 self._make(path, change)
             self._receipt.versions.setdefault(path, None)
         except _Overtaken:

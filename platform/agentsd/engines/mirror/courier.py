@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, TypeVar
 
 from agentsd.contracts.errors import Failure
+from agentsd.contracts.values import decode
 from agentsd.engines.mirror.parcels import PIECE, Parcel, pack, received, spool
 from agentsd.engines.mirror.protocol import PATH
 from agentsd.store.folder import StateFolder
@@ -52,9 +54,9 @@ class Courier:
                             arriving = received(response.content.iter_any(), self._folder.path)
                             parcel = await stack.enter_async_context(arriving)
                             break
-                        trouble = f"{response.status} {(await response.text(errors='replace'))[:500]}"
+                        trouble = await _complaint(response)
                         if response.status not in _PASSING:
-                            raise Failure(f"the server cannot serve the files: it answered {trouble}")
+                            raise Failure(trouble)
                         again = True
                 except (aiohttp.ClientError, TimeoutError) as error:
                     trouble, again = repr(error), again or not isinstance(error, aiohttp.ClientConnectorError)
@@ -76,6 +78,12 @@ class Courier:
         return aiohttp.ClientSession(headers={"authorization": f"Bearer {self._token}"}, timeout=patience)
 
 
+async def _complaint(response: "aiohttp.ClientResponse") -> str:
+    with suppress(ValueError, LookupError, TypeError):  # a proxy answers in a shape of its own
+        return str(decode(await response.read())["error"]["message"])
+    return f"a request about files was answered with {response.status} {response.reason}"
+
+
 def _fill(file: IO[bytes], body: Iterable[bytes]) -> None:
     for piece in body:  # `writelines` would hold all of it in memory first
         file.write(piece)
@@ -86,6 +94,6 @@ def _pieces(file: IO[bytes]) -> bytes | AsyncIterator[bytes]:
         while piece := await in_thread(file.read, PIECE):
             yield piece
 
-    small = file.seek(0, 2) < PIECE
+    small = file.seek(0, os.SEEK_END) < PIECE
     file.seek(0)
     return file.read() if small else stream()

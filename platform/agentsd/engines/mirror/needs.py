@@ -14,6 +14,7 @@ from agentsd.tools.builtin.fs_disk import MAX_FILE
 from agentsd.tools.tool import Tool
 
 PROGRAMS = frozenset({RUN, *(spec.name for spec in programs.SPECS)})
+_LONGEST_PATH = 4096
 
 
 class Need(NamedTuple):
@@ -32,7 +33,7 @@ def roams(tool: Tool, revision: Revision) -> bool:
     """Whether it may touch anything in the workspace. Python code can find that only as `context.workspace`."""
     toolset = revision.toolsets.resources.get(tool.spec.name.partition(".")[0])
     if toolset and "python" in toolset.spec:
-        return any("workspace" in source for source in toolset.sources.values())
+        return any(".workspace" in source for source in toolset.sources.values())
     return tool.spec.name in PROGRAMS
 
 
@@ -50,6 +51,7 @@ def needs(tool: str, names: frozenset[str], arguments: JsonObject) -> tuple[Need
     """In the workspace, and among the run's artifacts. The arguments may not have been checked yet."""
     given = [arguments.get(name) for name in names]
     paths = [it for value in given for it in (value if isinstance(value, list) else [value]) if isinstance(it, str)]
+    paths = [it for it in paths if len(it) <= _LONGEST_PATH]
     kept = Need([it.removeprefix(ARTIFACT_PREFIX) for it in paths if it.startswith(ARTIFACT_PREFIX)])
     match tool.split(".", 1):
         case ["fs", "exists"]:

@@ -97,6 +97,7 @@ def _portable_target(top: Path, link: Path) -> str:
     text = os.readlink(link)  # noqa: PTH115 (pathlib would tidy the text)
     if os.path.normpath(link.parent.relative_to(top) / text).startswith(("/", "../")):
         target = link.parent / text
-        if (target := Path(os.path.normpath(target.parent.resolve() / target.name))).is_relative_to(top):
+        target = Path(os.path.normpath(Path(os.path.realpath(target.parent), target.name)))
+        if target.is_relative_to(top):
             return os.path.relpath(target, link.parent)
     return text

@@ -40,5 +40,5 @@ class Nowhere(Territory):
 
     def workspace(self, identity: str, declared: str | None) -> Path:
         raise Failure(
-            "on a worker, only a Toolset whose own code has the word `workspace` is given the workspace", Fault.INVALID
+            "on a worker, only a Toolset whose own code says `.workspace` is given the workspace", Fault.INVALID
         )
