@@ -106,7 +106,7 @@ async def test_a_name_that_is_no_id_is_invalid(ask):
 def test_ollama_host_is_read_as_ollama_reads_it(gateway, secrets, host, url):
     secrets |= {"OLLAMA_HOST": host, "OLLAMA_MODEL": "qwen3:4b"}
     (model,) = gateway.choose(None, {})
-    assert (model.model, model.base_url) == ("openai/qwen3:4b", f"{url}/v1")
+    assert (model.model, model.base_url) == ("ollama_chat/qwen3:4b", url)
 
 
 @pytest.mark.parametrize("host", ["box:port", "ftp://box:21", "me@box", "[::1"])
@@ -127,7 +127,7 @@ async def installed(serve, secrets):
         name = (await request.json())["model"]
         if request.path == "/api/show":
             return web.json_response({"capabilities": installed[name]})
-        return web.json_response({"choices": [{"message": {"content": name}, "finish_reason": "stop"}]})
+        return web.json_response({"message": {"role": "assistant", "content": name}, "done": True})
 
     secrets["OLLAMA_HOST"] = (await serve(answer)).removeprefix("http://")
     return installed
@@ -136,7 +136,7 @@ async def installed(serve, secrets):
 async def test_ollama_is_asked_for_a_model_that_calls_tools(gateway, installed):
     installed |= {"embed": ["embedding"], "chat": ["completion"], "able": ["completion", "tools"]}
     reply = await gateway.complete(gateway.choose(None, {}), HELLO)
-    assert (reply.message["content"], reply.model) == ("able", "openai/able")
+    assert (reply.message["content"], reply.model) == ("able", "ollama_chat/able")
 
 
 async def test_an_ollama_with_no_chat_model_is_named(gateway, installed):

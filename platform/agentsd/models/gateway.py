@@ -21,7 +21,7 @@ from agentsd.models.fitting import fit
 from agentsd.models.lane import Answer, Call, Lane
 from agentsd.models.media import Job
 from agentsd.models.prompt_cache import wants_cache
-from agentsd.models.routes import Resting, Route, Unfit
+from agentsd.models.routes import Resting, Route, Unfit, WrongApi
 from agentsd.models.signed import marked
 
 if TYPE_CHECKING:
@@ -66,8 +66,9 @@ class Gateway:
             lane = await self._lane(model)
             limits = lane.limits(model, request)
             tokens = fit(request, limits.room).tokens
+            tariff = lane.listing.with_params(model.params | request.params)
             caching = wants_cache(model, lane.listing, request)
-            input_rate, output_rate = prices.highest_rates(model, lane.listing, tokens, caching=caching)
+            input_rate, output_rate = prices.highest_rates(model, tariff, tokens, caching=caching)
             figures.append((tokens, limits.output, tokens * input_rate, output_rate))
         return Quote(*map(max, zip(*figures, strict=True)))
 
@@ -78,7 +79,13 @@ class Gateway:
         call = Call(on_text)
 
         async def chat(model: Model, lane: Lane, route: Route) -> ModelReply:
-            return self._reply(await lane.chat(route, model, request, call), lane, request)
+            try:
+                if not (lane.needs_responses and _is_direct(model)):
+                    return self._reply(await lane.chat(route, model, request, call), lane, request)
+            except WrongApi:
+                lane.needs_responses = True
+            model = model.model_copy(update={"model": model.model.replace("/", "/responses/", 1)})
+            return self._reply(await lane.chat(await self._route(model), model, request, call), lane, request)
 
         return await self._first(models, call, chat)
 
@@ -177,7 +184,8 @@ class Gateway:
 
     def _reply(self, answer: Answer, lane: Lane, request: ModelRequest) -> ModelReply:
         model, assembly = answer.model, answer.assembly
-        usage = self._noted(model, prices.usage(model, lane.listing, assembly.tokens))
+        tariff = lane.listing.with_params(model.params | request.params)
+        usage = self._noted(model, prices.usage(model, tariff, assembly.tokens))
         return ModelReply(
             message=marked(assembly.message(chain(*request.earlier, request.messages)), model.model),
             finish_reason=well_formed(assembly.finish_reason()),
@@ -200,8 +208,7 @@ class Gateway:
         """The libraries take seconds to import, so that happens at first use, off the event loop."""
         if model.model.startswith(embeddings.LOCAL):
             raise Unfit("a local/ model only makes embeddings")
-        direct = model.model.startswith("openai/") and not model.model.startswith("openai/responses/")
-        make = _openai_route if direct else _litellm_route
+        make = _openai_route if _is_direct(model) else _litellm_route
         if make not in self._routes:
             async with self._loading:
                 if make not in self._routes:
@@ -215,6 +222,10 @@ class Gateway:
     def _shown(self, message: str, length: int) -> str:
         """Masked before it is cut, or half a key could stay."""
         return self._secrets.mask(well_formed(message))[:length]
+
+
+def _is_direct(model: Model) -> bool:
+    return model.model.startswith("openai/") and not model.model.startswith("openai/responses/")
 
 
 def _openai_route(secrets: SecretSource) -> Route:

@@ -59,6 +59,8 @@ class _Lesson(NamedTuple):
 class Lane:
     def __init__(self, listing: Listing, breaker: Breaker) -> None:
         self.listing = listing
+        self.needs_responses = listing.rates.get("mode") == "responses"
+        """Whether OpenAI takes its calls only through the Responses API."""
         self._breaker = breaker
         self._slots: dict[tuple[str, int], asyncio.Semaphore] = {}
         self._held_until: dict[str | None, float] = {}  # by secret, since each key has its own rate limit
@@ -96,10 +98,10 @@ class Lane:
                 raise Transient(f"no complete answer within {model.timeout:g}s", fault=Fault.TIMEOUT) from None
 
     async def _named(self, model: Model) -> Model:
-        if model.model != f"openai/{ollama.ANY}" or not model.base_url:
+        if model.model != ollama.ANY or not model.base_url:
             return model
         self._ollama_name = self._ollama_name or await ollama.installed_name(model.base_url)
-        return model.model_copy(update={"model": f"openai/{self._ollama_name}"})
+        return model.model_copy(update={"model": f"ollama_chat/{self._ollama_name}"})
 
     async def _fit_and_send(
         self, route: Route, model: Model, request: ModelRequest, call: Call, deadline: float

@@ -7,7 +7,7 @@ import os
 import re
 import wave
 from collections.abc import AsyncGenerator, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import httpx
@@ -19,6 +19,7 @@ from agentsd.contracts.values import Json, JsonObject, plain
 from agentsd.manifests.model import Model
 from agentsd.models.openai_route import Client
 from agentsd.models.providers import Endpoint, endpoint
+from agentsd.models.reply import BROKEN_OFF
 from agentsd.models.routes import Task, Transient, Unfit, classified, status_failure
 
 # litellm reads these as it is imported. Without the first two it fetches a price list and loads a .env of its own
@@ -32,6 +33,8 @@ from litellm.constants import openai_compatible_providers
 from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
 from litellm.llms.azure.common_utils import BaseAzureLLM
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+from litellm.llms.ollama.common_utils import OllamaModelInfo
+from litellm.types.utils import StreamingChoices
 
 _PROTOCOL_HEADER = re.compile(r"host|connection|user-agent|(accept|content-|x-stainless-).*|.*-(version|beta)")
 
@@ -65,9 +68,7 @@ class LitellmRoute:
     def __init__(self, secrets: SecretSource) -> None:
         self._secrets = secrets
         self._clients: dict[Endpoint | None, AsyncHTTPHandler] = {}
-        # What litellm prints and logs is not masked.
-        litellm.suppress_debug_info = True
-        logging.getLogger("LiteLLM").disabled = True
+        _adjust_litellm()
 
     async def send(self, model: Model, body: JsonObject, trace: Mapping[str, str]) -> AsyncGenerator[Json, None]:
         try:
@@ -146,6 +147,27 @@ class LitellmRoute:
         return self._clients[declared]
 
 
+@cache
+def _adjust_litellm() -> None:
+    # What it prints and logs is not masked.
+    litellm.suppress_debug_info = True
+    logging.getLogger("LiteLLM").disabled = True
+
+    # It would ask Ollama about a model with a request that blocks the event loop, and may go to the usual address.
+    for lookup in ("get_model_info", "look_up_model_info"):
+        setattr(OllamaModelInfo, lookup, lambda *arguments, **options: None)
+
+    # In a stream it would turn a provider's word for a reply that broke off into "stop", and leave no trace of it.
+    construct: Any = StreamingChoices.__init__
+
+    def checking(choice: StreamingChoices, finish_reason: str | None = None, *arguments: Any, **fields: Any) -> None:
+        if finish_reason in BROKEN_OFF:
+            raise Transient(f"the provider broke off its answer: {finish_reason}")
+        construct(choice, finish_reason, *arguments, **fields)
+
+    StreamingChoices.__init__ = checking  # type: ignore[method-assign, assignment]
+
+
 async def _keep_only(key: str | None, request: httpx.Request) -> None:
     """Leave this key, and what the protocol and tracing need. Any other header may be a credential from os.environ."""
     for name, value in list(request.headers.items()):
@@ -212,6 +234,8 @@ def _failure(error: Exception) -> Failure:
     cause: BaseException | None = error
     seen = set()
     while cause and id(cause) not in seen:
+        if isinstance(cause, Failure):
+            return cause
         if isinstance(cause, httpx.HTTPStatusError):
             return status_failure(cause.response.status_code, _detail(error), cause.response.headers)
         seen.add(id(cause))

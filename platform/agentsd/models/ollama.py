@@ -12,8 +12,10 @@ from agentsd.contracts.secrets import SecretSource
 from agentsd.manifests.model import Model, Price
 from agentsd.models.routes import Transient
 
-ANY = "*"
-"""Stands for the model's name until the server has been asked, because choosing a model does no I/O."""
+PROVIDERS = ("ollama", "ollama_chat")
+
+ANY = "ollama_chat/*"
+"""Stands for the model's id until the server has been asked, because choosing a model does no I/O."""
 
 
 class _Installed(msgspec.Struct):
@@ -52,17 +54,16 @@ def address(secrets: SecretSource) -> str | None:
     return f"{scheme or 'http'}://{host}:{port}{slash}{path}".rstrip("/")
 
 
-def served_model(host: str, name: str) -> Model:
-    """One of the server's models, through its OpenAI-compatible API."""
-    return Model.undeclared(f"openai/{name}", base_url=f"{host}/v1", price=Price(input=0, output=0))
+def served_model(host: str, name: str | None) -> Model:
+    """One of the server's models, through its own API: the OpenAI-compatible one cuts long prompts in silence."""
+    return Model.undeclared(f"ollama_chat/{name}" if name else ANY, base_url=host, price=Price(input=0, output=0))
 
 
-async def installed_name(base_url: str) -> str:
+async def installed_name(host: str) -> str:
     """The server's first model that calls tools, or else its first that chats. It lists the newest first."""
     await asyncio.to_thread(importlib.import_module, "aiohttp")
     import aiohttp
 
-    host = base_url.removesuffix("/v1")
     chatting = []
     try:
         async with aiohttp.ClientSession(raise_for_status=True) as session:

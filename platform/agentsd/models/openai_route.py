@@ -13,7 +13,7 @@ from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject, as_text, encode
 from agentsd.manifests.model import Model
 from agentsd.models.providers import endpoint
-from agentsd.models.routes import Task, Transient, classified, status_failure
+from agentsd.models.routes import Task, Transient, WrongApi, classified, status_failure
 
 _OPENAI = "https://api.openai.com/v1"
 _PATHS: Mapping[Task, str] = {
@@ -96,6 +96,8 @@ def _failures(url: str) -> Iterator[None]:
     try:
         yield
     except openai.APIStatusError as error:
+        if error.status_code in (400, 404) and "v1/responses" in _detail(error):
+            raise WrongApi(_detail(error)) from None
         raise status_failure(error.status_code, _detail(error), error.response.headers) from None
     except openai.APIConnectionError as error:
         raise Transient(f"the connection to {urlsplit(url).hostname} failed: {error.__cause__}") from None
@@ -118,7 +120,4 @@ def _payload(model: Model, body: JsonObject, *, at_openai: bool) -> JsonObject:
 
 
 def _detail(error: openai.APIStatusError) -> str:
-    detail = as_text(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body or "")
-    if "v1/responses" in detail:
-        detail += " (to use that API, write the id as openai/responses/NAME)"
-    return detail
+    return as_text(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body or "")

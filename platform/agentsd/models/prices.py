@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agentsd.contracts.models import Usage
-from agentsd.contracts.values import JsonObject, decode
+from agentsd.contracts.values import Json, JsonObject, decode
 from agentsd.manifests.model import Model
 from agentsd.models.routes import Task
 
@@ -67,7 +67,10 @@ class Tokens(Struct, frozen=True):
 
     prompt_tokens: Count = None
     completion_tokens: Count = None
+    total_tokens: Count = None
     prompt_tokens_details: _PromptDetails | None = None
+    cost: Json = None
+    """What OpenRouter charged, in dollars."""
 
 
 class Listing(Struct, frozen=True):
@@ -80,6 +83,13 @@ class Listing(Struct, frozen=True):
     rates: JsonObject = {}
     tiers: tuple[tuple[int, str], ...] = ()
     """Past these lengths of prompt, longest first, every token of a call is charged at the rates with that suffix."""
+
+    def with_params(self, params: JsonObject) -> "Listing":
+        """The rates for a call with these parameters."""
+        if params.get("service_tier") != "priority":
+            return self
+        dearer = {name.removesuffix("_priority"): it for name, it in self.rates.items() if name.endswith("_priority")}
+        return msgspec.structs.replace(self, rates=self.rates | dearer)
 
 
 class PriceList:
@@ -127,9 +137,13 @@ class PriceList:
 
 
 def usage(model: Model, listing: Listing, tokens: Tokens) -> Usage:
-    read, written = tokens.prompt_tokens or 0, tokens.completion_tokens or 0
+    read = tokens.prompt_tokens or 0
+    # The compatible APIs of xAI and Gemini count a model's reasoning only in the total.
+    written = max(tokens.completion_tokens or 0, (tokens.total_tokens or 0) - read if read else 0)
     details = tokens.prompt_tokens_details or _PromptDetails()
     cached = min(details.cached_tokens or 0, read)
+    if model.provider == "openrouter" and not model.price and isinstance(tokens.cost, float) and tokens.cost > 0:
+        return Usage(read, written, tokens.cost, model_calls=1, cached_tokens=cached)
     free = model.price is not None and not model.price.input + model.price.output
     # A server that reports no tokens has not said that the call was free.
     if not free and not ((model.price or listing.rates) and read + written):

@@ -63,7 +63,7 @@ def ambient_model(secrets: SecretSource, capability: Capability) -> Model:
         message = f"no {capability} model is set up: {keys}; or declare a Model with `default_for: [{capability}]`"
         raise Failure(message, Fault.INVALID)
     if host := ollama.address(secrets):
-        return ollama.served_model(host, secrets.setting("OLLAMA_MODEL") or ollama.ANY)
+        return ollama.served_model(host, secrets.setting("OLLAMA_MODEL"))
     message = f"no model is set up: {keys}, or OLLAMA_HOST for a local Ollama; or declare a Model named 'default'"
     raise Failure(message, Fault.INVALID)
 
@@ -108,7 +108,7 @@ def _key(name: str, secrets: SecretSource) -> str | None:
 
 
 def _ambient_address(provider: str, secrets: SecretSource) -> str | None:
-    is_ollama = provider in ("ollama", "ollama_chat")
+    is_ollama = provider in ollama.PROVIDERS
     prefix = "OLLAMA" if is_ollama else provider.upper()
     for name in (f"{prefix}_BASE_URL", f"{prefix}_API_BASE"):
         if url := secrets.setting(name):

@@ -13,6 +13,15 @@ from agentsd.contracts.values import Json, JsonObject, as_text, plain
 from agentsd.models.prices import Tokens
 from agentsd.models.routes import Transient, classified
 
+BROKEN_OFF = ("error", "abort", "aborted", "network_error", "insufficient_system_resource", "timeout")
+_ENDINGS = {
+    **dict.fromkeys(("model_length", "max_tokens", "model_context_window_exceeded"), "length"),
+    **dict.fromkeys(("sensitive", "refusal"), "content_filter"),
+    **dict.fromkeys(BROKEN_OFF, "error"),
+    **dict.fromkeys(("malformed_function_call", "malformed_response", "unexpected_tool_call"), "error"),
+}
+"""Providers' own words for a reply that is not whole. litellm turns many of them into `stop`."""
+
 
 class _Function(Struct):
     name: str | None = None
@@ -31,6 +40,7 @@ class _CallPart(Struct):
 class _ProviderFields(Struct):
     refusal: str | None = None
     thought_signatures: list[str] | None = None
+    native_finish_reason: str | None = None
 
 
 class _Delta(Struct):
@@ -49,6 +59,11 @@ class _Choice(Struct):
     message: _Delta | None = None
     delta: _Delta | None = None
     finish_reason: str | None = None
+    provider_specific_fields: _ProviderFields | None = None
+
+    def ending(self) -> str | None:
+        native = (self.provider_specific_fields or _ProviderFields()).native_finish_reason
+        return _ENDINGS.get((native or self.finish_reason or "").lower(), self.finish_reason)
 
 
 class _Chunk(Struct):
@@ -93,7 +108,7 @@ class Assembly:
             return ""
 
         choice = chunk.choices[0]
-        self._finish_reason = choice.finish_reason or self._finish_reason
+        self._finish_reason = choice.ending() or self._finish_reason
         if choice.message and not choice.delta:
             self._finish_reason = self._finish_reason or "stop"
             return self._add_delta(choice.message, whole=True)

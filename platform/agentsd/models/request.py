@@ -8,7 +8,9 @@ from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.models import ModelRequest
 from agentsd.contracts.values import Json, JsonObject, decode
 from agentsd.manifests.model import Model
+from agentsd.models import ollama
 from agentsd.models.limits import CAP_NAMES
+from agentsd.models.portable import portable
 from agentsd.models.prices import Listing
 from agentsd.models.prompt_cache import wants_cache, with_breakpoints
 from agentsd.models.signed import readable_by
@@ -21,21 +23,43 @@ def chat_body(
     model: Model, listing: Listing, request: ModelRequest, messages: list[JsonObject], cap: JsonObject, *, stream: bool
 ) -> JsonObject:
     """Everything but the model's id, with `messages` in place of the request's. A null parameter is left out."""
-    params = model.params | request.params
+    responses = "/responses/" in model.model
+    params = _usual(model, listing, responses=responses) | model.params | request.params
     body = {name: value for name, value in params.items() if value is not None and name not in CAP_NAMES} | cap
     history = _history(readable_by(model.model, messages))
     body["messages"] = with_breakpoints(history) if wants_cache(model, listing, request) else history
     if request.tools:
-        body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        # Unless told not to, the Responses API makes every argument required. litellm may move Azure's calls to it.
+        loose = {"strict": False} if responses or model.provider == "azure" else {}
+        functions = (tool | {"parameters": portable(tool["parameters"])} | loose for tool in request.tools)
+        body["tools"] = [{"type": "function", "function": function} for function in functions]
     else:
         body.pop("tool_choice", None)
         body.pop("parallel_tool_calls", None)
     if request.schema is not None:
-        described = {"name": "reply", "schema": request.schema, "strict": is_strict(request.schema)}
-        body["response_format"] = {"type": "json_schema", "json_schema": described}
+        body["response_format"] = _response_format(model, request.schema)
     if stream:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
     return body
+
+
+def _usual(model: Model, listing: Listing, *, responses: bool) -> JsonObject:
+    """The parameters whose defaults at the provider would keep or lose what is sent."""
+    if model.provider in ollama.PROVIDERS:
+        # It would drop the part of a prompt that exceeds its window, which is by default far below the model's.
+        return {"extra_body": {"truncate": False, "shift": False}, "num_ctx": model.context}
+    if responses:
+        # OpenAI would keep each exchange. Without that, a model's reasoning must travel with the conversation.
+        reasons = listing.rates.get("supports_reasoning", not listing.rates)
+        return {"store": False, "include": ["reasoning.encrypted_content"] if reasons else None}
+    return {}
+
+
+def _response_format(model: Model, schema: JsonObject) -> JsonObject:
+    if model.provider == "deepseek":  # it refuses a schema, which the prompt holds too
+        return {"type": "json_object"}
+    described = {"name": "reply", "schema": portable(schema), "strict": is_strict(schema)}
+    return {"type": "json_schema", "json_schema": described}
 
 
 def _history(messages: list[JsonObject]) -> list[JsonObject]:

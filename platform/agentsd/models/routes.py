@@ -19,9 +19,17 @@ _OVERFLOW = re.compile(
     r"|maximum model length|`max_new_tokens` must be",
     re.IGNORECASE,
 )
-_WINDOW = re.compile(r"(?:length is|length of|context size \(|tokens allowed \(|limit of|tokens >) ?([1-9]\d{2,7})\b")
-# Gemini and xAI say this with status 400.
-_BAD_KEY = re.compile(r"API key (not valid|expired)|incorrect API key", re.IGNORECASE)
+_WINDOW = re.compile(
+    r"(?:length is|length of|context size \(|tokens allowed \(|limit of|tokens >|\): Limit) ?([1-9]\d{2,7})\b"
+)
+# OpenAI says this with status 429, and Groq with 413. No wait makes room for such a request.
+_OVER_A_MINUTES_TOKENS = re.compile(r"Request too large for .{0,300} tokens per min")
+# Gemini, xAI and Anthropic say this with status 400.
+_BAD_ACCOUNT = re.compile(r"API key (not valid|expired)|incorrect API key|credit balance is too low", re.IGNORECASE)
+# Groq says this with status 400, of what its model wrote.
+_BAD_GENERATION = re.compile(r"tool_use_failed|failed_generation|Tool call validation failed")
+# Gemini sends no Retry-After.
+_STATED_WAIT = re.compile(r'(?:retryDelay\\?": ?\\?"|Please retry in )(\d+(?:\.\d+)?)s')
 
 
 class Route(Protocol):
@@ -60,6 +68,10 @@ class Unfit(Failure):
         super().__init__(message, Fault.INVALID)
 
 
+class WrongApi(Unfit):
+    """OpenAI takes such a call only through its Responses API."""
+
+
 class Overflow(Unfit):
     """The request exceeds the model's context window."""
 
@@ -73,15 +85,20 @@ def status_failure(status: int, detail: str, headers: Mapping[str, str]) -> Fail
     """The failure that an HTTP status stands for."""
     if 300 <= status < 400:
         detail = "redirects are not followed; set `base_url` to the final address"
-    return classified(status, f"HTTP {status}: {detail}", retry_after_seconds(headers.get("retry-after", "0")))
+    wait = retry_after_seconds(headers.get("retry-after-ms", "0")) / 1000
+    return classified(status, f"HTTP {status}: {detail}", wait or retry_after_seconds(headers.get("retry-after", "0")))
 
 
 def classified(status: int, message: str, retry_after: float = 0.0) -> Failure:
     if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(message)):
         return Overflow(message)
-    if status in (408, 429) or status >= 500:
+    if status == 429 and _OVER_A_MINUTES_TOKENS.search(message):
+        return Overflow(message)
+    if status == 429 and not retry_after and (stated := _STATED_WAIT.search(message)):
+        retry_after = float(stated[1])
+    if status in (408, 429) or status >= 500 or _BAD_GENERATION.search(message):
         return Transient(message, retry_after, outage=status >= 500)
-    if status in (401, 402, 403) or _BAD_KEY.search(message):
+    if status in (401, 402, 403) or _BAD_ACCOUNT.search(message):
         return Unfit(message)
     return Failure(message, Fault.INVALID)
 
