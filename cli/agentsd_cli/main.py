@@ -25,6 +25,7 @@ _GROUPS = (
     "waiting",
     "serving",
     "workers",
+    "deploy",
     "protocols",
     "ui",
     "agents",
