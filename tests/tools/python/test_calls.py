@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import pytest
 
@@ -54,6 +55,7 @@ async def test_a_default_that_json_would_alter_arrives_unaltered():
         ("TimeoutError", Fault.UNKNOWN, "TimeoutError (tools/shop.py:5)"),
         ("KeyError(1) from ConnectionResetError()", Fault.UNKNOWN, "KeyError: 1"),
         ("ExceptionGroup('all', [BrokenPipeError()])", Fault.UNKNOWN, "all"),
+        ("__import__('smtplib').SMTPServerDisconnected", Fault.UNKNOWN, "SMTPServerDisconnected"),
         ("ConnectionRefusedError", Fault.ERROR, "ConnectionRefusedError"),
     ],
 )
@@ -73,17 +75,17 @@ CLIENTS = """
         import requests
         with requests.Session() as session:
             session.trust_env = False
-            session.post(url, timeout=(30, wait))
+            session.post(url, timeout=(30, wait)).raise_for_status()
     @tool
     async def by_httpx(url: str, wait: float):
         import httpx
         async with httpx.AsyncClient(trust_env=False, timeout=httpx.Timeout(30, read=wait)) as client:
-            await client.post(url)
+            (await client.post(url)).raise_for_status()
     @tool
     async def by_aiohttp(url: str, wait: float):
         import aiohttp
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_read=wait)) as session:
-            await session.post(url)
+            await session.post(url, raise_for_status=True)
 """
 
 
@@ -95,11 +97,20 @@ async def test_only_a_request_that_was_sent_has_an_unknown_outcome(library):
         await reader.readuntil(b"\r\n\r\n")
         writer.close()
 
+    async def refuse(status, reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        await reader.readexactly(b"Content-Length: 1\r" in head)
+        writer.write(b"HTTP/1.1 %d No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
+        writer.close()
+
     async def fault(listener, wait=30):
         return (await failure_of(tool, url=f"http://127.0.0.1:{listener.getsockname()[1]}/", wait=wait)).fault
 
     async with await asyncio.start_server(hang_up, "127.0.0.1") as server:
         assert await fault(server.sockets[0]) is Fault.UNKNOWN
+    for status, expected in (504, Fault.UNKNOWN), (503, Fault.ERROR):
+        async with await asyncio.start_server(partial(refuse, status), "127.0.0.1") as server:
+            assert await fault(server.sockets[0]) is expected
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         assert await fault(listener) is Fault.ERROR
@@ -145,3 +156,15 @@ def test_a_hung_call_does_not_keep_the_process():
             print("gave up")
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "gave up\n"
+
+
+async def test_a_grpc_deadline_has_an_unknown_outcome():
+    tool = shop("""
+        import grpc
+        @tool
+        def f(port: int):
+            with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+                channel.unary_unary("/a/b")(b"", timeout=0.05)
+    """)["f"]
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        assert (await failure_of(tool, port=silent.getsockname()[1])).fault is Fault.UNKNOWN

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import socket
 
 import psycopg
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agentsd.tools.python.outcomes import may_have_been_sent
 from agentsd.tools.sources import postgres_pool
 from agentsd.tools.sources.postgres_rows import _literal
 from tests.support.granted import granted
@@ -200,3 +202,14 @@ async def test_a_superuser_and_a_public_host_without_tls_must_be_asked_for(call,
     assert "unless the address has an `sslmode`" in await call.error("plain.query", sql="SELECT 1")
     project.write(".env", f"DATABASE_URL={address.replace('boss', 'clerk')}?sslmode=disable")
     assert (await call("plain.query", sql="SELECT 1 AS x"))["rows"] == [{"x": 1}]
+
+
+def test_a_python_tool_that_loses_its_connection_has_an_unknown_outcome(address):
+    with psycopg.connect(address) as connection:
+        with socket.socket(fileno=os.dup(connection.fileno())) as link:
+            link.shutdown(socket.SHUT_RD)
+        with pytest.raises(psycopg.OperationalError) as lost:
+            connection.execute("SELECT pg_sleep(1)")
+    with pytest.raises(psycopg.OperationalError) as refused:
+        psycopg.connect(address.replace(PASSWORD, "wrong"))
+    assert (may_have_been_sent(lost.value), may_have_been_sent(refused.value)) == (True, False)
