@@ -183,3 +183,39 @@ def test_a_document_that_cannot_be_used_says_why(project, text, words):
     project.write("api.yaml", text)
     found = only_problem(project, toolset("[listPets]"))
     assert words in f"{found.message} {found.hint}"
+
+
+async def test_the_habits_of_generators_are_understood(project):
+    project.write(
+        "api.yaml",
+        """
+openapi: 3.2.0
+paths:
+  "/pets/{id}?comp=tags&of={id}#Update":
+    put:
+      operationId: update
+      parameters: [{name: id, in: path, schema: {type: integer}}]
+      requestBody:
+        content:
+          application/json-patch+json: {$ref: "#/components/mediaTypes/pet"}
+          application/json: {$ref: "#/components/mediaTypes/pet"}
+  /find: {get: {operationId: find, parameters: [{name: q, in: querystring}]}}
+components:
+  mediaTypes:
+    pet:
+      schema:
+        allOf:
+          - required: [made, seen]
+            properties: {made: {allOf: [$ref: "#/components/schemas/Stamp"]}, seen: {}, kind: {type: string}}
+          - properties: {seen: {readOnly: true}, kind: {enum: [dog]}, price: {type: number, multipleOf: 0.01}}
+  schemas: {Stamp: {type: string, readOnly: true}}
+""",
+    )
+    assert "is in `querystring`" in only_problem(project, toolset("[find]", "base_url: https://a.test")).message
+    async with web_api() as api, http_tools(project, toolset("[update]", f"base_url: {api.url}")) as use:
+        await use("update", id=7, kind="dog", price=19.99)
+    [sent] = api.seen
+    assert (sent.line, sent.query) == ("PUT /pets/7", [("comp", "tags"), ("of", "7")])
+    assert (sent.headers["content-type"], sent.body) == ("application/json", {"kind": "dog", "price": 19.99})
+    schema = Schema(use.specs["update"].input)
+    assert schema.problem({"id": 7, "kind": "cat"}) and not schema.problem({"id": 7, "price": 19.99})

@@ -38,9 +38,9 @@ class ApiDocument:
                 data = load(text)
         except (ValueError, RecursionError) as error:
             raise Unsupported(f"{path} cannot be read: {' '.join(str(error).split())}") from None
-        if not isinstance(data, dict) or not str(data.get("openapi")).startswith(("3.0", "3.1")):
+        if not isinstance(data, dict) or not str(data.get("openapi")).startswith(("3.0", "3.1", "3.2")):
             hint = "convert it from Swagger 2.0" if isinstance(data, dict) and "swagger" in data else None
-            raise Unsupported(f"{path} is not an OpenAPI 3.0 or 3.1 document", hint)
+            raise Unsupported(f"{path} is not an OpenAPI 3.0, 3.1 or 3.2 document", hint)
         self.data: JsonObject = data
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from urllib.parse import parse_qsl
 
 from agentsd.compiler.openapi.document import ApiDocument, Endpoint, Unsupported
 from agentsd.compiler.openapi.schemas import Inliner, brief
@@ -38,9 +39,17 @@ class ToolDraft:
         parameters = {(it["in"] != "path", it["in"], it["name"]): it for it in written}
         for key in sorted(parameters, key=lambda key: key[0]):
             self._add_parameter(parameters[key])
-        self.tool["path"] = re.sub(r"\{([^{}]*)\}", lambda found: self._slot(found[1]), endpoint.path)
+        # Documents tell operations at one path apart by a fragment, or by a fixed part of the query.
+        path, _, fixed = endpoint.path.partition("#")[0].partition("?")
+        self.tool["path"] = self._filled(path)
+        for name, value in parse_qsl(fixed, keep_blank_values=True):
+            if name not in self.tool["query"]:
+                self.tool["query"][name] = self._filled(value)
         if "requestBody" in operation:
             self._add_body(document.resolved(operation["requestBody"]))
+
+    def _filled(self, text: str) -> str:
+        return re.sub(r"\{([^{}]*)\}", lambda found: self._slot(found[1]), text)
 
     def _slot(self, name: str) -> str:
         if name not in self._slots:
@@ -67,6 +76,8 @@ class ToolDraft:
 
     def _add_parameter(self, parameter: JsonObject) -> None:
         name, place = parameter["name"], parameter["in"]
+        if place not in ("path", "query", "header", "cookie"):
+            raise Unsupported(f"its parameter '{name}' is in `{place}`, which is not supported")
         if place == "cookie" and parameter.get("required") and ("header", "cookie") not in self._supplied:
             raise Unsupported(f"it needs the cookie '{name}'")
         if place == "cookie" or (place, name.lower()) in self._supplied:
@@ -74,7 +85,7 @@ class ToolDraft:
         if place == "query" and name in self._paging:
             self.tool["query"][name] = None
             return
-        media = next(iter(parameter.get("content", {}).values()), None)
+        media = self._document.resolved(next(iter(parameter.get("content", {}).values()), None))
         schema = self._schema((media or parameter).get("schema"), parameter.get("description"))
         own = self._add_input(name, place, schema, place == "path" or bool(parameter.get("required")))
         read, style = _read(own), parameter.get("style", "form" if place == "query" else "simple")
@@ -90,8 +101,10 @@ class ToolDraft:
             self._slots[name] = written[name]
 
     def _add_body(self, body: JsonObject) -> None:
-        content = body.get("content", {})
-        kind = next((it for it in (*filter(_JSON.fullmatch, content), _FORM, "*/*") if it in content), None)
+        content = {kind: self._document.resolved(it) for kind, it in body.get("content", {}).items()}
+        # ASP.NET and Kubernetes list JSON Patch first, with the schema of the plain body.
+        kinds = sorted(filter(_JSON.fullmatch, content), key=lambda it: "json-patch" in it)
+        kind = next((it for it in (*kinds, _FORM, "*/*") if it in content), None)
         if self.tool["method"] in ("GET", "HEAD") or kind is None:
             if body.get("required") or (content and self.tool["method"] not in ("GET", "HEAD")):
                 what = f"a body of type {', '.join(content)}" if kind is None else f"a body with {self.tool['method']}"

@@ -40,15 +40,20 @@ class Inliner:
                 break
             inner = self.flattened(member)
             inner.pop("additionalProperties", None)
-            properties = inner.get("properties", {}) | merged.get("properties", {})
+            properties = _united(merged.get("properties", {}), inner.get("properties", {}))
             required = list(dict.fromkeys([*inner.get("required", ()), *merged["required"]]))
             merged = inner | merged | {"required": required} | ({"properties": properties} if properties else {})
         return merged
 
     def writable(self, schema: JsonObject) -> JsonObject:
         """The properties that a request may hold."""
-        resolved = ((name, it, self._document.resolved(it)) for name, it in schema.get("properties", {}).items())
-        return {name: it for name, it, inner in resolved if not (isinstance(inner, dict) and inner.get("readOnly"))}
+        return {name: it for name, it in schema.get("properties", {}).items() if not self._is_read_only(it)}
+
+    def _is_read_only(self, written: Json) -> bool:
+        """OpenAPI 3.0 ignores what stands beside a reference, so generators wrap one in `allOf`."""
+        schema = self._document.resolved(written)
+        parts = [schema, *map(self._document.resolved, schema.get("allOf", ()))] if isinstance(schema, dict) else []
+        return any(isinstance(it, dict) and it.get("readOnly") for it in parts)
 
     def inline(self, written: Json, within: tuple[str, ...] = ()) -> JsonObject:
         """`within` holds the reference, if any, of each schema around this one. A cycle ends in an open schema."""
@@ -72,6 +77,11 @@ class Inliner:
             schema["anyOf"] = [self.inline(it, within) if self._left > 0 else {} for it in members]
             schema["anyOf"] += [{"type": "null"}] if source.get("nullable") else []
         return schema
+
+
+def _united(first: JsonObject, second: JsonObject) -> JsonObject:
+    """A later member often narrows a property that it inherits, or makes it read-only."""
+    return second | first | {name: {"allOf": [second[name], first[name]]} for name in first.keys() & second.keys()}
 
 
 def _own_words(source: JsonObject) -> JsonObject:

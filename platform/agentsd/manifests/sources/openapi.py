@@ -42,7 +42,7 @@ def _by_name(operations: object) -> object:
 
 
 class OpenApiSource(HttpApi):
-    """Chosen operations of an OpenAPI 3.0 or 3.1 document. `base_url` is by default its first server."""
+    """Chosen operations of an OpenAPI 3.0, 3.1 or 3.2 document. `base_url` is by default its first server."""
 
     file: ProjectPath = Field(description="The document, as JSON or YAML.")
     operations: Annotated[
