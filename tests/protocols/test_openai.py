@@ -1,3 +1,5 @@
+import asyncio
+
 import openai
 import pytest
 from hypothesis import given
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from agentsd.contracts.events import Event
 from agentsd.server.protocols.following import Speech
 from tests.support.protocols import openai_client, served
+from tests.support.sandbox import eventually
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}
 HI = [{"role": "user", "content": "Hi"}]
@@ -102,3 +105,19 @@ def test_speech_adds_up_whichever_pieces_a_reader_missed(turns):
             heard += speech.hear(event("model.delta", turn, {"offset": len("".join(pieces[:index]))}, piece))
         heard += speech.hear(event("model.finished", turn, {}, {"content": "".join(pieces)}))
     assert heard == "\n\n".join("".join(pieces) for pieces, _ in turns)
+
+
+async def test_a_clients_retry_after_its_timeout_starts_no_second_run(project, model):
+    model.say("Late.", delay=60)
+    async with served(project) as server, openai_client(server.url, server.root) as client:
+        first = asyncio.create_task(client.chat.completions.create(model="a", messages=HI))
+        await eventually(lambda: model.requests)
+        first.cancel()
+        [run] = await server.platform.runs.list()
+        assert (await server.platform.runs.finish(run.id)).status == "cancelled"
+        with pytest.raises(openai.ConflictError, match=run.id):
+            await client.chat.completions.create(model="a", messages=HI, extra_headers={"x-stainless-retry-count": "1"})
+        model.say("Asked anew.")
+        assert (await client.chat.completions.create(model="a", messages=HI)).choices[
+            0
+        ].message.content == "Asked anew."

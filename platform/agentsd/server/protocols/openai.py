@@ -8,10 +8,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsd.api.events import KEEP_ALIVE, KEEP_ALIVE_EVERY
-from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.errors import AgentsdError, Conflict
 from agentsd.contracts.models import Usage
 from agentsd.contracts.runs import Origin, Run
-from agentsd.contracts.values import JsonObject, as_text, encode
+from agentsd.contracts.values import JsonObject, as_text, digest, encode
 from agentsd.engines.deployments import Deployment
 from agentsd.server.auth import holds
 from agentsd.server.http import json_response, refusal_of
@@ -22,11 +22,15 @@ from agentsd.server.protocols.openai_errors import openai_error
 from agentsd.server.protocols.openai_request import ChatRequest
 from agentsd.server.streams import HEADERS
 from agentsd.service.platform import Platform
+from agentsd.service.who import whoami
 
 _STATUSES = {"failed": 500, "cancelled": 409, "waiting": 409}
+_MAX_ABANDONED = 10_000
 
 
 async def open_app(platform: Platform) -> ASGIApp:
+    abandoned = _Abandoned()
+
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         if request.method != "POST":
@@ -35,14 +39,39 @@ async def open_app(platform: Platform) -> ASGIApp:
         task, live = await asked.task(), await applied_with(platform, asked.model)
         user = asked.user or asked.safety_identifier or None
         origin = Origin(agent=asked.model, revision=live.number, user=user, stream=bool(asked.stream))
+        abandoned.refuse_retry(request)
         async with tethered(platform, platform.runs.queue(live, origin, task), lambda: holds(request, "run")) as run:
             if asked.stream:
                 counted = bool(asked.stream_options and asked.stream_options.include_usage)
                 return await _Chunks(run, send, counted).stream(platform, request)
-            run = await settled(platform, run.id)
+            try:
+                run = await settled(platform, run.id)
+            except asyncio.CancelledError:
+                abandoned.note(request, run)
+                raise
         return await _completion(run)(scope, receive, send)
 
     return app
+
+
+class _Abandoned:
+    """The latest requests whose callers left. OpenAI's SDKs send one again after a timeout, with no idempotency key."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, str] = {}
+
+    def note(self, request: Request, run: Run) -> None:
+        self._runs[digest([whoami(), json_of(request)])] = run.id
+        if len(self._runs) > _MAX_ABANDONED:
+            del self._runs[next(iter(self._runs))]
+
+    def refuse_retry(self, request: Request) -> None:
+        is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+        if is_retry and (run_id := self._runs.pop(digest([whoami(), json_of(request)]), None)):
+            raise Conflict(
+                f"the client gave up on this request while its run {run_id} was working, and a second run could "
+                "repeat what that one did; raise the client's timeout, or stream"
+            )
 
 
 async def _models(platform: Platform, agent: str | None) -> JsonObject:
