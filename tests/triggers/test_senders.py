@@ -100,7 +100,9 @@ def test_any_listed_secret_proves_a_delivery_and_the_proof_is_not_kept(verify, o
     assert not any(checker.is_genuine(sent, wrong, NOW) for wrong in ([], [""], [OTHER]))
     assert not checker.is_genuine(delivery(body), [KEY], NOW)
 
-    kept = checker.kept_headers(sent._replace(headers={**sent.headers, "cookie": "c", "x-api-key": "k"}))
+    private = dict.fromkeys(("cookie", "x-api-key", "cf-access-jwt-assertion", "x-amzn-oidc-data", "x-auth-key"), "k")
+    kept = checker.kept_headers(sent._replace(headers={**sent.headers, **private}))
+    assert not kept.keys() & private
     assert kept.keys() <= {"content-type", "webhook-id", "webhook-timestamp", "x-slack-request-timestamp", "x-time"}
     assert kept["content-type"] == JSON
 

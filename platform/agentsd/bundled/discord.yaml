@@ -24,6 +24,8 @@ http:
       refuse: "{{ 'give `content` or `embeds`' if not (inputs.content or inputs.embeds) }}"
       body:
         allowed_mentions: &mentions {parse: "{{ ['users', 'roles', 'everyone'] if vars.ping_everyone else ['users'] }}"}
+        embeds: "{{ inputs.embeds }}"
+        flags: "{{ 4 if not inputs.embeds }}" # no previews, for which Discord would fetch each link
         message_reference: "{{ dict(message_id=inputs.reply_to) if inputs.reply_to }}"
       result: &sent {id: "{{ body.id }}", channel: "{{ body.channel_id }}"}
 
@@ -37,7 +39,7 @@ http:
         message: &message {type: string, pattern: *id, description: The message's id.}
         content: *content
         embeds: *embeds
-      body: {allowed_mentions: *mentions}
+      body: {allowed_mentions: *mentions, embeds: "{{ inputs.embeds }}", flags: "{{ 0 if inputs.embeds }}"}
       result: *sent
 
     get_history:

@@ -23,4 +23,6 @@ http:
       query: {wait: true, thread_id: "{{ inputs.thread }}"}
       body:
         allowed_mentions: {parse: "{{ ['users', 'roles', 'everyone'] if vars.ping_everyone else ['users'] }}"}
+        embeds: "{{ inputs.embeds }}"
+        flags: "{{ 4 if not inputs.embeds }}" # no previews, for which Discord would fetch each link
       result: {id: "{{ body.id }}", channel: "{{ body.channel_id }}"}

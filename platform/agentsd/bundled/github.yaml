@@ -62,6 +62,8 @@ http:
         items: "{{ body.items }}"
         size_param: per_page
         key: *once
+        # A search that runs out of time says so, and none gives more than 1,000 results.
+        partial: &cut_short "{{ body.incomplete_results | default(false) or body.total_count | default(0) > 1000 }}"
         # An OR in the query could reach past the repository.
         when: "{{ (item.repository_url | lower).endswith('/repos/' ~ inputs.repo) }}"
       result: *issue
@@ -274,7 +276,7 @@ http:
         path: {type: string, format: path, default: ., description: From the top of the repository.}
         ref: *ref
       error: "{{ 'this is not a folder; for a file, use get_file' if body is mapping }}"
-      pages: {by: none, limit: 200}
+      pages: {by: none, limit: 200, partial: "{{ body | length >= 1000 }}"}
       result: {path: "{{ item.path }}", type: "{{ item.type }}", size: "{{ item.size }}"}
 
     put_file:
@@ -306,6 +308,7 @@ http:
       pages:
         items: "{{ body.items }}"
         size_param: per_page
+        partial: *cut_short
         when: "{{ item.repository.full_name | lower == inputs.repo }}"
       result:
         path: "{{ item.path }}"

@@ -19,6 +19,7 @@ http:
         by: cursor
         items: "{{ body.results }}"
         next: "{{ body.next_cursor if body.has_more }}"
+        partial: "{{ body.request_status.type | default('') == 'incomplete' }}"
         param: start_cursor
         size_param: page_size
       result:
@@ -43,6 +44,7 @@ http:
             {{ item[item.type] | join(attribute='plain_text') if item.type in ['title', 'rich_text']
             else item[item.type].name | default(none) if item.type in ['select', 'status']
             else item.multi_select | map(attribute='name') if item.type == 'multi_select'
+            else dict(first=item.relation | map(attribute='id'), truncated=true) if item.has_more | default(false)
             else item[item.type] | map(attribute='id') if item.type in ['relation', 'people']
             else item.formula[item.formula.type] if item.type == 'formula'
             else item[item.type] | default(none) }}

@@ -16,6 +16,7 @@ http:
         channel: {type: string, format: alias, description: "A channel's id or #name, or a person's id."}
         text: &text
           type: string
+          maxLength: 40000 # Slack would cut a longer one in silence
           description: "Slack's mrkdwn: *bold*, _italic_, <URL|text>, <@USER_ID>. With blocks, the notification."
         blocks: &blocks {type: array, items: {type: object}, maxItems: 50, default: null, description: Block Kit blocks.}
         thread_ts: {type: string, default: null, description: The `ts` of the message to reply to.}

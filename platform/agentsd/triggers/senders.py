@@ -12,7 +12,9 @@ from agentsd.contracts.values import Json, JsonObject, parse
 from agentsd.manifests.webhook import Webhook
 from agentsd.triggers import bodies
 
-_PRIVATE_HEADER = re.compile("authorization|cookie|signature|hmac|token|secret|password|api[-_]?key")
+_PRIVATE_HEADER = re.compile(
+    r"authorization|cookie|signature|hmac|token|secret|password|credential|jwt|oidc|api[-_]?key|\bauth\b"
+)
 _TIMESTAMP = re.compile("[0-9]{1,12}")
 
 

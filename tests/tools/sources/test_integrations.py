@@ -115,3 +115,19 @@ async def test_no_spelling_of_a_repository_gets_past_a_deny_and_no_state_holds_t
     assert "Bad credentials" in refused.error and TOKEN not in refused.error
     state = [path for path in (project.root / ".platform").rglob("*") if path.is_file()]
     assert state and not any(TOKEN.encode() in path.read_bytes() for path in state)
+
+
+async def test_what_a_service_cut_short_is_not_taken_for_whole(project):
+    row = {"object": "page", "id": "r", "url": "u"}
+    row["properties"] = {"Tasks": {"type": "relation", "relation": [{"id": "t"}], "has_more": True}}
+    async with web_api() as api:
+        async with http_tools(project, pointed("github", api)) as use:
+            api.answer({"total_count": 0, "incomplete_results": True, "items": []})
+            assert await use("search_code", repo="a/b", query="x") == {"items": [], "truncated": True}
+        async with http_tools(project, pointed("notion", api)) as use:
+            api.answer({"results": [row], "has_more": False, "request_status": {"type": "incomplete"}})
+            found = await use("query_data_source", data_source="a" * 32)
+    assert (found["truncated"], found["items"][0]["properties"]) == (
+        True,
+        {"Tasks": {"first": ["t"], "truncated": True}},
+    )

@@ -56,6 +56,7 @@ def _check_tool(place: Place, tool: HttpTool, outer: Scope, context: CheckContex
     if pages := tool.pages:
         yield from _check_expression((*place, "pages", "items"), pages.items, response, context)
         yield from _check_expression((*place, "pages", "next"), pages.next, response, context)
+        yield from _check_expression((*place, "pages", "partial"), pages.partial, response, context)
         yield from _check_expression((*place, "pages", "when"), pages.when, response.adding(item={}), context)
         yield from _check_expression((*place, "pages", "key"), pages.key, response.adding(item={}), context)
     if tool.graphql is not None:

@@ -82,6 +82,9 @@ class Pages(Section):
     key: str | None = Field(
         None, description="One expression that reads `item`. Of the items that give the same value, the first is kept."
     )
+    partial: str | None = Field(
+        None, description="One expression: whether a page says that the service left items out. It sets `truncated`."
+    )
     param: str | None = Field(
         None, description="The parameter that chooses the page. By default `cursor`, `after` or `page`, as `by` is."
     )

@@ -28,6 +28,7 @@ class Lister:
         self._shape = shape
         self._items = compile_value(pages.items)
         self._next = compile_value(pages.next)
+        self._partial = compile_value(pages.partial)
         self._when = compile_value(pages.when or True)
         self._key = compile_value(pages.key) if pages.key else None
 
@@ -41,7 +42,7 @@ class Lister:
         paging: JsonObject = {pages.size_param: size} if pages.size_param else {}
         request = make(paging | ({str(pages.page_param): 1} if pages.by == "number" else {}))
         items: list[Json] = []
-        room = MAX_OUTPUT
+        room, partial = MAX_OUTPUT, False
         seen: set[str] = set()
         for number in range(1, MAX_PAGES + 1):
             try:
@@ -51,6 +52,7 @@ class Lister:
                     break
                 raise
             found, following = self._read(answered, number)
+            partial = partial or bool(self._partial(answered))
             if found and not _is_new(found, seen):
                 break
             for item in found:
@@ -61,7 +63,7 @@ class Lister:
                         return {"items": items, "truncated": True}
                     items.append(shaped)
             if following in (None, ""):
-                return {"items": items, "truncated": False}
+                return {"items": items, "truncated": partial}
             if not _is_new({"next": following}, seen):
                 break
             request = make(paging | {pages.page_param: following}) if pages.page_param else _at(request, following)

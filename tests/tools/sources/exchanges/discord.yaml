@@ -27,3 +27,7 @@
   result: {items: [{id: "1", name: ops, topic: null}], truncated: false}}
 - {tool: add_reaction, with: {channel: "1", message: "10", emoji: 👍}, status: 204, result: {},
   request: PUT /channels/1/messages/10/reactions/%F0%9F%91%8D/@me}
+- {tool: send_message, with: {channel: "1", content: a}, request: POST /channels/1/messages,
+  body: {content: a, allowed_mentions: *quiet, flags: 4}, answer: *message, result: *sent}
+- {tool: edit_message, with: {channel: "1", message: "10", embeds: [{title: T}]}, request: PATCH /channels/1/messages/10,
+  body: {embeds: [{title: T}], allowed_mentions: *quiet, flags: 0}, answer: *message, result: *sent}
