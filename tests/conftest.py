@@ -1,9 +1,11 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.support import shortcuts
 from tests.support.sandbox import Sandbox
 from tests.support.scripted_model import ScriptedModel
 
@@ -13,6 +15,17 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
+    parser.addoption("--cold", action="store_true", help="start every command and make every store from nothing")
+
+
+def pytest_configure(config):
+    gc.set_threshold(300_000, 20, 20)  # as the command sets it
+    if not config.getoption("--cold"):
+        shortcuts.take(config)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through all that the tests import
 
 
 @pytest.hookimpl(wrapper=True)

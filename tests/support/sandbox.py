@@ -5,7 +5,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import textwrap
 import time
 from contextlib import asynccontextmanager
@@ -13,6 +12,7 @@ from contextlib import asynccontextmanager
 import httpx
 
 from agentsd import Platform
+from tests.support import forking
 
 PATIENCE = 60
 
@@ -131,9 +131,9 @@ class Sandbox:
             yield platform
 
     def spawn(self, *arguments, env=None, **options):
-        command = [sys.executable, "-m", "agentsd_cli", "-C", str(self.root), *map(str, arguments)]
+        arguments = ["-C", str(self.root), *map(str, arguments)]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(command, env=os.environ | (env or {}), text=True, **streams | options)
+        process = forking.start(arguments, os.environ | (env or {}), text=True, **streams | options)
         self._processes.append(process)
         return process
 

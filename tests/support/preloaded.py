@@ -1,0 +1,105 @@
+"""The program behind `forking.py`. It imports the product, and forks a `platform` command for each request."""
+
+import atexit
+import gc
+import io
+import json
+import os
+import pkgutil
+import runpy
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib import import_module
+
+PACKAGES = ("agentsd.service", "agentsd.store", "agentsd.engines.journal", "agentsd.server", "agentsd_cli.commands")
+MODULES = (
+    *("agentsd_cli.main", "agentsd.api.client", "agentsd.engines.embedded"),
+    *("agentsd.models.gateway", "agentsd.models.openai_route", "aiohttp", "uvloop"),
+)
+
+
+def preload():
+    """None of these reads the environment or starts a thread of Python's as it is imported."""
+    found = (pkgutil.iter_modules(import_module(name).__path__, f"{name}.") for name in PACKAGES)
+    for name in (*MODULES, *(module.name for modules in found for module in modules)):
+        import_module(name)
+    for kind in import_module("agentsd.manifests.kinds").KINDS.values():
+        kind.model_rebuild()
+    assert threading.active_count() == 1
+
+
+def fork_for_each(requests):
+    """Returns in each child, with its request. A child's id, and then its exit code, go to the socket that came too."""
+    children = {}
+
+    def report(*_):
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                with children.pop(ended[0]) as news, suppress(ConnectionError):
+                    news.send(b"%d" % os.waitstatus_to_exitcode(ended[1]))
+
+    signal.signal(signal.SIGCHLD, report)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    while True:
+        request, descriptors, _, _ = socket.recv_fds(requests, 1 << 20, 4)
+        if not request:
+            os._exit(0)
+        news, streams = socket.socket(fileno=descriptors[0]), descriptors[1:]
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+        if not (child := os.fork()):
+            for inherited in (requests, news, *children.values()):
+                inherited.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            return json.loads(request), streams
+        children[child] = news
+        for stream in streams:
+            os.close(stream)
+        news.send(b"%d" % child)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+
+
+def adopt(streams, arguments, env, cwd):
+    """Take on what a new interpreter would have been started with."""
+    for number, (name, stream) in enumerate(zip(("stdin", "stdout", "stderr"), streams, strict=True)):
+        os.dup2(stream, number)
+        os.close(stream)
+        old, raw = getattr(sys, name), open(number, "wb" if number else "rb", closefd=False)  # noqa: SIM115
+        new = io.TextIOWrapper(raw, old.encoding, old.errors, "\n", line_buffering=name == "stderr" or raw.isatty())
+        setattr(sys, name, new)
+        setattr(sys, f"__{name}__", new)
+    os.environ.clear()
+    os.environ.update(env)
+    time.tzset()
+    os.chdir(cwd)
+    sys.path.insert(0, cwd)
+    sys.argv[1:] = arguments
+
+
+def run():
+    """End as the interpreter does, short of taking the modules apart."""
+    try:
+        runpy.run_module("agentsd_cli", run_name="__main__", alter_sys=True)
+    except SystemExit as ended:
+        if not isinstance(code := ended.code or 0, int):
+            raise
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    preload()
+    gc.freeze()
+    gc.enable()
+    request, streams = fork_for_each(socket.socket(fileno=os.dup(0)))
+    adopt(streams, **request)
+    run()
