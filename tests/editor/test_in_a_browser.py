@@ -10,7 +10,7 @@ from tests.support.hosted import hosted
 
 async def test_a_step_is_dragged_in_connected_filled_in_and_saved_with_the_comments_kept(project, triage):
     before = triage.read_text()
-    async with hosted(project) as (platform, api), chromium() as browser, signed_in(browser, api) as page:
+    async with chromium() as browser, hosted(project) as (platform, api), signed_in(browser, api) as page:
         page.errors.clear()  # the sign-in page is served with a 401
         await page.goto("/ui/skills/triage/edit")
         step, form = lambda name: page.locator(f"[data-step={name}]"), page.locator("#inspector")

@@ -41,7 +41,9 @@ class Site:
 @asynccontextmanager
 async def site():
     app = Site()
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, interface="asgi3", timeout_graceful_shutdown=1))
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, interface="asgi3", timeout_graceful_shutdown=1, timeout_keep_alive=600)
+    )
     with listen("127.0.0.1", 0) as listener:
         app.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
         serving = asyncio.create_task(server.serve([listener]))
