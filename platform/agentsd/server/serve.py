@@ -74,8 +74,8 @@ async def serve(
     ):
         if start_grpc:
             await start_grpc()
-        serving = asyncio.create_task(server.serve([listener]))
         live = await platform.core.live()
+        serving = asyncio.create_task(server.serve([listener]))
         what = f"revision {live.number}" if live else "no revision yet (run `platform apply`)"
         _log.info("serving %s on http://%s:%s", what, host, port)
         try:
