@@ -1,6 +1,7 @@
-"""Writes schema/ and docs/reference/ from the code. With --check it writes nothing, and fails if they are stale."""
+"""Writes schema/, docs/reference/ and the client's types. With --check it only fails if they are stale."""
 
 import argparse
+import inspect
 import json
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,11 +9,15 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-import typer
 from pydantic import BaseModel, WithJsonSchema
 
 from agentsd import bundled
+from agentsd.api.client import Client
+from agentsd.api.connection import Connection
+from agentsd.api.facades import Remote
 from agentsd.api.openapi import document
+from agentsd.api.operation import PREFIX, Operation, facade_class
+from agentsd.api.table import OPERATIONS
 from agentsd.compiler.bundled import compile_bundled
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.catalog import Catalog
@@ -28,6 +33,7 @@ from agentsd.manifests.kinds import KINDS, sections_in
 from agentsd.manifests.settings import Settings
 from agentsd.manifests.skill import ModelOptions, StepOptions, ValueSchema
 from agentsd.manifests.toolset import Toolset
+from agentsd.service.shortcuts import Shortcuts
 from agentsd.tools.library import BUILTIN_SPECS
 from agentsd_cli.main import create_app
 
@@ -180,8 +186,8 @@ def _shape(schema: dict[str, Any]) -> str:
 
 
 def commands_page() -> Iterator[str]:
-    yield "With `--json`, a command prints its result as JSON, and nothing else, on standard output."
-    yield from _command("platform", typer.main.get_command(create_app()))
+    yield "[The command line](../cli.md) describes what they share, such as `--json` and exit codes."
+    yield from _command("platform", create_app())
 
 
 def _command(path: str, command: Any) -> Iterator[str]:
@@ -222,6 +228,83 @@ def _meaning(parameter: Any) -> str:
     return str(parameter.help) + (f" Default: {code(parameter.default)}." if shown else "")
 
 
+def remote_facades() -> dict[str, list[str]]:
+    """Each facade of a client, with its methods."""
+    client = Client(Connection("http://localhost", "unused"), Path(), None)
+    return {name: dir(facade) for name, facade in sorted(vars(client).items()) if isinstance(facade, Remote)}
+
+
+def operations_page() -> Iterator[str]:
+    yield (
+        f"Each is a method of [`Platform` and `Client`](../python.md), and a route of [the API](../api.md) below "
+        f"`{PREFIX}`. Any one of its scopes allows it, as does `admin`. *Own* is the scope `run`, for the token that "
+        "started the run. `GET /api/v1/openapi.json` has the types."
+    )
+    for facade, methods in remote_facades().items():
+        operations = [it for it in OPERATIONS if it.facade == facade]
+        yield f"## {facade}"
+        yield table(("Python", "Route", "Scopes", "Does"), map(_operation, operations))
+        if made := sorted(set(methods) - {it.member for it in operations}):
+            yield f"Python also has {', '.join(code(_call(getattr(facade_class(facade), name))) for name in made)}."
+
+
+def _operation(operation: Operation) -> tuple[str, ...]:
+    function = operation.function()
+    route = code(f"{operation.method} {operation.path.replace(':path', '')}")
+    scopes = ", ".join([*map(code, operation.scopes), *["own"] * operation.own])
+    return code(_call(function)), route, scopes, (inspect.getdoc(function) or "").partition("\n\n")[0]
+
+
+def _call(function: Any) -> str:
+    given = [it for it in inspect.signature(function).parameters.values() if it.name not in ("self", "by")]
+    return function.__name__ + str(inspect.Signature([it.replace(annotation=it.empty) for it in given]))
+
+
+_STUB = """\
+# Written by scripts/generate.py. Edit the code, and run it again.
+# `agentsd.Client` to a type checker: the methods of `Platform` that work through a server, and no others.
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from os import PathLike
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+{imports}
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+def _like(method: Callable[Concatenate[Any, _P], _R]) -> Callable[_P, _R]: ...
+
+{facades}class Client:
+    url: str
+{members}
+    @classmethod
+    def open(
+        cls,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        root: str | PathLike[str] = ".",
+        env: str | None = None,
+    ) -> AbstractAsyncContextManager[Self]: ...
+"""
+
+
+def client_stub() -> str:
+    def borrowed(kind: type, names: Iterable[str]) -> str:
+        return "".join(f"    {name} = staticmethod(_like({kind.__name__}.{name}))\n" for name in names)
+
+    facades = {name: (facade_class(name), methods) for name, methods in remote_facades().items()}
+    kinds = [Shortcuts, *(kind for kind, _ in facades.values())]
+    members = "".join(f"    {name}: _{kind.__name__}\n" for name, (kind, _) in facades.items())
+    return _STUB.format(
+        imports="\n".join(sorted(f"from {kind.__module__} import {kind.__name__}" for kind in kinds)),
+        facades="".join(f"class _{kind.__name__}:\n{borrowed(kind, names)}\n" for kind, names in facades.values()),
+        members=members + borrowed(Shortcuts, (name for name in vars(Shortcuts) if not name.startswith("_"))),
+    )
+
+
 def generated() -> dict[str, str]:
     return {f"schema/{name}": text for name, text in schema_files().items()} | {
         "schema/openapi.json": json.dumps(document(), indent=1) + "\n",
@@ -229,6 +312,8 @@ def generated() -> dict[str, str]:
         "docs/reference/tools.md": page("Built-in tools", tools_page()),
         "docs/reference/bundled.md": page("Bundled tools", bundled_page()),
         "docs/reference/commands.md": page("Commands", commands_page()),
+        "docs/reference/api.md": page("API operations", operations_page()),
+        "platform/agentsd/api/public.pyi": client_stub(),
     }
 
 
@@ -238,7 +323,8 @@ def main() -> None:
     parser.add_argument("--root", type=Path, default=Path(__file__).parent.parent, help="where the folders are")
     options = parser.parse_args()
     wanted = {options.root / name: text for name, text in generated().items()}
-    present = {path: path.read_text("utf-8") for folder in FOLDERS for path in (options.root / folder).glob("[!.]*")}
+    found = [path for folder in FOLDERS for path in (options.root / folder).glob("[!.]*")]
+    present = {path: path.read_text("utf-8") for path in {*found, *wanted} if path.exists()}
     stale = sorted(path for path in wanted.keys() | present.keys() if wanted.get(path) != present.get(path))
     if options.check and stale:
         names = ", ".join(str(path.relative_to(options.root)) for path in stale)

@@ -7,7 +7,7 @@ from agentsd.contracts.errors import AgentsdError, OutcomeUnknown, ToolError
 from agentsd.contracts.tools import ToolContext, tool
 
 if TYPE_CHECKING:
-    from agentsd.api.client import Client
+    from agentsd.api.public import Client
     from agentsd.service.platform import Platform
 else:
 

@@ -58,9 +58,11 @@ async def test_a_client_gives_what_the_platform_gives(desk, model, monkeypatch):
             await client.applied.skill("ecko")
         with pytest.raises(InvalidInput, match="base64"):
             await client.runs.create("a", "Hi", attachments=[Attachment("a.png", "image/png", "not that")])
-        for local in (lambda: client.core, lambda: client.revisions.reconciler):
-            with pytest.raises(LocalOnly):
+        for local in (lambda: client.core, lambda: client.transfer.push):
+            with pytest.raises(LocalOnly, match=r"`(core|transfer\.push)` works on a project's own state"):
                 local()
+        with pytest.raises(AttributeError, match="did you mean 'list'"):
+            client.runs.lsit()
 
 
 async def test_an_artifact_comes_as_a_download_that_no_browser_runs(desk):

@@ -11,7 +11,7 @@ from agentsd.api.checkout import RemoteApplied, RemoteRevisions
 from agentsd.api.connection import Connection
 from agentsd.api.facades import LocalOnly, Remote, RemoteRuns, RemoteWaits
 from agentsd.api.table import OPERATIONS
-from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.errors import InvalidInput, unknown
 from agentsd.reconciler.project import Project
 from agentsd.service.servers import server_of
 from agentsd.service.shortcuts import Shortcuts
@@ -24,14 +24,18 @@ else:
 
 
 class Client(_Typed):
-    """It is typed as a `Platform`. What works only where the state is raises `LocalOnly`."""
+    """What works only where the state is raises `LocalOnly`.
+
+    Here it is typed as a `Platform`, since the commands take either. `agentsd.Client` is typed by `public.pyi`, which
+    has only what a server offers.
+    """
 
     served = True
 
     def __init__(self, connection: Connection, root: Path, environment: str | None) -> None:
         self.url = connection.url
         runs, applied = RemoteRuns(connection, "runs"), RemoteApplied(connection, root, environment)
-        names = {operation.name.partition(".")[0] for operation in OPERATIONS}
+        names = {operation.facade for operation in OPERATIONS}
         vars(self).update(
             {name: Remote(connection, name) for name in names},
             runs=runs,
@@ -65,4 +69,8 @@ class Client(_Typed):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            raise LocalOnly(self.url)
+            from agentsd.service.platform import Platform
+
+            if name in ("core", "project") or hasattr(Platform, name):
+                raise LocalOnly(self.url, f"`{name}`")
+            raise AttributeError(unknown("attribute", name, [it for it in dir(self) if not it.startswith("_")]))

@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from agentsd.api.connection import Connection
+from agentsd.api.operation import facade_class
 from agentsd.api.signature import Signature
 from agentsd.api.table import OPERATIONS
-from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.errors import AgentsdError, unknown
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Attachment, Run
 from agentsd.service.attached import gather_attachments
@@ -20,10 +21,12 @@ _PAST_EVERY_EVENT = 10**15 - 1
 class LocalOnly(AgentsdError, AttributeError):
     """What was asked for works only where the state is."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, name: str | None = None) -> None:
+        """`name` is that of a part of `Platform`. Without it, this is about a command."""
+        way = "`Platform.open(local=True)`" if name else "`--server local` if the environment names a server"
         super().__init__(
-            f"this works on a project's own state, and cannot be asked of the server {url}, so nothing was done; "
-            "run it on the server's machine, with `--server local` if the environment names a server"
+            f"{name or 'this'} works on a project's own state, and cannot be asked of the server {url}, so nothing was "
+            f"done; run it on the server's machine, with {way}"
         )
 
 
@@ -38,10 +41,17 @@ class Remote:
         found = self.__dict__[method] = self._operation(method)
         return found
 
+    def __dir__(self) -> list[str]:
+        """What it has of the facade's methods."""
+        own = {*vars(self), *dir(type(self)), *(it.member for it in OPERATIONS if it.facade == self._name)}
+        return [name for name in dir(facade_class(self._name)) if name in own and not name.startswith("_")]
+
     def _operation(self, method: str) -> Callable[..., Any]:
-        operation = next((it for it in OPERATIONS if it.name == f"{self._name}.{method}"), None)
+        operation = next((it for it in OPERATIONS if (it.facade, it.member) == (self._name, method)), None)
+        if operation is None and hasattr(facade_class(self._name), method):
+            raise LocalOnly(self._connection.url, f"`{self._name}.{method}`")
         if operation is None:
-            raise LocalOnly(self._connection.url)
+            raise AttributeError(unknown("method", method, dir(self)))
         signature = Signature(operation)
         send = self._connection.follow if signature.answer == "events" else self._connection.call
 

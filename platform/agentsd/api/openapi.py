@@ -61,7 +61,7 @@ def _operation(signature: Signature, schemas: dict[Any, JsonObject]) -> JsonObje
     summary, _, more = signature.description.partition("\n\n")
     described = {
         "operationId": operation.name.replace(".", "_"),
-        "tags": [operation.name.partition(".")[0]],
+        "tags": [operation.facade],
         "summary": " ".join(summary.split()),
         "description": "\n\n".join(filter(None, (more, _who_may(operation)))),
         "security": [{"token": [scope]} for scope in operation.scopes + ["run"] * operation.own],

@@ -47,8 +47,19 @@ class Operation(NamedTuple):
     def takes_key(self) -> bool:
         return self.method == "POST" and not self.keyless
 
+    @property
+    def facade(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def member(self) -> str:
+        return self.name.partition(".")[2]
+
     def function(self) -> Callable[..., Any]:
-        facade, method = self.name.split(".")
-        kind = getattr(import_module(f"agentsd.service.{facade}"), _CLASSES.get(facade, facade.title()))
-        found: Callable[..., Any] = getattr(kind, method)
+        found: Callable[..., Any] = getattr(facade_class(self.facade), self.member)
         return found
+
+
+def facade_class(name: str) -> type:
+    found: type = getattr(import_module(f"agentsd.service.{name}"), _CLASSES.get(name, name.title()))
+    return found
