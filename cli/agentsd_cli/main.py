@@ -5,11 +5,13 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from agentsd.contracts.errors import AgentsdError
+from agentsd_cli import completion
 from agentsd_cli.session import Session
 
 _GLOBAL_OPTIONS = ("-C", "--env", "--server")
@@ -33,6 +35,7 @@ _GROUPS = (
     "logs",
     "reports",
     "applied",
+    "threads",
     "memory",
     "triggers",
     "tools",
@@ -48,7 +51,7 @@ _GROUPS = (
 _MOST_USED = ("running", "project", "planning")
 
 
-def create_app(only: str | None = None) -> typer.Typer:
+def create_app(only: str | None = None) -> TyperGroup:
     """With `only`, just the group that has that command: each takes time to import and to build."""
     app = typer.Typer(
         name="platform",
@@ -63,7 +66,22 @@ def create_app(only: str | None = None) -> typer.Typer:
     found = next((name for name in (*_MOST_USED, *_GROUPS) if only in _names(_group(name))), None)
     for name in [found] if found else _GROUPS:
         app.add_typer(_group(name))
-    return app
+    tree = typer.main.get_command(app)
+    assert isinstance(tree, TyperGroup)
+    _tidy(tree)
+    return tree
+
+
+def _tidy(command: Any) -> None:
+    """Help names a value in capitals, as the manual does, and gives no flag a type. A group shows an example too."""
+    for parameter in command.params:
+        if parameter.metavar is None and not parameter.type_descriptor.is_choice:
+            parameter.metavar = "" if getattr(parameter, "is_flag", False) else parameter.name.upper()
+    members = getattr(command, "commands", {})
+    for member in members.values():
+        _tidy(member)
+    if members and not command.epilog:
+        command.epilog = (members.get("list") or next(iter(members.values()))).epilog
 
 
 def _group(name: str) -> typer.Typer:
@@ -87,7 +105,12 @@ def _print_version(wanted: bool) -> None:
 def options(
     context: typer.Context,
     directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="The project's folder.")] = None,
-    env: Annotated[str | None, typer.Option(metavar="NAME", help="An environment. Default: $PLATFORM_ENV.")] = None,
+    env: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="An environment. Default: $PLATFORM_ENV.", autocompletion=completion.environments
+        ),
+    ] = None,
     server: Annotated[
         str | None,
         typer.Option(
@@ -111,7 +134,19 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
             first += [argument, value]
         else:
             (first if argument.startswith(("--env=", "--server=")) else rest).append(argument)
+    if rest[:1] == ["--json"] and rest[1:]:
+        rest.insert(rest.index("--") - 1 if "--" in rest else len(rest), rest.pop(0))
     return first, rest
+
+
+def _listing(tree: TyperGroup, words: list[str]) -> list[str]:
+    """A group with no command lists its things, as `runs` and `approvals` do."""
+    group = tree.commands.get(words[0]) if words else None
+    lister = group.commands.get("list") if isinstance(group, TyperGroup) and not group.invoke_without_command else None
+    is_bare = not words[1:] or (words[1].startswith("-") and words[1] not in ("-h", "--help"))
+    if lister and is_bare and not any(parameter.required for parameter in lister.params):
+        return [words[0], "list", *words[1:]]
+    return words
 
 
 def main() -> None:
@@ -120,7 +155,7 @@ def main() -> None:
     session, (first, rest) = Session(), _split(sys.argv[1:])
     app = create_app(rest[0] if rest else None)
     try:
-        sys.exit(app(first + rest, prog_name="platform", obj=session, standalone_mode=False))
+        sys.exit(app(first + _listing(app, rest), prog_name="platform", obj=session, standalone_mode=False))
     except typer.TyperException as error:
         # A mistake on the command line exits with 1 like any other: 2 means that a plan has changes.
         if message := error.format_message():

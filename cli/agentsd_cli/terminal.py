@@ -3,9 +3,10 @@
 import io
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
@@ -13,6 +14,7 @@ import msgspec
 import typer
 
 from agentsd.contracts.values import encode
+from agentsd_cli.ticker import Ticker
 
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u200b\u2060\ufeff\U000e0000-\U000e007f]"
@@ -25,8 +27,9 @@ def tame(text: str) -> str:
 
 
 class Stream:
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, ticker: Ticker) -> None:
         self._file = file
+        self._ticker = ticker
         self.is_terminal = file.isatty()
         self._coloured = (self.is_terminal or "FORCE_COLOR" in os.environ) and not os.environ.get("NO_COLOR")
 
@@ -36,6 +39,7 @@ class Stream:
         if style and self._coloured:
             colour = None if style in ("bold", "dim") else style
             text = typer.style(text, fg=colour, bold=style == "bold" or None, dim=style == "dim" or None)
+        self._ticker.give_way()
         self._file.write(text)
 
     def line(self, text: str = "", style: str | None = None) -> None:
@@ -57,8 +61,13 @@ class Stream:
 
     def data(self, text: str) -> None:
         """A result that a pipe must get exactly."""
+        self._ticker.give_way()
         self._file.write(tame(text) if self.is_terminal else text)
         self._file.write("" if text.endswith("\n") else "\n")
+        self._file.flush()
+
+    def binary(self, content: bytes) -> None:
+        self._file.buffer.write(content)
         self._file.flush()
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
@@ -100,15 +109,25 @@ def fill_closed_streams() -> None:
 class Terminal:
     def __init__(self) -> None:
         """Whatever a tool or its subprocess prints goes to standard error, so that results stay parseable."""
-        self.out = Stream(os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace"))
+        self._ticker = Ticker()
+        self.out = Stream(os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace"), self._ticker)
         lossy = io.BufferedWriter(_Lossy(2, "w", closefd=False))
         sys.stdout = sys.stderr = io.TextIOWrapper(lossy, "utf-8", "backslashreplace", line_buffering=True)
-        self.err = Stream(sys.stderr)
+        self.err = Stream(sys.stderr, self._ticker)
         os.dup2(2, 1)
 
     @property
     def interactive(self) -> bool:
         return sys.stdin.isatty()
+
+    def busy(self, doing: str) -> AbstractContextManager[None]:
+        """Around work that may be long, and has nothing to tell until it ends."""
+        return self._ticker.showing(doing) if self.err.is_terminal else nullcontext()
+
+    def offer_more(self, option: str, cursor: str | int | None) -> None:
+        """After a table that shows one page of several."""
+        if cursor:
+            self.err.line(f"For more, add {option} {shlex.quote(str(cursor))}", "dim")
 
     def drop_typeahead(self) -> None:
         """What was typed or pasted before a question appeared is no answer to it."""
@@ -137,7 +156,8 @@ class Terminal:
             self.err.write(prompt, "bold")
             self.err.flush()
         threading.Thread(target=read, daemon=True).start()
-        text = await asyncio.wrap_future(answer)
+        with self._ticker.paused():
+            text = await asyncio.wrap_future(answer)
         if text is None and self.interactive:
             self.err.line()
         return text

@@ -88,6 +88,6 @@ def test_the_examples_of_the_manual_make_a_valid_project(project):
     for path, text in blocks:
         project.write(path, text)
     project.write("prompts/triage.md", "You triage the issues of {{ vars.repo }}.")
-    project.write("tools/github.py", "")
+    project.write("tools/shop.py", "")
     for env in (None, "prod"):
         assert [it.severity for it in problems(project, env=env)] == ["warning"]  # the toolset is not locked

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING
 
 import typer
 
+from agentsd_cli.parameters import (
+    AgentName,
+)
 from agentsd_cli.session import JsonFlag, Session, session_of
 
 if TYPE_CHECKING:
@@ -14,8 +17,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 _PANEL = "Run"
-
-AgentName: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform stop triage")

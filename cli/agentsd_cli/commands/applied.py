@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from agentsd_cli.parameters import (
+    naming,
+)
 from agentsd_cli.session import JsonFlag, session_of
 from agentsd_cli.terminal import brief
 
@@ -41,7 +44,7 @@ def list_skills(context: typer.Context, json: JsonFlag = False) -> None:
 
 @skills.command(epilog="Example: platform skills export label-issue > label-issue.yaml")
 def export(
-    context: typer.Context, skill: Annotated[str, typer.Argument(help="The skill.")], json: JsonFlag = False
+    context: typer.Context, skill: Annotated[str, naming("Skill", "The skill.")], json: JsonFlag = False
 ) -> None:
     """Print a skill as it is applied, with its prompts in place. A bundled one comes with its parts."""
     from agentsd.reconciler.export import skill_text

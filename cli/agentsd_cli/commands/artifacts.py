@@ -1,13 +1,17 @@
 """Commands for the files that runs made."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agentsd.contracts.errors import Conflict
-from agentsd_cli.session import JsonFlag, Limit, RunId, session_of
+from agentsd_cli.parameters import (
+    After,
+    Overwrite,
+    RunId,
+)
+from agentsd_cli.session import JsonFlag, Limit, session_of
 from agentsd_cli.terminal import ago
 
 app = typer.Typer()
@@ -16,12 +20,17 @@ app.add_typer(artifacts, name="artifacts", rich_help_panel="Look")
 
 
 @artifacts.command("list", epilog="Example: platform artifacts list RUN")
-def list_artifacts(context: typer.Context, run: RunId, limit: Limit = 1000, json: JsonFlag = False) -> None:
+def list_artifacts(
+    context: typer.Context, run: RunId, after: After = None, limit: Limit = 1000, json: JsonFlag = False
+) -> None:
     """List a run's artifacts."""
     session = session_of(context, json)
-    kept, out = session.call(lambda platform: platform.artifacts.list(run, limit=limit)), session.terminal.out
+    kept = session.call(lambda platform: platform.artifacts.list(run, limit=limit, after=after))
+    if json:
+        return session.terminal.out.json(kept)
     rows = ((it.name, it.media_type, f"{it.bytes:,}", ago(it.created_at)) for it in kept)
-    out.json(kept) if json else out.table(("name", "type", "bytes", "made"), rows, "The run has no artifacts.")
+    session.terminal.out.table(("name", "type", "bytes", "made"), rows, "The run has no artifacts.")
+    return session.terminal.offer_more("--after", kept[-1].name if len(kept) == limit else None)
 
 
 @artifacts.command(epilog="Example: platform artifacts get RUN speech-3f9a12bc45de.mp3 --out hello.mp3")
@@ -30,16 +39,19 @@ def get(
     run: RunId,
     name: Annotated[str, typer.Argument(help="The artifact's name.")],
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="The file to write, or - for standard output. Default: its name.")
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="FILE", help="The file to write, or - for standard output. Default: its name."
+        ),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    force: Overwrite = False,
     json: JsonFlag = False,
 ) -> None:
     """Save an artifact to a file."""
     session = session_of(context, json)
     file = session.call(lambda platform: platform.artifacts.get(run, name))
     if out == Path("-"):
-        sys.stdout.buffer.write(file.content)
+        session.terminal.out.binary(file.content)
         return
     target = out if out and not out.is_dir() else Path(out or "", Path(file.name).name)
     try:

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd_cli.parameters import (
+    naming,
+)
 from agentsd_cli.session import Session, session_of
 from agentsd_cli.terminal import brief, counted
 
@@ -20,7 +23,7 @@ app = typer.Typer()
 
 @app.command(rich_help_panel="Run", epilog="Example: platform --server https://agents.example.com connect desktop")
 def connect(
-    context: typer.Context, toolset: Annotated[str, typer.Argument(help="The name of a Toolset with `remote`.")]
+    context: typer.Context, toolset: Annotated[str, naming("Toolset", "The name of a Toolset with `remote`.")]
 ) -> None:
     """Run this folder's `tools/*.py` and `*.tool.py` for a server, and reload them on save.
 

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from agentsd_cli.parameters import (
+    Before,
+)
 from agentsd_cli.session import JsonFlag, Limit, session_of
 from agentsd_cli.terminal import ago
 
@@ -22,10 +25,10 @@ def commit_of(record: RevisionRecord) -> str:
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform history -n 5")
-def history(context: typer.Context, limit: Limit = 50, json: JsonFlag = False) -> None:
+def history(context: typer.Context, before: Before = None, limit: Limit = 50, json: JsonFlag = False) -> None:
     """List the revisions, newest first."""
     session = session_of(context, json)
-    records = session.call(lambda platform: platform.revisions.history(limit))
+    records = session.call(lambda platform: platform.revisions.history(limit, before=before))
     if json:
         return session.terminal.out.json(records)
     rows = (
@@ -33,7 +36,8 @@ def history(context: typer.Context, limit: Limit = 50, json: JsonFlag = False) -
         for it in records
     )
     header = ("revision", "content", "when", "by", "commit", "how", "changes")
-    return session.terminal.out.table(header, rows, "Nothing has been applied.")
+    session.terminal.out.table(header, rows, "Nothing has been applied.")
+    return session.terminal.offer_more("--before", records[-1].number if len(records) == limit else None)
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform show 3 --against 1")

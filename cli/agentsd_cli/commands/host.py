@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import shlex
 import sys
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from agentsd.contracts.errors import InvalidInput, NotFound
+from agentsd_cli import completion
+from agentsd_cli.parameters import (
+    Thread,
+)
 from agentsd_cli.session import JsonFlag, Session, session_of
 from agentsd_cli.terminal import counted
 
@@ -20,8 +24,6 @@ app = typer.Typer()
 _PANEL = "Change"
 _WATCHED = "A server watches these files, and may apply them as soon as they are written."
 
-Thread: TypeAlias = Annotated[str | None, typer.Option(help="A conversation to continue or begin.")]
-
 
 @app.command(rich_help_panel=_PANEL, epilog='Example: platform host "make an agent that checks my site each hour"')
 def host(
@@ -30,7 +32,12 @@ def host(
         str | None, typer.Argument(help="What you want. `-` reads standard input. With none, a conversation.")
     ] = None,
     thread: Thread = None,
-    model: Annotated[str | None, typer.Option(help="A Model's name or a litellm id, in place of the default.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="A Model's name or a litellm id, in place of the default.", autocompletion=completion.named("Model")
+        ),
+    ] = None,
     manifests: Annotated[bool, typer.Option("--manifests", help="Only print the host's own manifests.")] = False,
     json: JsonFlag = False,
 ) -> int:

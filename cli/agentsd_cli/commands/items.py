@@ -8,24 +8,26 @@ from typing import Annotated, Literal, TypeAlias
 import typer
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd_cli.parameters import (
+    After,
+    AgentName,
+)
 from agentsd_cli.session import JsonFlag, Limit, session_of
 from agentsd_cli.terminal import ago, brief, counted
 
 app = typer.Typer()
 """Its commands join those of `platform memory`."""
 
-Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
 Kind: TypeAlias = Annotated[
     Literal["note", "turn", "summary", "preference"] | None, typer.Option(help="Only items of this kind.")
 ]
 Owner: TypeAlias = Annotated[str | None, typer.Option(help="The user whose it is. By default, the agent's own.")]
-After: TypeAlias = Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from an earlier page.")]
 
 
 @app.command(epilog="Example: platform memory items assistant --user ada --kind preference")
 def items(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     user: Annotated[str | None, typer.Option(help="Only this user's.")] = None,
     kind: Kind = None,
     thread: Annotated[str | None, typer.Option(help="Only this conversation's.")] = None,
@@ -40,13 +42,13 @@ def items(
         return session.terminal.out.json(page)
     rows = ((it.id, it.kind, it.user or "", it.key or "", ago(it.at), brief(it.text, 80)) for it in page.items)
     session.terminal.out.table(("id", "kind", "user", "key", "when", "text"), rows, "Nothing is remembered.")
-    return session.offer_more(page.next)
+    return session.terminal.offer_more("--after", page.next)
 
 
 @app.command(epilog="Example: platform memory search assistant 'where does she live?' --user ada")
 def search(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     query: Annotated[str, typer.Argument(help="A question or some words.")],
     user: Annotated[str | None, typer.Option(help="Search as a run of this user would.")] = None,
     kind: Kind = None,
@@ -55,7 +57,8 @@ def search(
 ) -> None:
     """Search an agent's notes, turns, summaries and preferences, as `memory.recall` does."""
     session = session_of(context, json)
-    found = session.call(lambda platform: platform.items.search(agent, query, user=user, kind=kind, limit=limit))
+    with session.terminal.busy("Searching"):
+        found = session.call(lambda platform: platform.items.search(agent, query, user=user, kind=kind, limit=limit))
     if found.fallback:
         session.terminal.err.line(f"note: {found.fallback}", "yellow")
     rows = (
@@ -68,7 +71,7 @@ def search(
 @app.command(epilog="Example: platform memory remember assistant 'The office closes at six.' --everyone")
 def remember(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     text: Annotated[str, typer.Argument(help="What to remember.")],
     key: Annotated[str | None, typer.Option(help="It replaces the note with this key.")] = None,
     user: Owner = None,
@@ -85,7 +88,7 @@ def remember(
 @app.command(epilog="Example: platform memory append assistant call-17 turns.json --user ada")
 def append(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     thread: Annotated[str, typer.Argument(help="The conversation.")],
     file: Annotated[Path, typer.Argument(help="A JSON list of {text, speaker?, at?, key?}.")],
     user: Owner = None,
@@ -109,7 +112,7 @@ def append(
 @app.command("delete-item", epilog="Example: platform memory delete-item assistant 4f0c2a9be17d03c85a61")
 def delete_item(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     item_id: Annotated[str, typer.Argument(metavar="ID", help="As `platform memory items` shows it.")],
     json: JsonFlag = False,
 ) -> None:

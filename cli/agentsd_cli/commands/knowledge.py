@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd_cli.commands.items import After
+from agentsd_cli.parameters import (
+    After,
+    naming,
+)
 from agentsd_cli.session import JsonFlag, Limit, Session, session_of
 from agentsd_cli.terminal import ago, brief
 
@@ -20,7 +23,7 @@ app = typer.Typer()
 knowledge = typer.Typer(help="The documents that agents can search.", no_args_is_help=True)
 app.add_typer(knowledge, name="knowledge", rich_help_panel="Look")
 
-Name: TypeAlias = Annotated[str, typer.Argument(metavar="KNOWLEDGE", help="The Knowledge's name.")]
+Name: TypeAlias = Annotated[str, naming("Knowledge", "The Knowledge's name.")]
 DocumentPath: TypeAlias = Annotated[str, typer.Argument(metavar="PATH", help="The document's path.")]
 
 
@@ -87,7 +90,10 @@ def search(
     from agentsd_cli.render.knowledge import match_lines
 
     session = session_of(context, json)
-    matches = session.call(lambda platform: platform.knowledge.search(name, query, where=_pairs(where), limit=limit))
+    with session.terminal.busy("Searching"):
+        matches = session.call(
+            lambda platform: platform.knowledge.search(name, query, where=_pairs(where), limit=limit)
+        )
     if matches and matches[0].fallback:
         session.terminal.err.line(f"note: {matches[0].fallback}", "yellow")
     session.terminal.out.json(matches) if json else session.terminal.out.lines(match_lines(matches))
@@ -111,7 +117,7 @@ def documents(
     out = session.terminal.out
     out.json(page) if json else out.table(("path", "from", "updated", "error"), rows, "No such documents.")
     if not json:
-        session.offer_more(page.next)
+        session.terminal.offer_more("--after", page.next)
 
 
 @knowledge.command(epilog="Example: platform knowledge segments handbook docs/leave.md")
@@ -132,7 +138,7 @@ def segments(
     out = session.terminal.out
     out.json(page) if json else out.table(("id", "place", "heading", "text"), rows, "No such segments.")
     if not json:
-        session.offer_more(page.next)
+        session.terminal.offer_more("--after", page.next)
 
 
 @knowledge.command(epilog="Example: platform knowledge put handbook faq.md ~/faq.md --metadata team=support")
@@ -147,7 +153,10 @@ def put(
     """Add a document that is not among the project's files, or replace one."""
     session = session_of(context, json)
     given = {key: values if values[1:] else values[0] for key, values in _pairs(metadata).items()}
-    document = session.call(lambda platform: platform.knowledge.put_file(name, path, file.read_bytes(), metadata=given))
+    with session.terminal.busy("Reading the document"):
+        document = session.call(
+            lambda platform: platform.knowledge.put_file(name, path, file.read_bytes(), metadata=given)
+        )
     if json:
         session.terminal.out.json(document)
     if document.error:

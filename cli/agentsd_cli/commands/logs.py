@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from agentsd.contracts.values import encode
-from agentsd_cli.session import AnyAgent, JsonFlag, session_of
+from agentsd_cli.parameters import (
+    AnyAgent,
+    AnyRun,
+)
+from agentsd_cli.session import JsonFlag, session_of
 
 if TYPE_CHECKING:
     from agentsd.service.logs import LogLine
@@ -22,7 +26,7 @@ _STYLES = {"debug": "dim", "warning": "yellow", "error": "red"}
 def logs(
     context: typer.Context,
     agent: AnyAgent = None,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's, and those that it called.")] = None,
+    run: AnyRun = None,
     level: Annotated[
         Literal["debug", "info", "warning", "error"], typer.Option(case_sensitive=False, help="The least to show.")
     ] = "info",

@@ -10,6 +10,9 @@ import typer
 from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound
 from agentsd.contracts.values import encode
 from agentsd_cli.commands import items, transfer
+from agentsd_cli.parameters import (
+    AgentName,
+)
 from agentsd_cli.session import JsonFlag, YesFlag, session_of
 from agentsd_cli.terminal import Terminal, ago, brief, counted
 
@@ -24,7 +27,6 @@ memory.add_typer(items.app)
 memory.add_typer(transfer.of_memory)
 app.add_typer(memory, name="memory", rich_help_panel="Look")
 
-Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
 Key: TypeAlias = Annotated[str, typer.Argument(help="The key.")]
 User: TypeAlias = Annotated[str | None, typer.Option("--user", help="The values that it keeps for this user.")]
 Space: TypeAlias = Annotated[str | None, typer.Option("--space", help="The values of this shared space instead.")]
@@ -34,7 +36,7 @@ _PAGE, _PAGE_OF_LARGE_VALUES = 1000, 50
 
 @memory.command(epilog="Example: platform memory get digest reported/docs")
 def get(
-    context: typer.Context, agent: Agent, key: Key, user: User = None, space: Space = None, json: JsonFlag = False
+    context: typer.Context, agent: AgentName, key: Key, user: User = None, space: Space = None, json: JsonFlag = False
 ) -> None:
     """Print a value."""
     session = session_of(context, json)
@@ -50,7 +52,7 @@ def get(
 )
 def set_value(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     key: Key,
     value: Annotated[str, typer.Argument(help="Read as JSON if it is JSON, and otherwise as text.")],
     text: Annotated[bool, typer.Option("--text", help="Keep the value as text, whatever it looks like.")] = False,
@@ -71,7 +73,7 @@ def set_value(
 
 @memory.command(epilog="Example: platform memory delete digest reported/docs")
 def delete(
-    context: typer.Context, agent: Agent, key: Key, user: User = None, space: Space = None, json: JsonFlag = False
+    context: typer.Context, agent: AgentName, key: Key, user: User = None, space: Space = None, json: JsonFlag = False
 ) -> None:
     """Forget a value."""
     session = session_of(context, json)
@@ -82,7 +84,7 @@ def delete(
 @memory.command("list", epilog="Example: platform memory list digest")
 def list_values(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     prefix: Annotated[str, typer.Argument(help="Only keys that start with this.")] = "",
     search: Annotated[str, typer.Option(metavar="WORDS", help="Only those whose key or value holds each word.")] = "",
     after: Annotated[str, typer.Option(metavar="KEY", help="Only keys that sort after this one.")] = "",
@@ -113,14 +115,19 @@ def list_values(
         (it.key, ago(it.updated_at), ago(it.expires_at) if it.expires_at else "never", brief(encode(it.value), 80))
         for it in found
     )
-    out.json(found) if json else out.table(("key", "updated", "expires", "value"), rows, "Nothing is remembered.")
+    if json:
+        return out.json(found)
+    elsewhere = " What it keeps for a user is apart: add --user." * (user is None and space is None)
+    out.table(("key", "updated", "expires", "value"), rows, f"No values.{elsewhere}")
+    return session.terminal.offer_more("--after", found[-1].key if len(found) == limit else None)
 
 
 @memory.command(epilog="Example: platform memory distil assistant")
-def distil(context: typer.Context, agent: Agent, json: JsonFlag = False) -> None:
+def distil(context: typer.Context, agent: AgentName, json: JsonFlag = False) -> None:
     """Turn an agent's conversations into summaries and preferences now. It exits 1 if any is left."""
     session = session_of(context, json)
-    done, terminal = session.call(lambda platform: platform.distillation.distil(agent)), session.terminal
+    with session.terminal.busy("Distilling"):
+        done, terminal = session.call(lambda platform: platform.distillation.distil(agent)), session.terminal
     if json:
         terminal.out.json(done)
     else:
@@ -147,7 +154,8 @@ def forget_user(
 
     async def work(platform: Platform) -> Forgotten:
         await confirm(terminal, yes, f"Cancel the runs of '{user}', and erase all that is kept of them, for good?")
-        return await platform.memory.forget_user(user)
+        with terminal.busy("Erasing, and rewriting the store"):
+            return await platform.memory.forget_user(user)
 
     gone = session.call(work)
     if json:
@@ -187,7 +195,8 @@ def prune(
             ("agent", "keys", "threads", "items", "graph"), rows, "No memory is without an owner."
         )
         await confirm(terminal, yes or not orphans, "Delete this for good?")
-        await platform.memory.prune([it.agent for it in orphans])
+        with session.terminal.busy("Deleting"):
+            await platform.memory.prune([it.agent for it in orphans])
         if json:
             terminal.out.json(orphans)
         elif orphans:

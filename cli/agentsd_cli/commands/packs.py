@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd_cli.parameters import (
+    naming,
+)
 from agentsd_cli.session import JsonFlag, Session, YesFlag, session_of
 from agentsd_cli.terminal import counted
 
@@ -18,7 +21,7 @@ app = typer.Typer()
 pack = typer.Typer()
 app.add_typer(pack, name="pack", rich_help_panel="Write")
 
-PackName: TypeAlias = Annotated[str, typer.Argument(metavar="PACK", help="The pack's name.")]
+PackName: TypeAlias = Annotated[str, naming("Pack", "The pack's name.")]
 Keys: TypeAlias = Annotated[
     list[str] | None, typer.Argument(metavar="MANIFEST", help="Such as Toolset/shop. Default: all.")
 ]
@@ -42,7 +45,9 @@ def shelf_of(session: Session) -> Shelf:
 @pack.callback(invoke_without_command=True, epilog="Example: platform pack --wheel")
 def make(
     context: typer.Context,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write it. Default: dist/.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="DIR", help="Where to write it. Default: dist/.")
+    ] = None,
     wheel: Annotated[bool, typer.Option("--wheel", help="Write a Python package, ready to upload.")] = False,
     key: KeyFile = None,
     json: JsonFlag = False,
@@ -104,7 +109,8 @@ def add(
     from agentsd.service.packs.sources import Source
 
     session = session_of(context, json)
-    _show(session, shelf_of(session).add(Source(source, ref, path), Path.cwd(), force=force))
+    with session.terminal.busy("Fetching and verifying"):
+        _show(session, shelf_of(session).add(Source(source, ref, path), Path.cwd(), force=force))
 
 
 @pack.command(epilog="Example: platform pack upgrade triage --ref v1.1.0")
@@ -113,7 +119,8 @@ def upgrade(
 ) -> None:
     """Fetch a pack again from where it was added. For another source, use `platform add`."""
     session = session_of(context, json)
-    shelf_of(session).upgrade(name, ref, force=force)
+    with session.terminal.busy("Fetching and verifying"):
+        shelf_of(session).upgrade(name, ref, force=force)
     _show(session, name)
 
 

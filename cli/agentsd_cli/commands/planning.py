@@ -25,7 +25,9 @@ WIDENS = 4
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform plan --against origin/main --fail-on widening")
 def plan(
     context: typer.Context,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the plan, for `platform apply FILE`.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Save the plan, for `platform apply FILE`.")
+    ] = None,
     against: Annotated[
         str | None, typer.Option(metavar="GIT_REF", help="Compare with a commit, not the state.")
     ] = None,
@@ -50,7 +52,8 @@ def plan(
             out.write_text(await platform.revisions.saved(made), encoding="utf-8")
         return made
 
-    made, terminal = session.call(work), session.terminal
+    with session.terminal.busy("Planning"):
+        made, terminal = session.call(work), session.terminal
     show_diagnostics(session, made.warnings)
     if json:
         terminal.out.json(made.report())
@@ -80,7 +83,8 @@ def apply(
 
     async def work(platform: Platform) -> None:
         revisions = platform.revisions
-        made = await (revisions.load(planfile.read_bytes()) if planfile else revisions.plan_exactly())
+        with session.terminal.busy("Planning"):
+            made = await (revisions.load(planfile.read_bytes()) if planfile else revisions.plan_exactly())
         await _review_and_apply(session, platform, made, yes or bool(planfile), force)
 
     session.call(work)
@@ -115,7 +119,8 @@ async def _review_and_apply(session: Session, platform: Platform, made: Plan, ag
             raise AgentsdError("nothing was changed: there is no terminal to ask on, so add --yes")
         if not await terminal.confirm("Apply this?"):
             raise AgentsdError("nothing was changed")
-    record = await platform.apply(made, force=force)
+    with session.terminal.busy("Applying"):
+        record = await platform.apply(made, force=force)
     await index_after_apply(session, platform)
     if json:
         terminal.out.json({"applied": bool(record), "revision": record.number if record else made.base} | made.report())

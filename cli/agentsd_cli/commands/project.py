@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from agentsd.contracts.errors import NotFound, unknown
+from agentsd_cli import completion
 from agentsd_cli.session import JsonFlag, session_of
 from agentsd_cli.terminal import counted
 
@@ -18,7 +19,12 @@ _PANEL = "Write"
 def init(
     context: typer.Context,
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")] = Path(),
-    template: Annotated[str, typer.Option("--template", "-t", metavar="NAME", help="What to start from.")] = "basic",
+    template: Annotated[
+        str,
+        typer.Option(
+            "--template", "-t", metavar="NAME", help="What to start from.", autocompletion=completion.templates
+        ),
+    ] = "basic",
     list_them: Annotated[bool, typer.Option("--list", help="Show the templates, and write nothing.")] = False,
     json: JsonFlag = False,
 ) -> None:
@@ -52,7 +58,8 @@ def validate(
     from agentsd_cli.render.diagnostics import show_diagnostics
 
     session = session_of(context, json, output)
-    compiled = Project(session.root, session.environment).compile()
+    with session.terminal.busy("Checking"):
+        compiled = Project(session.root, session.environment).compile()
     show_diagnostics(session, compiled.warnings)
     count = len(compiled.revision.resources)
     if json:
@@ -64,7 +71,13 @@ def validate(
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform graph label-issue")
 def graph(
     context: typer.Context,
-    name: Annotated[str | None, typer.Argument(help="A skill or an agent. Write `agent.NAME` if both have it.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            help="A skill or an agent. Write `agent.NAME` if both have it.",
+            autocompletion=completion.named("Skill", "Agent"),
+        ),
+    ] = None,
     json: JsonFlag = False,
 ) -> None:
     """Draw the project, an agent or a skill's steps, as Mermaid."""

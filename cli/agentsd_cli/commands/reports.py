@@ -5,7 +5,11 @@ from typing import Annotated
 import typer
 
 from agentsd.contracts.values import as_text
-from agentsd_cli.session import AnyAgent, JsonFlag, RunId, session_of
+from agentsd_cli.parameters import (
+    AnyAgent,
+    RunId,
+)
+from agentsd_cli.session import JsonFlag, session_of
 
 app = typer.Typer()
 _PANEL = "Look"
@@ -37,7 +41,8 @@ def stats(
     from agentsd_cli.render.stats import show_stats
 
     session = session_of(context, json)
-    found, out = session.call(lambda platform: platform.reports.stats(agent, since=since)), session.terminal.out
+    with session.terminal.busy("Counting"):
+        found, out = session.call(lambda platform: platform.reports.stats(agent, since=since)), session.terminal.out
     out.json(found) if json else show_stats(out, found, since)
 
 
@@ -51,9 +56,14 @@ def sql(
     timeout: Annotated[str, typer.Option(metavar="DURATION", help="How long it may take.")] = "30s",
     json: JsonFlag = False,
 ) -> None:
-    """Query the read-only views `runs`, `events`, `tool_calls`, `model_calls`, `memory` and `revisions`."""
+    """Query runs, calls and memory with SQL.
+
+    The views are `runs`, `events`, `tool_calls`, `model_calls`, `memory`, `items`, `entities`, `relations` and
+    `revisions`. They are read-only.
+    """
     session = session_of(context, json)
-    table = session.call(lambda platform: platform.reports.sql(query, limit=limit, timeout=timeout))
+    with session.terminal.busy("Querying"):
+        table = session.call(lambda platform: platform.reports.sql(query, limit=limit, timeout=timeout))
     if json:
         session.terminal.out.json([dict(zip(table.columns, row, strict=True)) for row in table.rows])
     else:

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd_cli.session import LOCAL, JsonFlag, RunId, Session, session_of
+from agentsd_cli import completion
+from agentsd_cli.parameters import (
+    ActingFor,
+    AgentName,
+    RunId,
+    Thread,
+)
+from agentsd_cli.session import LOCAL, JsonFlag, Session, session_of
 
 if TYPE_CHECKING:
     from agentsd.contracts.runs import Run
@@ -18,23 +25,25 @@ if TYPE_CHECKING:
 app = typer.Typer()
 _PANEL = "Run"
 
-AgentName: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
-Thread: TypeAlias = Annotated[str | None, typer.Option(help="A conversation to continue or begin.")]
-User: TypeAlias = Annotated[str | None, typer.Option(help="The user that it acts for.")]
-
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform run triage --skill label-issue --input number=7")
 def run(
     context: typer.Context,
     agent: AgentName,
     message: Annotated[str | None, typer.Argument(help="What to ask it. `-` reads standard input.")] = None,
-    skill: Annotated[str | None, typer.Option("--skill", "-s", help="Run this skill, in place of a message.")] = None,
+    skill: Annotated[
+        str | None,
+        typer.Option(
+            "--skill", "-s", help="Run this skill, in place of a message.", autocompletion=completion.named("Skill")
+        ),
+    ] = None,
     pairs: Annotated[
-        list[str] | None, typer.Option("--input", "-i", metavar="K=V", help="An input of the skill.")
+        list[str] | None,
+        typer.Option("--input", "-i", metavar="K=V", help="An input of the skill.", autocompletion=completion.inputs),
     ] = None,
     file: Annotated[Path | None, typer.Option("--inputs", metavar="FILE", help="Inputs, as JSON or YAML.")] = None,
     thread: Thread = None,
-    user: User = None,
+    user: ActingFor = None,
     attach: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Text, an image or a PDF for its model.")
     ] = None,
@@ -108,13 +117,15 @@ def _leave(session: Session, platform: Platform, started: Run) -> int:
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform chat assistant")
-def chat(context: typer.Context, agent: AgentName, thread: Thread = None, user: User = None) -> int:
-    """Talk with an agent, a line at a time. Ctrl-D ends the conversation."""
+def chat(
+    context: typer.Context, agent: AgentName, thread: Thread = None, user: ActingFor = None, json: JsonFlag = False
+) -> int:
+    """Talk with an agent, a line at a time. Ctrl-D ends the conversation. With --json, each reply is a run."""
     import secrets
 
     from agentsd_cli.attending import Attendant
 
-    session = session_of(context)
+    session = session_of(context, json)
     thread = thread or f"chat-{secrets.token_hex(4)}"
 
     async def work(platform: Platform) -> int:
@@ -125,7 +136,7 @@ def chat(context: typer.Context, agent: AgentName, thread: Thread = None, user: 
         while (message := await session.terminal.ask("> ")) not in (None, "/exit", "/quit"):
             if message:
                 attendant = Attendant(session, platform)
-                started = await platform.runs.start(agent, message, thread=thread, user=user, stream=True)
+                started = await platform.runs.start(agent, message, thread=thread, user=user, stream=not json)
                 attendant.expect(started.id)
                 ended = await attendant.settle(await platform.runs.finish(started.id, attendant.progress))
                 code = attendant.report(ended, quietly=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd_cli import completion
 from agentsd_cli.session import JsonFlag, Session, session_of
 
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ _PASTE_PAUSE = 0.1
 _END_OF_INPUT, _ERASE_LINE, _ERASE = b"\x04", b"\x15", (b"\x7f", b"\x08")
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
-Name: TypeAlias = Annotated[str, typer.Argument(help="The secret's name, such as OPENAI_API_KEY.")]
+Name: TypeAlias = Annotated[
+    str, typer.Argument(help="The secret's name, such as OPENAI_API_KEY.", autocompletion=completion.secrets)
+]
 
 
 @secrets.command(

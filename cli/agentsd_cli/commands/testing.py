@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput
+from agentsd_cli import completion
 from agentsd_cli.commands.packs import shelf_of
 from agentsd_cli.session import LOCAL, JsonFlag, Session, session_of
 from agentsd_cli.terminal import counted
@@ -25,17 +26,35 @@ _POLL = 0.25
 @app.command(rich_help_panel="Write", epilog="Example: platform test 'labels-*' --junit report.xml")
 def test(
     context: typer.Context,
-    names: Annotated[list[str] | None, typer.Argument(help="Only the tests with these names or globs.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help="Only the tests with these names or globs.", autocompletion=completion.tests),
+    ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Run them again whenever a file is saved.")] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
     from_run: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Write a test that replays this run, under the name given.")
+        str | None,
+        typer.Option(
+            metavar="RUN",
+            help="Write a test that replays this run, under the name given.",
+            autocompletion=completion.runs(),
+        ),
     ] = None,
     live: Annotated[bool, typer.Option("--live", help="Use real models, and compare with the last revision.")] = False,
     repeat: Annotated[int, typer.Option(min=1, max=1000, help="With --live: how often to run each.")] = 3,
-    judge: Annotated[str | None, typer.Option(metavar="MODEL", help="With --live: the model for `judge`.")] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="With --live: the model for `judge`.", autocompletion=completion.named("Model")
+        ),
+    ] = None,
     min_pass: Annotated[float, typer.Option(min=0, max=1, help="With --live: the share that must pass.")] = 1.0,
-    pack: Annotated[str | None, typer.Option(metavar="NAME", help="Run this pack's tests, on the pack alone.")] = None,
+    pack: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Run this pack's tests, on the pack alone.", autocompletion=completion.named("Pack")
+        ),
+    ] = None,
     json: JsonFlag = False,
 ) -> int:
     """Run the Test manifests against the files, offline and on throwaway state."""
@@ -71,7 +90,8 @@ async def _run(session: Session, suite: Suite, junit: Path | None) -> int:
 
     out, json = session.terminal.out, session.format == "json"
     show_diagnostics(session, suite.compiled.warnings)
-    results = await suite.run(lambda result: None if json else out.lines(result_lines(result)))
+    with session.terminal.busy("Testing"):
+        results = await suite.run(lambda result: None if json else out.lines(result_lines(result)))
     failed = sum(not result.passed for result in results)
     if json:
         out.json({"passed": len(results) - failed, "failed": failed, "tests": results})
@@ -123,9 +143,10 @@ async def _evaluate(
 
     out, err = session.terminal.out, session.terminal.err
     number = previous.deployment.number if previous else None
-    found = await suite.evaluate(
-        repeat, judge, previous, lambda it: err.line(f"{it.name}: {it.now.pass_rate:.0%}", "dim")
-    )
+    with session.terminal.busy("Testing on real models"):
+        found = await suite.evaluate(
+            repeat, judge, previous, lambda it: err.line(f"{it.name}: {it.now.pass_rate:.0%}", "dim")
+        )
     results = [
         Result(it.name, it.file, it.line, it.now.pass_rate >= min_pass, it.now.problems, it.now.median_seconds)
         for it in found

@@ -6,13 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import as_text, encode
-from agentsd_cli.session import AnyAgent, JsonFlag, Limit, session_of
+from agentsd_cli.parameters import (
+    AnyAgent,
+    AnyRun,
+    Before,
+    cursor,
+)
+from agentsd_cli.session import JsonFlag, Limit, session_of
 from agentsd_cli.terminal import ago, brief
 
 if TYPE_CHECKING:
     from agentsd.contracts.events import Event
-    from agentsd.contracts.runs import Run
+    from agentsd.contracts.runs import Run, Status
 
 app = typer.Typer()
 _PANEL = "Look"
@@ -27,16 +34,21 @@ def runs(
         typer.Option(help="Only runs with this status."),
     ] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only runs that failed.")] = False,
+    before: Annotated[str | None, cursor("CURSOR")] = None,
     limit: Limit = 50,
     json: JsonFlag = False,
 ) -> None:
     """List runs, newest first."""
     session = session_of(context, json)
-    found = session.call(lambda platform: platform.runs.list(agent, status="failed" if failed else status, limit=limit))
+    if failed and status not in (None, "failed"):
+        raise InvalidInput(f"choose either --failed or --status {status}")
+    wanted: Status | None = "failed" if failed else status
+    found = session.call(lambda platform: platform.runs.list(agent, status=wanted, limit=limit, before=before))
     if json:
         return session.terminal.out.json(found)
     header = ("run", "agent", "skill", "status", "started", "result")
-    return session.terminal.out.table(header, map(_run_row, found), "No runs.")
+    session.terminal.out.table(header, map(_run_row, found), "No runs.")
+    return session.terminal.offer_more("--before", found[-1].id if len(found) == limit else None)
 
 
 def _run_row(run: Run) -> tuple[str, ...]:
@@ -50,18 +62,24 @@ def _run_row(run: Run) -> tuple[str, ...]:
 def timeline(
     context: typer.Context,
     agent: AnyAgent = None,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's, and those that it called.")] = None,
-    types: Annotated[list[str] | None, typer.Option("--type", help="Such as `tool.denied`, or `tool` for all.")] = None,
+    run: AnyRun = None,
+    types: Annotated[
+        list[str] | None, typer.Option("--type", metavar="TYPE", help="Such as `tool.denied`, or `tool` for all.")
+    ] = None,
+    before: Before = None,
     limit: Limit = 200,
     json: JsonFlag = False,
 ) -> None:
     """List the latest events, oldest first."""
     session = session_of(context, json)
-    found = session.call(lambda platform: platform.runs.timeline(agent, run=run, types=types or (), limit=limit))
+    found = session.call(
+        lambda platform: platform.runs.timeline(agent, run=run, types=types or (), limit=limit, before=before)
+    )
     if json:
         return session.terminal.out.json(found)
     header = ("time", "run", "agent", "event", "position", "detail")
-    return session.terminal.out.table(header, map(_event_row, found), "No events.")
+    session.terminal.out.table(header, map(_event_row, found), "No events.")
+    return session.terminal.offer_more("--before", found[0].seq if len(found) == limit else None)
 
 
 def _event_row(event: Event) -> tuple[str, ...]:

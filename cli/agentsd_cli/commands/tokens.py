@@ -26,7 +26,9 @@ def create(
     name: Name,
     scopes: Annotated[
         list[str],
-        typer.Option("--scope", "-s", help="`read`, `run`, `approve`, `admin` or `connect:TOOLSET`. May be repeated."),
+        typer.Option(
+            "--scope", metavar="SCOPE", help="`read`, `run`, `approve`, `admin` or `connect:TOOLSET`. May be repeated."
+        ),
     ],
     expires_in: Annotated[str | None, typer.Option(metavar="DURATION", help="By default it does not expire.")] = None,
     json: JsonFlag = False,

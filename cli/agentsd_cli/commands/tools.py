@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from agentsd_cli.session import AnyAgent, JsonFlag, Limit, session_of
+from agentsd_cli import completion
+from agentsd_cli.parameters import (
+    ActingFor,
+    AnyAgent,
+    AnyRun,
+    Before,
+    naming,
+)
+from agentsd_cli.session import JsonFlag, Limit, session_of
 from agentsd_cli.terminal import ago, brief, counted
 
 if TYPE_CHECKING:
@@ -17,13 +25,13 @@ app = typer.Typer()
 tools = typer.Typer(help="The tools that agents can be granted.", no_args_is_help=True)
 app.add_typer(tools, name="tools", rich_help_panel="Write")
 
-ToolName: TypeAlias = Annotated[str, typer.Argument(metavar="TOOL", help="The tool.")]
+ToolName: TypeAlias = Annotated[str, typer.Argument(metavar="TOOL", help="The tool.", autocompletion=completion.tools)]
 
 
 @tools.command("list", epilog="Example: platform tools list triage")
 def list_tools(
     context: typer.Context,
-    agent: Annotated[str | None, typer.Argument(help="Only those that this agent is granted.")] = None,
+    agent: Annotated[str | None, naming("Agent", "Only those that this agent is granted.")] = None,
     json: JsonFlag = False,
 ) -> None:
     """List the tools of the applied revision."""
@@ -76,11 +84,11 @@ def show(context: typer.Context, tool: ToolName, json: JsonFlag = False) -> None
 @tools.command(epilog="Example: platform tools call digest fs.read --input path=README.md")
 def call(
     context: typer.Context,
-    agent: Annotated[str, typer.Argument(help="The agent whose grants, workspace and memory it uses.")],
+    agent: Annotated[str, naming("Agent", "The agent whose grants, workspace and memory it uses.")],
     tool: ToolName,
     pairs: Annotated[list[str] | None, typer.Option("--input", "-i", metavar="K=V", help="An argument.")] = None,
     file: Annotated[Path | None, typer.Option("--inputs", metavar="FILE", help="Arguments, as JSON or YAML.")] = None,
-    user: Annotated[str | None, typer.Option(help="The user that it acts for.")] = None,
+    user: ActingFor = None,
     json: JsonFlag = False,
 ) -> int:
     """Call a tool as an agent, through the gate. It is a run like any other."""
@@ -101,14 +109,17 @@ def call(
 def calls(
     context: typer.Context,
     agent: AnyAgent = None,
-    tool: Annotated[str | None, typer.Option(help="Only this tool's.")] = None,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's, and those that it called.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Only this tool's.", autocompletion=completion.tools)] = None,
+    run: AnyRun = None,
+    before: Before = None,
     limit: Limit = 50,
     json: JsonFlag = False,
 ) -> None:
     """List the audit record of calls: the revision, the rule that decided, and hashes of input and output."""
     session = session_of(context, json)
-    found = session.call(lambda platform: platform.tools.calls(agent, tool=tool, run=run, limit=limit))
+    found = session.call(lambda platform: platform.tools.calls(agent, tool=tool, run=run, limit=limit, before=before))
+    if json:
+        return session.terminal.out.json(found)
     rows = (
         (
             ago(it.at),
@@ -121,15 +132,16 @@ def calls(
         )
         for it in found
     )
-    header, out = ("when", "revision", "agent", "run", "tool", "status", "decided by"), session.terminal.out
-    out.json(found) if json else out.table(header, rows, "No calls.")
+    session.terminal.out.table(("when", "revision", "agent", "run", "tool", "status", "decided by"), rows, "No calls.")
+    return session.terminal.offer_more("--before", found[-1].id if len(found) == limit else None)
 
 
 @tools.command(epilog="Example: platform tools lock")
 def lock(context: typer.Context, json: JsonFlag = False) -> None:
     """Ask the Python, MCP and remote Toolsets for their tools, and write the schemas to platform.lock."""
     session = session_of(context, json)
-    locked, changed = session.call(lambda platform: platform.revisions.lock())
+    with session.terminal.busy("Asking the Toolsets for their tools"):
+        locked, changed = session.call(lambda platform: platform.revisions.lock())
     names = [tool.name for toolset in locked.toolsets.values() for tool in toolset.tools]
     if json:
         session.terminal.out.json({"changed": changed, "tools": names})

@@ -7,6 +7,11 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
+from agentsd_cli import completion
+from agentsd_cli.parameters import (
+    AgentName,
+    Overwrite,
+)
 from agentsd_cli.session import JsonFlag, Limit, session_of
 from agentsd_cli.terminal import ago, counted
 
@@ -19,7 +24,6 @@ of_memory = typer.Typer()
 workspace = typer.Typer(help="Share an agent's files and memory through any shared folder.", no_args_is_help=True)
 app.add_typer(workspace, name="workspace", rich_help_panel="Look after")
 
-Agent: TypeAlias = Annotated[str, typer.Argument(help="The agent.")]
 Replace: TypeAlias = Annotated[bool, typer.Option("--replace", help="First delete all that the agent remembers.")]
 Folder: TypeAlias = Annotated[Path, typer.Argument(help="The shared folder: a mount, a synced folder, a checkout.")]
 
@@ -35,14 +39,15 @@ def _outcome(done: Imported) -> str:
 @of_memory.command(epilog="Example: platform memory export assistant assistant.jsonl")
 def export(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     file: Annotated[Path, typer.Argument(help="Where to write it.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    force: Overwrite = False,
     json: JsonFlag = False,
 ) -> None:
     """Write an agent's values, threads, items, graphs and shared spaces, for all its users, as JSON Lines."""
     session = session_of(context, json)
-    done = session.call(lambda platform: platform.transfer.export_memory(agent, file, force=force), local=True)
+    with session.terminal.busy("Exporting"):
+        done = session.call(lambda platform: platform.transfer.export_memory(agent, file, force=force), local=True)
     out = session.terminal.out
     spaces = f" It holds these shared spaces: {', '.join(done.spaces)}." if done.spaces else ""
     out.json(done) if json else out.line(f"Wrote {counted(done.records, 'record')} to {done.file}.{spaces}", "green")
@@ -51,45 +56,51 @@ def export(
 @of_memory.command("import", epilog="Example: platform memory import assistant assistant.jsonl")
 def import_(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     file: Annotated[Path, typer.Argument(help="A file that `platform memory export` wrote.")],
     replace: Replace = False,
     json: JsonFlag = False,
 ) -> None:
     """Add an export to an agent's memory, wholly or not at all. Where both have something, the newer stays."""
     session = session_of(context, json)
-    done = session.call(lambda platform: platform.transfer.import_memory(agent, file, replace=replace), local=True)
+    with session.terminal.busy("Importing"):
+        done = session.call(lambda platform: platform.transfer.import_memory(agent, file, replace=replace), local=True)
     session.terminal.out.json(done) if json else session.terminal.out.line(_outcome(done), "green")
 
 
 @app.command(rich_help_panel="Change", epilog="Example: platform cp assistant assistant-next")
 def cp(
     context: typer.Context,
-    source: Annotated[str, typer.Argument(help="The agent to copy from. It may have been deleted.")],
-    target: Annotated[str, typer.Argument(help="An agent that is applied.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="The agent to copy from. It may have been deleted.", autocompletion=completion.named("Agent")
+        ),
+    ],
+    target: Annotated[str, typer.Argument(help="An agent that is applied.", autocompletion=completion.named("Agent"))],
     replace: Replace = False,
     json: JsonFlag = False,
 ) -> None:
     """Give an agent another's memory, and a copy of its timeline. No copied run can be resumed."""
     session = session_of(context, json)
-    done, out = (
-        session.call(lambda platform: platform.transfer.copy(source, target, replace=replace)),
-        session.terminal.out,
-    )
+    with session.terminal.busy("Copying"):
+        done = session.call(lambda platform: platform.transfer.copy(source, target, replace=replace))
+    out = session.terminal.out
     out.json(done) if json else out.line(f"{_outcome(done.memory)} Timeline: {counted(done.events, 'event')}.", "green")
 
 
 @workspace.command(epilog="Example: platform workspace push assistant /mnt/team")
 def push(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     folder: Folder,
     force: Annotated[bool, typer.Option("--force", help="Push though a newer snapshot was not pulled.")] = False,
     json: JsonFlag = False,
 ) -> None:
     """Add a snapshot of an agent's workspace and memory to the folder. It is not encrypted."""
     session = session_of(context, json)
-    done = session.call(lambda platform: platform.transfer.push(agent, folder, force=force), local=True)
+    with session.terminal.busy("Pushing"):
+        done = session.call(lambda platform: platform.transfer.push(agent, folder, force=force), local=True)
     terminal = session.terminal
     terminal.err.lines((f"Left out, as it is not a plain file of up to 10 MiB: {it}", "yellow") for it in done.left_out)
     if json:
@@ -103,7 +114,7 @@ def push(
 @workspace.command(epilog="Example: platform workspace pull assistant /mnt/team")
 def pull(
     context: typer.Context,
-    agent: Agent,
+    agent: AgentName,
     folder: Folder,
     snapshot: Annotated[str | None, typer.Argument(help="Its id or number. By default, the latest.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite what was changed here.")] = False,
@@ -111,7 +122,8 @@ def pull(
 ) -> None:
     """Take over what changed in a snapshot. If the same file or memory changed here too, it changes nothing."""
     session = session_of(context, json)
-    done = session.call(lambda platform: platform.transfer.pull(agent, folder, snapshot, force=force), local=True)
+    with session.terminal.busy("Pulling"):
+        done = session.call(lambda platform: platform.transfer.pull(agent, folder, snapshot, force=force), local=True)
     out = session.terminal.out
     if json:
         return out.json(done)
@@ -122,7 +134,7 @@ def pull(
 
 @workspace.command("list", epilog="Example: platform workspace list assistant /mnt/team")
 def list_snapshots(
-    context: typer.Context, agent: Agent, folder: Folder, limit: Limit = 20, json: JsonFlag = False
+    context: typer.Context, agent: AgentName, folder: Folder, limit: Limit = 20, json: JsonFlag = False
 ) -> None:
     """List an agent's snapshots in the folder, the newest first."""
     session = session_of(context, json)

@@ -11,7 +11,12 @@ import typer
 
 from agentsd.contracts.errors import AgentsdError, InvalidInput
 from agentsd.contracts.values import Json, parse
-from agentsd_cli.session import AnyAgent, JsonFlag, Limit, Session, session_of
+from agentsd_cli.parameters import (
+    AnyAgent,
+    Before,
+    naming,
+)
+from agentsd_cli.session import JsonFlag, Limit, Session, session_of
 from agentsd_cli.terminal import ago, brief
 
 if TYPE_CHECKING:
@@ -24,7 +29,7 @@ deliveries = typer.Typer(help="What reached the triggers: deliveries, events and
 app.add_typer(triggers, name="triggers", rich_help_panel="Run")
 app.add_typer(deliveries, name="deliveries", rich_help_panel="Look")
 
-Name: TypeAlias = Annotated[str, typer.Argument(metavar="TRIGGER", help="The trigger.")]
+Name: TypeAlias = Annotated[str, naming("Trigger", "The trigger.")]
 DeliveryId: TypeAlias = Annotated[int, typer.Argument(metavar="ID", help="As `platform deliveries list` shows it.")]
 _DATA = "As JSON. `-` reads it from standard input."
 
@@ -52,7 +57,7 @@ def next_times(
     context: typer.Context,
     trigger: Name,
     start: Annotated[str | None, typer.Option("--from", metavar="ISO", help="Look from this time, not now.")] = None,
-    count: Annotated[int, typer.Option(min=1, max=10_000, help="How many times to show.")] = 5,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=10_000, help="How many times to show.")] = 5,
     json: JsonFlag = False,
 ) -> None:
     """Show when a schedule fires next, by the scheduler's own code."""
@@ -119,17 +124,22 @@ def fire(
 @deliveries.command("list", epilog="Example: platform deliveries list new-issue --status failed")
 def list_deliveries(
     context: typer.Context,
-    trigger: Annotated[str | None, typer.Argument(help="Only this trigger's.")] = None,
+    trigger: Annotated[str | None, naming("Trigger", "Only this trigger's.")] = None,
     status: Annotated[Literal["started", "skipped", "failed"] | None, typer.Option(help="Only these.")] = None,
+    before: Before = None,
     limit: Limit = 50,
     json: JsonFlag = False,
 ) -> None:
     """List what reached the triggers, newest first, and what came of each."""
     session = session_of(context, json)
-    found = session.call(lambda platform: platform.triggers.deliveries(trigger, status=status, limit=limit))
+    found = session.call(
+        lambda platform: platform.triggers.deliveries(trigger, status=status, limit=limit, before=before)
+    )
+    if json:
+        return session.terminal.out.json(found)
     rows = ((it.id, ago(it.at), it.trigger, it.status, it.run or brief(it.reason or "", 80)) for it in found)
-    out = session.terminal.out
-    out.json(found) if json else out.table(("id", "when", "trigger", "status", "run or reason"), rows, "No deliveries.")
+    session.terminal.out.table(("id", "when", "trigger", "status", "run or reason"), rows, "No deliveries.")
+    return session.terminal.offer_more("--before", found[-1].id if len(found) == limit else None)
 
 
 @deliveries.command(epilog="Example: platform deliveries show 1042")

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd_cli.parameters import (
+    Overwrite,
+)
 from agentsd_cli.session import JsonFlag, YesFlag, session_of
 from agentsd_cli.terminal import ago, counted
 
@@ -23,7 +26,8 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", 
 def doctor(context: typer.Context, json: JsonFlag = False) -> None:
     """Check the files, the state, secrets and models. It contacts nothing, and exits 1 if a check fails."""
     session = session_of(context, json)
-    checks, out = session.call(lambda platform: platform.upkeep.doctor(), local=True), session.terminal.out
+    with session.terminal.busy("Checking"):
+        checks, out = session.call(lambda platform: platform.upkeep.doctor(), local=True), session.terminal.out
     healthy = all(check.status != "failed" for check in checks)
     if json:
         out.json({"ok": healthy, "checks": checks})
@@ -45,7 +49,8 @@ def gc(
 ) -> None:
     """Remove runs that ended long ago, and other old events. Memory, threads and revisions stay."""
     session = session_of(context, json)
-    removed, out = session.call(lambda platform: platform.upkeep.gc(older_than), local=True), session.terminal.out
+    with session.terminal.busy("Removing old runs"):
+        removed, out = session.call(lambda platform: platform.upkeep.gc(older_than), local=True), session.terminal.out
     if json:
         return out.json(removed)
     return out.line(
@@ -58,12 +63,13 @@ def gc(
 def backup(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    force: Overwrite = False,
     json: JsonFlag = False,
 ) -> None:
     """Copy the store and artifacts to a file, even while a server is busy. Workspaces and .env are not in it."""
     session = session_of(context, json)
-    written = session.call(lambda platform: platform.upkeep.backup(file, force=force), local=True)
+    with session.terminal.busy("Copying the store"):
+        written = session.call(lambda platform: platform.upkeep.backup(file, force=force), local=True)
     out = session.terminal.out
     if json:
         return out.json(written)
@@ -91,7 +97,8 @@ def restore(
             raise InvalidInput("nothing was changed; add --yes to restore without being asked")
         return yes or await terminal.confirm("Restore it?")
 
-    restored = session.call(lambda platform: platform.upkeep.restore(file, confirm), local=True)
+    with session.terminal.busy("Restoring"):
+        restored = session.call(lambda platform: platform.upkeep.restore(file, confirm), local=True)
     if json:
         return terminal.out.json(restored)
     terminal.out.line(f"Restored. Revision {restored.revision} is applied.", "green")

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from agentsd_cli.session import AnyAgent, JsonFlag, RunId, Session, session_of
+from agentsd_cli.parameters import (
+    AnyAgent,
+    RunId,
+    WaitingRun,
+    cursor,
+)
+from agentsd_cli.session import JsonFlag, Session, session_of
 from agentsd_cli.terminal import ago
 
 if TYPE_CHECKING:
@@ -42,23 +48,33 @@ def _decide(session: Session, run: str, decision: Choice, text: str | None, call
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform approvals")
-def approvals(context: typer.Context, agent: AnyAgent = None, json: JsonFlag = False) -> None:
+def approvals(
+    context: typer.Context,
+    agent: AnyAgent = None,
+    after: Annotated[int | None, cursor("CURSOR")] = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="The most to show.")] = None,
+    json: JsonFlag = False,
+) -> None:
     """List what waits for a person, with the exact arguments of each call."""
     from agentsd_cli.render.progress import describe_wait, next_commands
 
     session = session_of(context, json)
-    waits, out = session.call(lambda platform: platform.waits.list(agent)), session.terminal.out
+    waits = session.call(lambda platform: platform.waits.list(agent, limit=limit, after=after or 0))
+    out = session.terminal.out
     if json:
         return out.json(waits)
     for wait in waits:
         out.line(describe_wait(wait), "yellow")
         out.line(f"  Asked {ago(wait.since)}" + (f"; expires {ago(wait.until)}" if wait.until else ""), "dim")
         out.line(f"  {next_commands(wait, several=True)}\n")
+    session.terminal.offer_more("--after", waits[-1].id if len(waits) == limit else None)
     return None if waits else out.line("Nothing is waiting for a person.", "dim")
 
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform approve RUN")
-def approve(context: typer.Context, run: RunId, call: Call = None, every: Every = False, json: JsonFlag = False) -> int:
+def approve(
+    context: typer.Context, run: WaitingRun, call: Call = None, every: Every = False, json: JsonFlag = False
+) -> int:
     """Approve the call that a run waits on, and follow the run to its end."""
     return _decide(session_of(context, json), run, "approve", None, call, every)
 
@@ -66,7 +82,7 @@ def approve(context: typer.Context, run: RunId, call: Call = None, every: Every 
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform reject RUN --reason 'wrong channel'")
 def reject(
     context: typer.Context,
-    run: RunId,
+    run: WaitingRun,
     reason: Annotated[str | None, typer.Option(help="Why. A model that asked for the call is told.")] = None,
     call: Call = None,
     every: Every = False,
@@ -79,7 +95,7 @@ def reject(
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform answer RUN 'next Friday'")
 def answer(
     context: typer.Context,
-    run: RunId,
+    run: WaitingRun,
     text: Annotated[str, typer.Argument(help="The answer.")],
     call: Call = None,
     json: JsonFlag = False,

@@ -46,11 +46,12 @@ def _heading(span: Span, above: str | None) -> str:
 
 
 def _gist(span: Span, value: Json) -> Json:
-    """Of a prompt, its last message. Of a message, its text or else the tools that it calls."""
+    """Of a request, its prompt. Of a message, its text or else the tools that it calls."""
     if span.kind != "model" or isinstance(value, str):
         return value
     message = value[-1] if isinstance(value, list) else value
-    return message.get("content") or ", ".join(call["function"]["name"] for call in message.get("tool_calls", ()))
+    calls = ", ".join(call["function"]["name"] for call in message.get("tool_calls", ()))
+    return message.get("prompt") or message.get("content") or calls
 
 
 def duration(seconds: float) -> str:
