@@ -19,7 +19,7 @@ from agentsd.service.deploy.placing import File, place
 from tests.support.bundles import IMAGE, READERS, compose_config, instructions, kubernetes_objects, output
 from tests.support.machine import program
 
-ENGINE = "temporal://temporal.example.com:7233/shop"
+ENGINE = "temporal://temporal.example.com:7233/shop?takeover=30s"
 PLAIN = "{kind: Agent, name: a}"
 PROGRAMMER = "{kind: Agent, name: a, grants: [{allow: shell.run}]}"
 
@@ -145,7 +145,7 @@ def test_it_installs_what_the_manifests_need_and_says_what_it_cannot(project):
         "uv",
     ]
     pinned = {line.partition("==")[0] for line in (packages / "pins.pip").read_text().split()}
-    assert {"duckdb", "psycopg-binary"} <= pinned and not {"agentsd", "pytest", "ddgs"} & pinned
+    assert {"duckdb", "psycopg-binary", "temporalio"} <= pinned and not {"agentsd", "pytest", "ddgs"} & pinned
     assert (packages / "project.pip").read_text() == "rich\n"
     assert (
         "agentsd/service/deploy/templates/Dockerfile.j2" in zipfile.ZipFile(io.BytesIO(wheel.read_bytes())).namelist()
@@ -195,6 +195,7 @@ def test_a_folder_that_nobody_edits_holds_just_the_last_version(tmp_path_factory
         ("fly", {"workers": 2}, "--workers needs --engine"),
         ("docker", {"engine": "temporal://localhost:7233"}, "the container itself"),
         ("docker", {"engine": "temporal://host:7233 --watch"}, "expected temporal://"),
+        ("docker", {"engine": "temporal://host:port"}, "not valid"),
         ("docker", {"name": "My App"}, "--name: expected"),
         ("docker", {"label": ("gpu",)}, "--label needs --workers"),
         ("docker", {"extra": ("postgress",)}, "postgres"),

@@ -11,8 +11,17 @@ from agentsd.reconciler.project import Project
 from agentsd.service.deploy.bundle import write_bundle
 from agentsd.service.deploy.options import Options
 from agentsd.service.platform import GRACE
-from tests.support.bundles import IMAGE, READERS, instructions
-from tests.support.machine import HAS_ROOT, PIP_OFFLINE, Machine, free_ports, on_loopback, python_without_agentsd
+from tests.support.bundles import IMAGE, READERS, Service, compose_config, instructions, output
+from tests.support.cluster import Temporal
+from tests.support.machine import (
+    HAS_ROOT,
+    PIP_OFFLINE,
+    Machine,
+    free_ports,
+    on_loopback,
+    program,
+    python_without_agentsd,
+)
 from tests.support.sandbox import PATIENCE, Sandbox
 
 TOKEN = "a-token-of-this-test"
@@ -89,6 +98,7 @@ def machine(project, python, tmp_path):
 
 def start(machine, service, places=()):
     assert service.grace > GRACE
+    assert isinstance(service.check, list) or "0.0.0.0" in service.command, "the check comes from outside"
     command = on_loopback(service.command, dict(places))
     return machine.spawn(command, user=service.user, **service.place)
 
@@ -118,9 +128,9 @@ def test_a_bundle_starts_applies_runs_and_stops_without_root(project, machine, t
     assert target == "systemd" or not service.healthy(machine)  # systemd's check waits
     server = serving(machine, service)
 
-    output = visit(port)["output"]
-    assert output["stage"] == "prod" and output["who"]["key"] == "cba"
-    assert output["who"]["user"] != 0 and "/venv/" in output["who"]["code"]
+    seen = visit(port)["output"]
+    assert seen["stage"] == "prod" and seen["who"]["key"] == "cba"
+    assert seen["who"]["user"] != 0 and "/venv/" in seen["who"]["code"]
     assert server.stop() == 0
     [volume] = service.place["mounts"].values()
     assert (volume / "project/var/prod/state.duckdb").exists()
@@ -149,3 +159,63 @@ def test_a_later_deployment_keeps_the_state_and_applies_nothing(project, machine
 
     project.cli("--env", "prod", "--server", f"http://127.0.0.1:{port}", "apply", "-y", env={"PLATFORM_TOKEN": TOKEN})
     assert "http.post" in call(port, "GET", "/agents/a")["tools"]
+
+
+def test_an_installed_agentsd_carries_the_same_wheel_as_its_checkout(project, python, monkeypatch):
+    [ours] = write(fill(project), "docker").glob(".build/packages/*.whl")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    output(python / "bin/platform", "deploy", "docker", cwd=project.root)
+    assert (project.root / "deploy/docker/.build/packages" / ours.name).read_bytes() == ours.read_bytes()
+
+
+def run_on_a_worker(machine, services, port, places):
+    """The worker starts first, as it may on any host."""
+    for_server, for_worker = services
+    worker, server = start(machine, for_worker, places), serving(machine, for_server, places)
+    worker.until(lambda: for_worker.healthy(machine))
+    who = visit(port)["output"]["who"]
+    assert who["is_worker"] and who["user"] != 0 and who["key"] == "cba"
+    assert (worker.stop(), server.stop()) == (0, 0)
+    [volume] = for_server.place["mounts"].values()
+    assert (volume / "project/work/note.txt").read_text() == "prod"
+
+
+@pytest.fixture(scope="module")
+def temporal(tmp_path_factory):
+    with Temporal(tmp_path_factory.mktemp("temporal")) as started:
+        yield started
+
+
+@pytest.mark.parametrize(
+    ("target", "server"),
+    [
+        ("docker", "http://agentsd-shop:PORT"),
+        ("fly", "https://shop.fly.dev"),
+        ("systemd", "http://127.0.0.1:PORT"),
+        ("kubernetes", "http://shop:PORT"),
+    ],
+)
+def test_a_bundles_worker_executes_its_servers_runs(project, machine, temporal, target, server):
+    port, engine = free_ports(2), "temporal://temporal.test:7233"
+    services = list(READERS[target](write(project, target, port=port, engine=engine, workers=1), machine))
+    server = server.replace("PORT", str(port))
+    assert server in services[1].command
+    run_on_a_worker(machine, services, port, {engine: temporal.url, server: f"http://127.0.0.1:{port}"})
+
+
+def test_compose_brings_a_temporal_for_its_workers(project, machine):
+    port = free_ports(3)
+    folder = write(project, "compose", port=port, workers=1)
+    places = {"temporal:7233": f"127.0.0.1:{port + 2}", "7233": str(port + 2), "http://server": "http://127.0.0.1"}
+    own = compose_config(folder)["services"]["temporal"]
+    home = own["volumes"][0]["target"]
+    place = {
+        "mounts": {home: machine.volume("temporal")},
+        "read_only": {"/image/temporal": program("temporal")},
+        "env": {"PATH": "/image", "HOME": home, "USER": "temporal"},
+    }
+    check = on_loopback(own["healthcheck"]["test"][1:], places)
+    service = Service(["temporal", *own["command"]], check, 60, 1000, place)
+    start(machine, service, places).until(lambda: service.healthy(machine))
+    run_on_a_worker(machine, READERS["compose"](folder, machine), port, places)
+    assert (machine.folder / "temporal/temporal.db").exists()

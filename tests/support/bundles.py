@@ -84,9 +84,8 @@ def _script(path, text):
 def docker(folder, machine):
     """run.sh runs against a `docker` that only takes notes."""
     programs = machine.volume("bin")
-    _script(programs / "docker", f'printf "%s\\t" "$@" >> {programs}/calls; echo >> {programs}/calls')
-    with (programs / "docker").open("a") as script:
-        script.write('[ "$1" != inspect ] || echo "0 healthy"\n')
+    noting = f'(printf "%s\\t" "$@"; echo) >> {programs}/calls'
+    _script(programs / "docker", f'{noting}; [ "$1" != inspect ] || echo "0 healthy"')
     output(folder / "run.sh", cwd="/", PATH=f"{programs}:{os.defpath}")
     calls = [line.split("\t")[:-1] for line in (programs / "calls").read_text().splitlines()]
     [image] = (call[call.index("--tag") + 1] for call in calls if call[0] == "build")

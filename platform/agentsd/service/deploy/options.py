@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from contextlib import suppress
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.errors import InvalidInput, NotFound
+from agentsd.engines.temporal.address import Address
 from agentsd.service.deploy.needs import is_loopback
 
 Target: TypeAlias = Literal["docker", "compose", "fly", "systemd", "kubernetes"]
@@ -16,7 +18,7 @@ MAX_NAME = 24
 
 _SHAPES = {
     "name": (r"[a-z]([a-z0-9-]{0,22}[a-z0-9])?", f"up to {MAX_NAME} lowercase letters, digits and -, from a letter"),
-    "engine": (r"temporal://(\w[\w.-]*|\[[0-9a-fA-F:]+\]):\d+(/[\w.-]+)?", "temporal://HOST:PORT[/NAMESPACE]"),
+    "engine": (r"temporal://[\w.:/?=\[\]-]+", "temporal://HOST:PORT[/NAMESPACE]"),
     "label": (r"[a-z0-9][a-z0-9_-]{0,99}", "lowercase letters, digits, - and _"),
     "image": (r"[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9][a-z0-9._-]*)+", "REGISTRY/NAME, with no tag"),
     "region": (r"[a-z]{3}", "three letters, such as fra"),
@@ -40,6 +42,9 @@ class Options(Struct, frozen=True):
         for option, value in self._given():
             if option in _SHAPES and not re.fullmatch(_SHAPES[option][0], value, re.ASCII):
                 raise InvalidInput(f"--{option}: expected {_SHAPES[option][1]}")
+        if self.engine:
+            with suppress(NotFound):  # the bundle has the extra, whether or not this machine does
+                Address.of(self.engine)
         if self.workers and not self.engine and self.target != "compose":
             raise InvalidInput("--workers needs --engine temporal://HOST:PORT; only `compose` can bring a Temporal")
         if self.label and not self.worker_count:
