@@ -7,6 +7,7 @@ from tests.support.hosted import hosted
 
 HERE = Place(1, "a", None)
 WORKER = "worker-1"
+ANSWERS = {"list": Listing, "fetch": type(None), "push": Receipt}
 
 
 class Worker:
@@ -19,7 +20,7 @@ class Worker:
         return await self.api.post(PATH.format(worker=WORKER, verb=verb), content=b"".join(body), **options)
 
     async def ask(self, verb, message):
-        return Parcel(io.BytesIO((await self.post(verb, pack(message))).raise_for_status().content))
+        return Parcel(io.BytesIO((await self.post(verb, pack(message))).raise_for_status().content), ANSWERS[verb])
 
     async def write(self, path, text, base=None, **options):
         (self.folder / "sent").write_text(text)
@@ -29,7 +30,7 @@ class Worker:
 
 
 def receipt(response):
-    return Parcel(io.BytesIO(response.raise_for_status().content)).message(Receipt)
+    return Parcel(io.BytesIO(response.raise_for_status().content), Receipt).message
 
 
 @asynccontextmanager
@@ -49,7 +50,7 @@ async def test_the_server_neither_sends_nor_changes_what_no_tool_may(project, tm
     beyond = [".env", ".git/config", ".platform/token", "out/file", "../outside/file", str(tmp_path / "outside/file")]
     async with enrolled(project) as (_, worker):
         assert [*(await worker.ask("fetch", Fetch(HERE, [*beyond, "peek", "plain"]))).entries] == ["plain"]
-        entries = (await worker.ask("list", Look(HERE, [".", *beyond], 9))).message(Listing).entries
+        entries = (await worker.ask("list", Look(HERE, [".", *beyond], 9))).message.entries
         files = {path for path, entry in entries.items() if entry and entry.kind == "file"}
         assert files == {"plain", "agents.d/main.yaml"}
 
@@ -58,9 +59,9 @@ async def test_the_server_neither_sends_nor_changes_what_no_tool_may(project, tm
             assert response.status_code == 400 or [*receipt(response).refused] == [path]
         links = {"up": "..", "etc": "/etc", "secret": ".env", "skills.d": "plain"}
         changes = {path: Change(None, Entry("link", "", target=target)) for path, target in links.items()}
-        assert (await worker.ask("push", Push(HERE, changes))).message(Receipt).refused.keys() == links.keys()
+        assert (await worker.ask("push", Push(HERE, changes))).message.refused.keys() == links.keys()
         removal = {"agents.d/main.yaml": Change(entries["agents.d/main.yaml"].version, None)}
-        assert (await worker.ask("push", Push(HERE, removal))).message(Receipt).refused.keys() == removal.keys()
+        assert (await worker.ask("push", Push(HERE, removal))).message.refused.keys() == removal.keys()
 
         places = [
             Place(1, None, ".."),

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from agentsd.contracts.errors import StoreError
 from agentsd.engines.mirror import files as worker_files
 from agentsd.server import worker_files as routes
 from tests.support.cluster import Cluster, Temporal
@@ -162,6 +163,7 @@ def furnish(project):
         def shout(context: ToolContext) -> None:
             (context.workspace / "shouted").mkdir()
             (context.workspace / "shouted/notes.txt").write_text((context.workspace / "notes.txt").read_text().upper())
+            raise ToolError("what it wrote stays all the same")
     """)
     project.write("tools/t.py", (project.root / "tools/t.py").read_text().replace(str(project.root), ""))
     root = project.root
@@ -287,6 +289,28 @@ async def test_two_workers_at_once_lose_no_change_and_say_which_was_not_kept(clu
         result = (await slow).output[1][0]
         assert (result["exit_code"], "[not kept: list: something else wrote it" in result["stderr"]) == (1, True)
         assert [(work / name).read_text() for name in ("left", "new", "list")] == ["left", "new\n", "x " * 35 + "END"]
+
+
+async def test_an_edit_whose_answer_is_lost_is_never_made_twice(cluster, monkeypatch):
+    file, make = cluster.write("work/list", "END"), routes.Delivery.make
+    meanwhile = []
+
+    def losing_the_answer(delivery, changes):
+        receipt = make(delivery, changes)
+        if meanwhile:
+            meanwhile.pop()()
+            raise StoreError("the server is going down")
+        return receipt
+
+    monkeypatch.setattr(routes.Delivery, "make", losing_the_answer)
+    async with cluster.applied(
+        agent(in_turn([fs("edit", "list", old="END", new="x END")]), workspace="work")
+    ) as platform:
+        meanwhile.append(lambda: None)
+        assert (await platform.run("a", skill="s")).output == [[{"path": "list", "size": 5}, []]]
+        meanwhile.append(lambda: file.write_text(f"y {file.read_text()}"))
+        assert "may or may not have taken effect" in (await platform.run("a", skill="s")).output[0][1][0]
+    assert file.read_text() == "y x x END"
 
 
 async def test_an_artifact_reaches_the_server_another_worker_and_a_cached_result(cluster):

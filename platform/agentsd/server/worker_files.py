@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -23,6 +24,7 @@ from agentsd.tools.territory import Territory
 
 _NAME = re.compile(r"\w[\w.-]{0,199}")
 _REVISIONS_HELD = 4
+_VERBS: dict[str, type[Any]] = {"borders": int, "list": Look, "fetch": Fetch, "push": Push}
 
 
 def worker_file_routes(core: Core) -> list[BaseRoute]:
@@ -41,24 +43,21 @@ class _Files:
         alive = partial(folder.is_alive, worker, only_looking=True)
         if not (worker.startswith(WORKER) and _NAME.fullmatch(worker) and alive()):
             raise Conflict("this worker has no lease")
-        async with received(request.stream(), folder.path) as parcel:
-            match request.path_params["verb"]:
-                case "borders":
-                    deployment = await self._deployment(parcel.message(int))
-                    return await _answer(deployment.territory.borders)
-                case "list":
-                    look = await in_thread(parcel.message, Look)
-                    return await _answer(partial(Survey(await self._open(look.place)).listing, look.paths, look.depth))
-                case "fetch":
-                    wish = await in_thread(parcel.message, Fetch)
-                    return StreamingResponse(fetch(await self._open(wish.place), wish.paths))
-                case "push":
-                    push = await in_thread(parcel.message, Push)
-                    # An artifact's name holds a hash of its content, so any run may make one a second time.
-                    again = "again" in request.query_params or push.place.agent is None
-                    delivery = Delivery(await self._open(push.place), parcel, alive, again=again)
-                    return await _answer(partial(delivery.make, push.changes))
-        raise NotFound("there is no such request about files")
+        if (kind := _VERBS.get(request.path_params["verb"])) is None:
+            raise NotFound("there is no such request about files")
+        async with received(request.stream(), folder.path, kind) as parcel:
+            match parcel.message:
+                case Look(place, paths, depth):
+                    return await _answer(partial(Survey(await self._open(place)).listing, paths, depth))
+                case Fetch(place, paths):
+                    return StreamingResponse(fetch(await self._open(place), paths))
+                case Push(place, changes):
+                    # An artifact's name holds a hash of its content, so a run may make the same one a second time.
+                    again = "again" in request.query_params or place.agent is None
+                    delivery = Delivery(await self._open(place), parcel, alive, again=again)
+                    return await _answer(partial(delivery.make, changes))
+                case revision:
+                    return await _answer((await self._deployment(revision)).territory.borders)
 
     async def _open(self, place: Place) -> Workspace:
         if not (_NAME.fullmatch(place.run) if place.run is not None else place.agent):

@@ -14,7 +14,7 @@ from typing import cast
 
 from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.engines.mirror.parcels import PIECE, Parcel, pack
-from agentsd.engines.mirror.protocol import FOLDER, Change, Entry, Listing, Receipt, Refusal, entry_of, is_draft
+from agentsd.engines.mirror.protocol import FOLDER, Change, Entry, Listing, Push, Receipt, Refusal, entry_of, is_draft
 from agentsd.policy.file_denials import FileDenials
 from agentsd.service.workspace_files import _Bounds
 from agentsd.tools.builtin import fs_disk as disk
@@ -112,7 +112,7 @@ class _Overtaken(Exception):
 class Delivery:
     """Makes a worker's changes, each only if its entry is still as that worker knew it."""
 
-    def __init__(self, workspace: Workspace, parcel: Parcel, alive: Callable[[], bool], *, again: bool) -> None:
+    def __init__(self, workspace: Workspace, parcel: Parcel[Push], alive: Callable[[], bool], *, again: bool) -> None:
         """With `again`, a file that already has the new content is taken to be this worker's own doing."""
         self._workspace, self._top = workspace, workspace.root
         self._parcel = parcel

@@ -74,7 +74,7 @@ class Copy:
                     os.utime(descriptor, ns=(entry.modified, entry.modified))
         return missing
 
-    def fill(self, paths: Iterable[str], parcel: Parcel, in_use: Callable[[str], bool]) -> None:
+    def fill(self, paths: Iterable[str], parcel: Parcel[None], in_use: Callable[[str], bool]) -> None:
         for path in paths:
             self._put(path, parcel.entries.get(path), parcel, in_use)
 
@@ -111,7 +111,7 @@ class Copy:
             os.utime(name, ns=(found.st_atime_ns, found.st_mtime_ns - 1), dir_fd=holder, follow_symlinks=False)
             return os.stat(name, dir_fd=holder, follow_symlinks=False)
 
-    def _put(self, path: str, entry: Entry | None, parcel: Parcel | None, in_use: Callable[[str], bool]) -> None:
+    def _put(self, path: str, entry: Entry | None, parcel: Parcel[None] | None, in_use: Callable[[str], bool]) -> None:
         draft = self.top.with_name(f"{self.top.name}.draft")
         is_folder = entry is not None and entry.kind in ("folder", "withheld")
         if entry and not is_folder:

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeVar
 
 from agentsd.contracts.errors import Failure
@@ -34,11 +35,13 @@ class Courier:
         self._folder = folder
 
     async def ask(self, verb: str, message: object, answer: type[_T]) -> _T:
-        async with self.exchange(verb, pack(message)) as (parcel, _):
-            return await in_thread(parcel.message, answer)
+        async with self.exchange(verb, message, answer) as (parcel, _):
+            return parcel.message
 
     @asynccontextmanager
-    async def exchange(self, verb: str, body: Iterable[bytes]) -> AsyncIterator[tuple[Parcel, bool]]:
+    async def exchange(
+        self, verb: str, message: object, answer: type[_T], files: tuple[Path, list[str]] | None = None
+    ) -> AsyncIterator[tuple[Parcel[_T], bool]]:
         """Gives the answer, and whether the server may have had the request before."""
         import aiohttp
 
@@ -46,12 +49,15 @@ class Courier:
         again, pause = False, _FIRST_PAUSE
         async with AsyncExitStack() as stack:
             sealed = stack.enter_context(spool(self._folder.path))  # so that every attempt sends the same
-            await in_thread(_fill, sealed, body)
+            if files:
+                await in_thread(_fill, sealed, pack(message, *files))
+            else:
+                _fill(sealed, pack(message))
             while True:
                 try:
                     async with self._session.post(url, params="again" * again, data=_pieces(sealed)) as response:
                         if response.ok:
-                            arriving = received(response.content.iter_any(), self._folder.path)
+                            arriving = received(response.content.iter_any(), self._folder.path, answer)
                             parcel = await stack.enter_async_context(arriving)
                             break
                         trouble = await _complaint(response)

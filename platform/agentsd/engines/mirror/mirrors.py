@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from types import NoneType
 from typing import TypeVar
 
 from agentsd.contracts.errors import Failure, OutcomeUnknown, ToolError
 from agentsd.engines.mirror.copies import Copy
 from agentsd.engines.mirror.courier import Courier
 from agentsd.engines.mirror.needs import Need
-from agentsd.engines.mirror.parcels import pack
 from agentsd.engines.mirror.protocol import Fetch, Listing, Look, Place, Push, Receipt, Refusal
 from agentsd.tools.sandbox.supervised import in_thread
 
@@ -106,7 +106,7 @@ class Mirror:
         try:
             listing = await self._courier.ask("list", Look(place, need.paths, need.depth), Listing)
             for batch in _batches(await in_thread(self.copy.follow, listing, wanted, in_use)):
-                async with self._courier.exchange("fetch", pack(Fetch(place, batch))) as (parcel, _):
+                async with self._courier.exchange("fetch", Fetch(place, batch), NoneType) as (parcel, _):
                     await in_thread(self.copy.fill, batch, parcel, in_use)
         except OSError as error:
             raise ToolError(f"the files cannot be brought to this worker: {error.strerror}") from None
@@ -118,9 +118,9 @@ class Mirror:
             if not changes:
                 return {}, False
             files = [path for path, change in changes.items() if change.entry and change.entry.kind == "file"]
-            body = pack(Push(place, changes), self.copy.top, files)
-            async with self._courier.exchange("push", body) as (parcel, again):
-                receipt = await in_thread(parcel.message, Receipt)
+            sending = self._courier.exchange("push", Push(place, changes), Receipt, (self.copy.top, files))
+            async with sending as (parcel, again):
+                receipt = parcel.message
         except (OSError, Failure) as error:
             raise OutcomeUnknown(f"its changes to files may not have been kept: {error}") from None
         await in_thread(self.copy.confirm, receipt, stamps)

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, TypeVar
+from typing import IO, Generic, TypeVar
 
 import msgspec
 
@@ -23,6 +23,7 @@ PIECE = 2**20
 
 _T = TypeVar("_T")
 _LENGTH = 8
+_READ_IN_PLACE = 32 << 10
 
 
 def pack(message: object, top: Path = Path(), paths: Iterable[str] = ()) -> Iterator[bytes]:
@@ -47,26 +48,21 @@ def spool(folder: Path) -> IO[bytes]:
     return SpooledTemporaryFile(PIECE, dir=str(folder))
 
 
-class Parcel:
-    """One that has wholly arrived. Everything here blocks."""
+class Parcel(Generic[_T]):
+    """One that has wholly arrived. Reading it blocks."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], kind: type[_T]) -> None:
         self._file = file
         try:
             end = file.seek(0, os.SEEK_END) - _LENGTH
             file.seek(end)
             file.seek(end - int.from_bytes(file.read()))
-            self._message, files = json.loads(file.read()[:-_LENGTH])
+            message, files = json.loads(file.read()[:-_LENGTH])
+            self.message = msgspec.convert(message, kind)
             self._files = msgspec.convert(files, dict[str, tuple[int, Entry]])
         except (ValueError, TypeError, OverflowError, OSError):
-            raise InvalidInput("the body is not a parcel of files") from None
+            raise InvalidInput("the body is not the parcel that was expected") from None
         self.entries = {path: entry for path, (_, entry) in self._files.items()}
-
-    def message(self, kind: type[_T]) -> _T:
-        try:
-            return msgspec.convert(self._message, kind)
-        except msgspec.ValidationError as error:
-            raise InvalidInput(f"the parcel's message is wrong: {error}") from None
 
     def content(self, path: str) -> Iterator[bytes]:
         start, entry = self._files[path]
@@ -76,7 +72,7 @@ class Parcel:
 
 
 @asynccontextmanager
-async def received(body: AsyncIterable[bytes], folder: Path) -> AsyncIterator[Parcel]:
+async def received(body: AsyncIterable[bytes], folder: Path, kind: type[_T]) -> AsyncIterator[Parcel[_T]]:
     with spool(folder) as file:
         ready = bytearray()
         async for piece in body:
@@ -85,8 +81,8 @@ async def received(body: AsyncIterable[bytes], folder: Path) -> AsyncIterator[Pa
                 await in_thread(file.write, ready)
                 ready.clear()
 
-        def finish() -> Parcel:
+        def finish() -> Parcel[_T]:
             file.write(ready)
-            return Parcel(file)
+            return Parcel(file, kind)
 
-        yield await in_thread(finish)
+        yield finish() if file.tell() + len(ready) <= _READ_IN_PLACE else await in_thread(finish)
