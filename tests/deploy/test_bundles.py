@@ -92,7 +92,7 @@ def test_a_bundle_holds_no_secret_no_state_and_nothing_unasked(project, monkeypa
         ---
         {kind: Model, name: default, model: openai/gpt-4o, secret: MODEL_KEY}
         ---
-        {kind: Toolset, name: m, mcp: {command: python, args: [servers/m/main.py]}, secrets: [MCP_KEY]}
+        {kind: Toolset, name: m, mcp: {command: python, args: [servers/m/main.py, key.pem]}, secrets: [MCP_KEY]}
         ---
         {kind: Knowledge, name: k, files: ["**/*.md", "**/*.txt"], recall: {embedding: false}}
     """)
@@ -100,7 +100,15 @@ def test_a_bundle_holds_no_secret_no_state_and_nothing_unasked(project, monkeypa
     wanted = ["prompts/a.md", "servers/m/main.py", "servers/m/more.py", "data/table.csv"]
     for path in wanted:
         project.write(path, "Text")
-    for path in (".env", "key.pem", ".platform/token", "servers/m/.env", "data/prod.env", "data/state/token"):
+    for path in (
+        ".env",
+        "key.pem",
+        ".platform/token",
+        "servers/m/key.json",
+        "data/.env",
+        "data/prod.env",
+        "data/state/token",
+    ):
         project.write(path, "MODEL_KEY=do-not-leak")
     (project.root / "data/link").symlink_to("../.env")
     monkeypatch.setenv("MCP_KEY", "do-not-leak")
@@ -154,7 +162,9 @@ def test_it_installs_what_the_manifests_need_and_says_what_it_cannot(project):
     assert [it for it in (folder / ".env.example").read_text().split() if it.endswith("API_KEY=")] == [
         "#ANTHROPIC_API_KEY="
     ]
-    for note, subject in zip(bundle.notes, ["`ruby`", "Model/default", "/srv/a", "`inside`", "Temporal"], strict=True):
+    for note, subject in zip(
+        bundle.notes, ["--include", "`ruby`", "Model/default", "/srv/a", "`inside`", "Temporal"], strict=True
+    ):
         assert subject in note
 
 

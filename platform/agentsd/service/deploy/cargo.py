@@ -15,6 +15,7 @@ from agentsd.service.deploy.placing import RECORD, File
 REQUIREMENTS = "requirements.txt"
 MAX_BYTES = 512 << 20
 
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", "package.json")
 _NOT_CARRIED = (STORE_FILE, RECORD, "pyvenv.cfg")
 """They mark the folders of a state, a bundle and a virtual environment."""
 
@@ -24,8 +25,7 @@ def cargo(project: Project, servers: Iterable[McpSource], includes: Iterable[str
     root, upload = project.root, pack(project)
     paths = {*upload.files, *upload.documents}
     for server in servers:
-        for path in _code_of(server, root):
-            paths.update(_files_at(project, path))
+        paths.update(_code_of(server, project))
     for path in includes:
         if leads_out(path) or not (found := list(_files_at(project, os.path.normpath(path)))):
             raise InvalidInput(
@@ -38,14 +38,15 @@ def cargo(project: Project, servers: Iterable[McpSource], includes: Iterable[str
     return {os.path.normpath(path): File.read(root / path) for path in sorted(paths)}
 
 
-def _code_of(server: McpSource, root: Path) -> Iterator[str]:
-    """Each file that its command line names, with the folder around it unless that is the whole project."""
-    cwd = Path(server.cwd or "")
+def _code_of(server: McpSource, project: Project) -> Iterator[str]:
+    """Its program, and the code in the folder of each script that it names, unless that is the whole project. Any
+    other file there may be a key."""
     for word in (server.command or "", *server.args):
-        if not leads_out(str(path := cwd / word)) and os.path.isfile(root / path):  # noqa: PTH113 (any text is safe)
-            yield str(path.parent if path.parent.parts else path)
-    if cwd.parts and not leads_out(str(cwd)):
-        yield str(cwd)
+        path = os.path.normpath(Path(server.cwd or "", word))
+        is_code = word == server.command or word.endswith(_CODE)
+        if is_code and not leads_out(path) and os.path.isfile(project.root / path):  # noqa: PTH113 (takes any text)
+            around = _files_at(project, path.rpartition("/")[0] or path)
+            yield from (it for it in around if it == path or it.endswith(_CODE))
 
 
 def _files_at(project: Project, path: str) -> Iterator[str]:

@@ -19,6 +19,8 @@ def notes_on(needs: Needs, options: Options, carried: Container[str], *, has_req
         yield "Agents' programs run in bubblewrap. To allow that, their container has no seccomp or AppArmor profile."
     if needs.python and not has_requirements:
         yield f"If the Python tools import packages of their own, list those in the project's {REQUIREMENTS}."
+    if needs.servers:
+        yield "Of the project's files, MCP servers get the code beside their scripts. Add any others with --include."
     provided = _PYTHON | UV | (NODE if in_image else frozenset())
     for name, server in needs.servers.items():
         program = server.command or ""
