@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.schemas import Schema, object_schema
 from agentsd.models.portable import portable
 from agentsd.models.prices import PriceList
 from agentsd.models.routes import Overflow, Transient, Unfit, status_failure
@@ -134,3 +135,10 @@ async def test_reasoning_priority_and_a_stated_charge_are_paid_for(ask, provider
     usd = 100 * rates["input_cost_per_token_priority"] + 1010 * rates["output_cost_per_token_priority"]
     assert (reply.usage.output_tokens, reply.usage.usd) == (1010, pytest.approx(usd))
     assert (await ask("openrouter/maker/unlisted", on_text, base_url=url)).usage.usd == 0.25
+
+
+def test_an_inputs_own_references_come_to_start_from_the_root():
+    tree = {"type": "array", "items": {"anyOf": [{"$ref": "#"}, {"$ref": "#/$defs/leaf"}]}}
+    schema = portable(object_schema({"tree": tree | {"$defs": {"leaf": {"type": "string"}}}}))
+    assert schema["$defs"].keys() == {"tree", "tree_leaf"} and "$id" not in json.dumps(schema)
+    assert [Schema(schema).problem({"tree": it}) is None for it in (["a", ["b"]], ["a", [1]])] == [True, False]

@@ -1,5 +1,6 @@
 """Schemas in a form that every provider takes. It is only ever looser, and replies are checked against the original."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from agentsd.contracts.values import Json, JsonObject, decode, encode
@@ -21,7 +22,12 @@ def portable(schema: JsonObject) -> JsonObject:
 @lru_cache(maxsize=512)
 def _portable(text: str) -> JsonObject:
     schema: JsonObject = decode(text)
-    _give_items(schema)
+    for part in _parts(schema):
+        if "array" in part.get("type", ""):
+            part.setdefault("items", {})
+    for name, field in schema.get("properties", {}).items():
+        if isinstance(field, dict) and "$id" in field:
+            _dissolve(field, name, schema)
     fields: JsonObject = {}
     for member in (_followed(it, schema) for word in _CHOICES for it in schema.get(word, ())):
         for name, field in member.get("properties", {}).items():
@@ -36,12 +42,23 @@ def _followed(member: Json, root: JsonObject) -> JsonObject:
     return member if isinstance(member, dict) else {}
 
 
-def _give_items(part: Json) -> None:
-    if isinstance(part, list):
-        for member in part:
-            _give_items(member)
-    elif isinstance(part, dict):
-        _give_items([part.get(word) for word in _HOLD_SCHEMAS])
-        _give_items([list(part[word].values()) for word in _NAME_SCHEMAS if word in part])
-        if "array" in part.get("type", ""):
-            part.setdefault("items", {})
+def _dissolve(part: JsonObject, name: str, root: JsonObject) -> None:
+    """References within a part that has an `$id` start from it, but providers look only in the root's `$defs`."""
+    del part["$id"]
+    moved = {f"#/{word}/{key}": it for word in ("$defs", "definitions") for key, it in part.pop(word, {}).items()}
+    names = {reference: f"{name}_{reference.rpartition('/')[2]}" for reference in moved} | {"#": name}
+    for inner in _parts([part, *moved.values()]):
+        if (reference := inner.get("$ref")) in names:
+            inner["$ref"] = f"#/$defs/{names[reference]}"
+            root.setdefault("$defs", {})[names[reference]] = moved.get(reference, part)
+
+
+def _parts(schema: Json) -> Iterator[JsonObject]:
+    """It and every schema within it, but no value such as a `default`."""
+    if isinstance(schema, list):
+        for member in schema:
+            yield from _parts(member)
+    elif isinstance(schema, dict):
+        yield schema
+        yield from _parts([schema.get(word) for word in _HOLD_SCHEMAS])
+        yield from _parts([list(schema[word].values()) for word in _NAME_SCHEMAS if word in schema])
