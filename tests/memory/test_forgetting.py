@@ -6,8 +6,10 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import pytest
 import zstandard
 
+from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.runs import Origin, Task
 from agentsd.store.requests import Query
 from agentsd.store.timeline import LastSeq
@@ -186,7 +188,12 @@ async def test_a_restore_brings_back_artifacts_but_not_a_user_forgotten_since(pr
         await platform.memory.forget_user(ann)
     folder.database.unlink()
     shutil.rmtree(folder.artifacts)
+    whole = (tmp_path / "backup").read_bytes()
     async with project.open() as platform:
+        for damaged in (whole[:-1001], whole.replace(his.encode() * 1000, b"x" * len(his) * 1000, 1)):
+            (tmp_path / "damaged").write_bytes(damaged)
+            with pytest.raises(InvalidInput, match="it is damaged"):
+                await platform.upkeep.restore(tmp_path / "damaged")
         await platform.upkeep.restore(tmp_path / "backup")
         assert await platform.memory.get("a", "said", user=bob) == his
         assert [await platform.core.store.ask(TablesHolding(text)) for text in (ann, hers)] == [[], []]

@@ -14,6 +14,7 @@ from agentsd.service.retention import Removed, collect
 from agentsd.service.revisions import Revisions
 from agentsd.service.who import whoami
 from agentsd.service.whole_files import writing_whole
+from agentsd.store import backed_artifacts
 from agentsd.store.folder import StateFolder
 from agentsd.store.restore import Contents, ReplaceStore, prepare
 from agentsd.store.snapshots import SNAPSHOT, CopyStore
@@ -52,7 +53,8 @@ class Upkeep:
         await self._core.applied()
         try:
             async with writing_whole(file, SNAPSHOT, self._core.folder, force=force) as draft:
-                await self._core.store.ask(CopyStore(str(draft.parent), str(self._core.folder.artifacts)))
+                await self._core.store.ask(CopyStore(str(draft.parent)))
+                await asyncio.to_thread(backed_artifacts.pack, self._core.folder.artifacts, draft)
         except StoreError as error:
             raise StoreError(f"no backup was written: {error}") from None
         target = Path(file).absolute()

@@ -1,46 +1,50 @@
-"""Artifacts within a backup, as rows of a table that only a backup has."""
+"""The artifacts in a backup: a zip archive that follows the store, where DuckDB does not look."""
 
+import os
 import re
+import zipfile
+from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from agentsd.contracts.errors import StoreError
-from agentsd.store.database import Reader
-from agentsd.store.folder import sync
+from agentsd.store.folder import StateFolder, sync
 
-_PIECE = 8 * 2**20
 _PLACE = re.compile(r"\w+/[\w-][\w.-]*")
 """A run and an artifact's name. A file that is still being written starts with a dot."""
+_HEADERS, _BLOCK = 3 * 4096, 2**18
+"""DuckDB's file is its headers and whole blocks. One of any other length has lost a part of its archive."""
 
 
-def pack(db: Reader, artifacts: Path) -> None:
-    """Add the files to the attached `snapshot`. Retention may remove one meanwhile."""
-    db.rows("CREATE TABLE snapshot.artifact_files (place VARCHAR, piece INTEGER, content BLOB)")
-    for path in artifacts.glob("*/*"):
-        if _PLACE.fullmatch(place := path.relative_to(artifacts).as_posix()):
-            with suppress(FileNotFoundError), path.open("rb") as file:
-                for number, piece in enumerate([*iter(partial(file.read, _PIECE), b"")] or [b""]):
-                    db.rows("INSERT INTO snapshot.artifact_files VALUES (?, ?, ?)", place, number, piece)
+def pack(artifacts: Path, backup: Path) -> None:
+    """The archive's comment is the length of the store before it. Retention may remove a file meanwhile."""
+    with backup.open("r+b") as file:
+        length = file.seek(0, os.SEEK_END)
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            archive.comment = b"agentsd %d" % length
+            for path in artifacts.glob("*/*"):
+                if _PLACE.fullmatch(place := path.relative_to(artifacts).as_posix()):
+                    with suppress(FileNotFoundError):
+                        archive.write(path, place)
 
 
-def unpack(db: Reader, artifacts: Path) -> None:
-    """Write those of the store's runs that the folder lacks, and drop the table."""
-    if ("artifact_files",) not in db.rows("SHOW TABLES"):
-        return  # it is a store that a restore replaced, whose artifacts stayed in the folder
-    wanted = """
-        SELECT place, list(rowid ORDER BY piece) FROM artifact_files
-        WHERE split_part(place, '/', 1) IN (SELECT id FROM runs) GROUP BY place
-    """
-    for place, pieces in db.rows(wanted):
-        if not _PLACE.fullmatch(place):
-            raise StoreError(f"the backup holds an artifact named {place!r}, which no run makes")
-        if not (path := artifacts / place).exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with (draft := path.with_name(".restoring")).open("wb") as file:
-                for row in pieces:
-                    file.write(db.rows("SELECT content FROM artifact_files WHERE rowid = ?", row)[0][0])
-            sync(draft)
-            draft.replace(path)
-            sync(path.parent)
-    db.rows("DROP TABLE artifact_files")
+def unpack(backup: Path, draft: StateFolder) -> None:
+    """Cut the archive off the draft's copy, and extract it. A store that a restore replaced has none."""
+    try:
+        with zipfile.ZipFile(backup) as archive:
+            os.truncate(draft.database, int(archive.comment.removeprefix(b"agentsd ")))
+            for place in filter(_PLACE.fullmatch, archive.namelist()):
+                sync(Path(archive.extract(place, draft.artifacts)))
+    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        if backup.stat().st_size % _BLOCK != _HEADERS or draft.artifacts.exists():
+            raise StoreError(f"it is damaged, or is not a backup: {error}") from None
+
+
+def take(draft: StateFolder, folder: StateFolder, runs: Collection[str]) -> None:
+    """Move those of these runs to the state folder."""
+    for made in draft.artifacts.glob("*"):
+        if made.name in runs:
+            (kept := folder.artifacts / made.name).mkdir(parents=True, exist_ok=True)
+            for path in list(made.iterdir()):
+                path.replace(kept / path.name)
+            sync(kept)

@@ -52,6 +52,7 @@ def prepare(backup: Path, draft: StateFolder) -> Contents:
     if _wal(backup).exists():
         shutil.copyfile(_wal(backup), _wal(draft.database))
     try:
+        backed_artifacts.unpack(backup, draft)
         with duckdb.connect(draft.database, read_only=True, config=CONFIG) as unchecked:
             unchecked.execute("SELECT number FROM migrations")
             for (table,) in unchecked.execute("SHOW TABLES").fetchall():  # reading a block checks its checksum
@@ -118,7 +119,7 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
                 _halt_runs(db)
                 _replace_tokens(db, tokens)
                 has_forgotten = self._forget_again(db, folder)
-                backed_artifacts.unpack(db, folder.artifacts)
+                backed_artifacts.take(draft, folder, {run for (run,) in db.rows("SELECT id FROM runs")})
                 db.record(events.RESTORED, {"by": self.by, "as_of": instant(self.since)})
                 db.rows("CHECKPOINT")
             if has_forgotten:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentsd.store import backed_artifacts
 from agentsd.store.memory import REMEMBERED
 from agentsd.store.projections import PROJECTIONS, RUNS
 from agentsd.store.requests import Query
@@ -28,15 +27,11 @@ class CopyStore(Query[None], frozen=True):
     needs = PROJECTIONS
     slow = True
     folder: str
-    artifacts: str | None = None
-    """A folder of them, to take in too."""
 
     def run(self, db: Reader) -> None:
         [(name,)] = db.rows("SELECT current_database()")
         with db.attached(_emptied(self.folder), "snapshot"):
             db.rows(f'COPY FROM DATABASE "{name}" TO snapshot')
-            if self.artifacts:
-                backed_artifacts.pack(db, Path(self.artifacts))
 
 
 class CopyViews(Query[None], frozen=True):
