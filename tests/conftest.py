@@ -24,6 +24,12 @@ def pytest_configure(config):
         shortcuts.take(config)
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a timer or the disk."""
+    return (yield) + 1
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk through all that the tests import
 

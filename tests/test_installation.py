@@ -6,6 +6,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -65,11 +66,12 @@ def git_url(source):
 @pytest.mark.parametrize("distribute", [wheel, git_url])
 def test_an_install_with_no_extras_writes_applies_tests_and_runs_a_project(project, tmp_path, monkeypatch, distribute):
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    copy_folder = partial(shutil.copytree, ignore=shutil.ignore_patterns("__pycache__"))
     for name in PACKAGED:
-        (shutil.copytree if (REPOSITORY / name).is_dir() else shutil.copy)(REPOSITORY / name, project.root / name)
+        (copy_folder if (REPOSITORY / name).is_dir() else shutil.copy)(REPOSITORY / name, project.root / name)
     programs, packages = bare_environment(tmp_path / "venv")
     options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir"]
-    call(programs / "python", "-m", "pip", "install", *options, distribute(project), cwd=tmp_path)
+    call(programs / "python", "-m", "pip", "install", "--no-compile", *options, distribute(project), cwd=tmp_path)
     for source in ("platform/agentsd", "cli/agentsd_cli"):  # with their SQL, YAML, prompts and templates
         assert files_under(packages / Path(source).name) == files_under(project.root / source)
     shutil.rmtree(project.root)

@@ -15,15 +15,21 @@ import time
 from contextlib import suppress
 from importlib import import_module
 
-PACKAGES = ("agentsd.service", "agentsd.store", "agentsd.engines.journal", "agentsd.server", "agentsd_cli.commands")
+PACKAGES = (
+    *(f"agentsd.{name}" for name in ("compiler.checks", "engines.journal", "policy", "reconciler", "runtime")),
+    *(f"agentsd.{name}" for name in ("server", "service", "store", "templates", "tools.python", "triggers")),
+    *("agentsd_cli.commands", "agentsd_cli.render"),
+)
 MODULES = (
-    *("agentsd_cli.main", "agentsd.api.client", "agentsd.engines.embedded"),
-    *("agentsd.models.gateway", "agentsd.models.openai_route", "aiohttp", "uvloop"),
+    *("agentsd_cli.main", "agentsd_cli.attending", "agentsd.api.client", "agentsd.engines.embedded"),
+    *("agentsd.models.gateway", "agentsd.models.openai_route", "agentsd.tools.sources.python"),
+    *("aiohttp", "anyio._backends._asyncio", "httpcore", "httpcore2", "uvloop"),
+    *("uvicorn.protocols.http.httptools_impl", "uvicorn.protocols.websockets.websockets_sansio_impl"),
 )
 
 
 def preload():
-    """None of these reads the environment or starts a thread of Python's as it is imported."""
+    """Only modules that neither read the environment nor start a thread as they are imported may be listed."""
     found = (pkgutil.iter_modules(import_module(name).__path__, f"{name}.") for name in PACKAGES)
     for name in (*MODULES, *(module.name for modules in found for module in modules)):
         import_module(name)

@@ -1,6 +1,7 @@
 """A project in a temporary folder, used as people use one: through Python, the command line and a server."""
 
 import asyncio
+import itertools
 import json
 import os
 import re
@@ -17,23 +18,29 @@ from tests.support import forking
 PATIENCE = 60
 
 
+def _pauses():
+    """They grow, since on a busy machine a condition that is asked often slows the work that it waits for."""
+    return (min(0.003 * number, 0.05) for number in itertools.count(1))
+
+
 def wait_for(condition, what="the condition"):
     """Poll until the function gives something true, and return that."""
-    deadline = time.monotonic() + PATIENCE
+    deadline, pauses = time.monotonic() + PATIENCE, _pauses()
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(next(pauses))
     return result
 
 
 async def eventually(condition):
     """Like `wait_for`, without blocking the event loop. The function may be async."""
+    pauses = _pauses()
     async with asyncio.timeout(PATIENCE):
         while True:
             result = condition()
             if result := await result if asyncio.iscoroutine(result) else result:
                 return result
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(next(pauses))
 
 
 class Result(subprocess.CompletedProcess):

@@ -4,7 +4,9 @@ import functools
 import ssl
 
 import certifi
+import jinja2
 import pytest
+from ruamel.yaml import YAML
 
 from agentsd.store import database
 from tests.support import forking
@@ -16,6 +18,8 @@ def take(config):
     patch.setattr(forking, "enabled", True)
     _copy_blank_stores(patch)
     _read_certificates_once(patch)
+    _scan_yaml_once(patch)
+    _compile_pages_once(patch)
 
 
 def _copy_blank_stores(patch):
@@ -42,3 +46,36 @@ def _read_certificates_once(patch):
         return (shared if options.get("cafile") in bundles else create)(*arguments, **options)
 
     patch.setattr(ssl, "create_default_context", context)
+
+
+def _scan_yaml_once(patch):
+    """The library's events for a short text that it has read to the end. What the product makes of them is not kept."""
+    scan, scanned = YAML.parse, {}
+
+    def parse(reader, text):
+        if len(text) > 20_000:
+            yield from scan(reader, text)
+        elif text in scanned:
+            yield from scanned[text]
+        else:
+            events = []
+            for event in scan(reader, text):
+                events.append(event)
+                yield event
+            scanned[text] = events
+
+    patch.setattr(YAML, "parse", parse)
+
+
+def _compile_pages_once(patch):
+    """Each server would compile the dashboard's pages for itself. Manifests' templates have no file name."""
+    compile_template, compiled = jinja2.Environment.compile, {}
+
+    def compile_page(environment, source, name=None, filename=None, *more, **options):
+        if filename is None or more or options:
+            return compile_template(environment, source, name, filename, *more, **options)
+        if (source, filename) not in compiled:
+            compiled[source, filename] = compile_template(environment, source, name, filename)
+        return compiled[source, filename]
+
+    patch.setattr(jinja2.Environment, "compile", compile_page)
