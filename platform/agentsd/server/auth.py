@@ -1,6 +1,5 @@
 """Every route needs a token, unless it is listed here. A new route is therefore closed by default."""
 
-from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -9,7 +8,7 @@ from agentsd.api.operation import PREFIX
 from agentsd.contracts import tracing
 from agentsd.contracts.errors import AgentsdError, Forbidden
 from agentsd.server import cookies
-from agentsd.server.http import handle_error
+from agentsd.server.http import handle_error, headers_of
 from agentsd.service.keyring import Keyring
 from agentsd.service.who import acting
 from agentsd.store.tokens import Token
@@ -72,7 +71,7 @@ class RequireToken:
         self._keyring = keyring
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = dict(Headers(scope=scope).items())
+        headers = headers_of(scope)
         trace = tracing.incoming(headers)
         if "x-request-id" in trace:
             send = _echoing(trace["x-request-id"], send)

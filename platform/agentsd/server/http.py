@@ -5,6 +5,7 @@ import asyncio
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
+from starlette.types import Scope
 
 from agentsd.api.errors import CODES, STATUSES, Problem, Refusal, TooLarge
 from agentsd.api.operation import MAX_BODY_BYTES as MAX_BODY_BYTES
@@ -15,6 +16,7 @@ from agentsd.triggers.webhooks import READ_IN_PLACE, Unverified
 
 HANDLED = (AgentsdError, HTTPException, ClientDisconnect, Exception)
 
+_DECODED = "agentsd.headers"
 _STATUSES: dict[type[AgentsdError], int] = {Unverified: 401, **STATUSES}
 _MESSAGES = {  # the error's own may name files of this machine, and a webhook's sender is a stranger
     500: "the server met a fault of its own; its log says what",
@@ -51,11 +53,23 @@ async def handle_error(connection: HTTPConnection, error: Exception) -> Response
     return json_response(refusal, status, _HEADERS.get(status))
 
 
+def headers_of(scope: Scope) -> dict[str, str]:
+    """They are decoded once, for all the layers."""
+    if _DECODED not in scope:
+        scope[_DECODED] = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    headers: dict[str, str] = scope[_DECODED]
+    return headers
+
+
 async def read_body(request: Request) -> bytes:
-    body = bytearray()
-    _check_size(int(request.headers.get("content-length") or 0))
-    async for chunk in request.stream():
-        body += chunk
+    body, more = bytearray(), True
+    _check_size(int(headers_of(request.scope).get("content-length") or 0))
+    while more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
         _check_size(len(body))
     return bytes(body)
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -57,6 +56,8 @@ class Intake:
         while (waited := time.monotonic() - began) < allowed:
             if waited > _LOOK_AGAIN and self._stopping():
                 raise TooSlow("the server is stopping, and the body has not arrived; send it again")
-            with suppress(OutOfTime):
+            try:
                 return await self._alarms.within(_LOOK_AGAIN, receive())
+            except OutOfTime:
+                continue
         raise TooSlow(f"a body has {_PATIENCE:g} seconds to arrive, and one more for each {_SLOWEST >> 10} KiB")

@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentsd.contracts import tracing
 from agentsd.contracts.errors import AgentsdError, Failure, InvalidInput, NotFound
 from agentsd.contracts.runs import Heritage
 from agentsd.contracts.secrets import SecretSource
@@ -21,6 +20,9 @@ _log = logging.getLogger("agentsd.triggers")
 
 READ_IN_PLACE = 256 << 10
 """A larger body is read on a thread."""
+_IN_A_TURN = 16
+"""So many deliveries are taken in one turn of the event loop. The store commits them while the next are read, where
+after a whole burst the loop would have nothing to do but wait."""
 _MAX_ID_LENGTH = 256
 _DAY = 86400
 
@@ -44,7 +46,10 @@ class _Taken:
         self._days = {day: set(ids) for day, ids in days}
 
     def among(self, ids: Sequence[int]) -> int | None:
-        return next((it for it in ids for taken in self._days.values() if it in taken), None)
+        for taken in self._days.values():
+            if not taken.isdisjoint(ids):
+                return next(it for it in ids if it in taken)
+        return None
 
     def add(self, ids: Sequence[int]) -> None:
         if (today := int(time.time() // _DAY)) not in self._days:
@@ -59,11 +64,24 @@ class Webhooks:
         self._firing = firing
         self._secrets = secrets
         self._taken = _Taken()
+        self._turns = asyncio.Semaphore(_IN_A_TURN)
 
     async def load(self) -> None:
         self._taken = _Taken(await self._store.ask(TakenIds()))
 
-    async def deliver(self, name: str, delivery: Delivery) -> Receipt:
+    async def deliver(self, name: str, delivery: Delivery, trace: dict[str, str]) -> Receipt:
+        """`trace` is the tracing headers that its run is to keep."""
+        await self._turns.acquire()
+        asyncio.get_running_loop().call_soon(self._turns.release)
+        receipt, repeated = await self._take(name, delivery, trace)  # the parsed body is not held through the commit
+        await self._store.acknowledged()
+        if repeated is None:
+            return receipt
+        runs = await self._store.ask(OutcomeOf(str(repeated)))
+        return receipt._replace(outcome=Outcome("duplicate", runs[0] if runs else None))
+
+    async def _take(self, name: str, delivery: Delivery, trace: dict[str, str]) -> tuple[Receipt, int | None]:
+        """Also gives the id that it shares with an earlier delivery, if it is a repeat."""
         live = self._deployments.known or await self._deployments.latest()
         hook = live.revision.triggers[name].webhook if live and name in live.revision.triggers else None
         if not live or not hook:
@@ -74,20 +92,18 @@ class Webhooks:
         else:
             body, names = await asyncio.to_thread(_read, sender, delivery, secrets)
             if live.number != (await self._deployments.current()).number:
-                return await self.deliver(name, delivery)
+                return await self._take(name, delivery, trace)
         if self._store.failure:
             await self._store.acknowledged()
 
         starter = self._firing.starters.of(live, name)
         ids, greeting = [hashed_id(starter.identity, it) for it in names], sender.greeting(delivery, body)
         if (seen := self._taken.among(ids)) is not None:
-            await self._store.acknowledged()
-            runs = await self._store.ask(OutcomeOf(str(seen)))
-            return Receipt(Outcome("duplicate", runs[0] if runs else None), greeting, hook.wait)
+            return Receipt(Outcome("duplicate"), greeting, hook.wait), seen
 
         event = {"body": body, "headers": sender.kept_headers(delivery), "query": dict(delivery.query)}
         facts: JsonObject = {"delivery": names[0], "ids": list(map(str, ids))} if names else {}
-        heritage = Heritage(trace=tracing.incoming(delivery.headers))
+        heritage = Heritage(trace=trace)
         if greeting is not None:
             outcome = self._firing.record(starter, skipped("greeting", "it only tests the address"), event, {})
         elif starter.identity in self._deployments.paused:
@@ -96,8 +112,7 @@ class Webhooks:
             outcome = self._firing.fire(starter, event, facts, heritage, refusable=True)
         if greeting is None and outcome.status != "failed":  # once the trigger is mended, a redelivery should work
             self._taken.add(ids)
-        await self._store.acknowledged()
-        return Receipt(outcome, greeting, hook.wait)
+        return Receipt(outcome, greeting, hook.wait), None
 
     def _values(self, webhook: str, names: Sequence[str]) -> list[str]:
         """Those of the secrets that are set. Why none is, is for the operator to know, not for the sender."""
