@@ -8,17 +8,15 @@ from msgspec import Struct
 
 from agentsd.compiler.project import Compiled
 from agentsd.compiler.revision import Manifests
-from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError, NotFound, unknown
-from agentsd.contracts.events import Event
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.manifests.skill import Skill
 from agentsd.reconciler.claims import authored, with_known_tools
 from agentsd.service.core import Core
+from agentsd.service.reloads import Reloads
 from agentsd.service.reports import Reports
 from agentsd.store.revisions import RevisionRecord
-from agentsd.store.timeline import Timeline
 
 
 class AgentSummary(Struct, frozen=True):
@@ -67,14 +65,6 @@ def stopped_agents(core: Core, live: Deployment) -> list[str]:
     return [name for name in live.revision.agents if live.identity(name) in core.deployments.stopped]
 
 
-async def reload_of(core: Core) -> JsonObject | None:
-    """What the server's `--watch` made of the files, if it is watching."""
-    if not core.folder.server_lock.held:
-        return None
-    reports = await core.store.ask(Timeline(1, types=(events.RELOAD_CHANGED, events.SERVER_STARTED)))
-    return next((Event.of(row).data for row in reports if row[5] == events.RELOAD_CHANGED), None)
-
-
 class Applied:
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -82,7 +72,7 @@ class Applied:
     async def agents(self) -> Sequence[AgentSummary]:
         """The agents, with what each may use."""
         live = await self._core.applied()
-        return self._summaries(live, live.revision.agents)
+        return await asyncio.to_thread(self._summaries, live, live.revision.agents)
 
     async def agent(self, name: str) -> AgentSummary:
         """An agent, with what it may use."""
@@ -111,10 +101,12 @@ class Applied:
             for skill in agent.skills:
                 users.setdefault(skill, []).append(agent.name)
         skills = (await self._core.applied()).revision.skills
-        return [
-            SkillSummary(name, it.description, it.inputs, list(it.steps), users.get(name, []))
-            for name, it in skills.items()
-        ]
+        return await asyncio.to_thread(
+            lambda: [
+                SkillSummary(name, it.description, it.inputs, list(it.steps), users.get(name, []))
+                for name, it in skills.items()
+            ]
+        )
 
     async def skill(self, name: str) -> JsonObject:
         """The skill's manifest, with its prompts in place."""
@@ -160,6 +152,6 @@ class Applied:
         core = self._core
         live, serving = await core.live(), core.folder.server_lock.held
         runs = await Reports(core).unfinished() if live else {}
-        reload = await reload_of(core)
+        reload = await core.shared(Reloads).latest() if serving else None
         record, stopped = (live.record, stopped_agents(core, live)) if live else (None, [])
         return Status(core.project.environment, record, await self.files(), serving, reload, runs, stopped)

@@ -24,7 +24,6 @@ from agentsd.manifests.places import value_at
 from agentsd.reconciler.plan import compare
 from agentsd.reconciler.project import Project
 from agentsd.reconciler.uploads import Upload, unpacked
-from agentsd.service.applied import reload_of
 from agentsd.service.authoring import accepting, limits, reference
 from agentsd.service.authoring.drafts import Desk, Proposal, fingerprint
 from agentsd.service.authoring.overlay import DraftedProject, is_manifest
@@ -33,6 +32,7 @@ from agentsd.service.editing import sources
 from agentsd.service.editing.edits import Edit, EditedSkill, StepLink
 from agentsd.service.editing.findings import SkillFinding, placed
 from agentsd.service.editing.sources import SkillDraft, SkillSource
+from agentsd.service.reloads import Reloads
 from agentsd.store.drafts import Draft
 
 _T = TypeVar("_T")
@@ -109,7 +109,7 @@ class Editor:
         if live := await self._stand_in():
             return await self._review_against(live, name, read)
         proposal = await Desk(core, name, core.project, [read]).propose()
-        return replace(proposal, watched=await reload_of(core) is not None)
+        return replace(proposal, watched=await core.shared(Reloads).latest() is not None)
 
     async def save(self, draft: SkillDraft, digest: str, *, watched: bool = False) -> SkillDraft:
         """Write the draft, if its review has that digest and its file is as it was loaded. Gives the draft as saved.

@@ -13,11 +13,11 @@ from agentsd.contracts.values import encode
 from agentsd.engines.hosting import HOST, HostDeployment
 from agentsd.engines.intake import check_label, check_request
 from agentsd.reconciler.uploads import Upload, unpacked
-from agentsd.service.applied import reload_of
 from agentsd.service.authoring import accepting, manifests
 from agentsd.service.authoring.drafts import Desk, Proposal
 from agentsd.service.authoring.overlay import DraftedProject
 from agentsd.service.core import Core
+from agentsd.service.reloads import Reloads
 from agentsd.service.repeats import Repeats
 from agentsd.service.runs import Runs
 from agentsd.store.drafts import ChangeDrafts, KeepCheckout, ReadCheckout, ReadDrafts
@@ -89,7 +89,7 @@ class Host:
         check_label("thread", thread)
         async with Desk.open(self._core, thread) as desk:
             proposal = await desk.propose()
-        return replace(proposal, watched=await reload_of(self._core) is not None)
+        return replace(proposal, watched=await self._core.shared(Reloads).latest() is not None)
 
     async def accept(self, thread: str, digest: str, *, watched: bool = False) -> Proposal:
         """Write a thread's drafts into the project, all or none, if they are the ones with that digest.

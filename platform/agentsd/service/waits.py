@@ -18,7 +18,7 @@ from agentsd.service.runs import Runs, already_ended
 from agentsd.service.who import whoami
 from agentsd.store.runs import Reopen
 from agentsd.store.timeline import LastSeq
-from agentsd.store.waits import AnswerWaits, ListWaits
+from agentsd.store.waits import AnswerWaits, CountOpenWaits, OpenWaits
 
 OnEvent: TypeAlias = Callable[[Event], None] | None
 Choice: TypeAlias = Literal["approve", "reject", "answer", "retry", "skip"]
@@ -55,9 +55,12 @@ class Waits:
         live = await self._core.visible()
         if live is None:
             return []
-        waits = filter(is_open, await self._core.store.ask(ListWaits()))
-        chosen = [wait for wait in waits if identity in (None, wait.agent) and int(wait.id) > after]
-        return [replace(wait, agent=live.name(wait.agent)) for wait in chosen[:limit]]
+        waits = await self._core.store.ask(OpenWaits(identity, after, limit))
+        return [replace(wait, agent=live.name(wait.agent)) for wait in waits]
+
+    async def count(self) -> int:
+        """How many calls and questions wait for a person."""
+        return await self._core.store.ask(CountOpenWaits()) if await self._core.visible() else 0
 
     async def decide(
         self,

@@ -10,7 +10,7 @@ from msgspec import Struct
 from agentsd.contracts import events
 from agentsd.contracts.events import instant
 from agentsd.contracts.values import decode
-from agentsd.store.requests import Query, sql_list, where
+from agentsd.store.requests import Query, among, sql_list, where
 
 if TYPE_CHECKING:
     from agentsd.store.database import Reader
@@ -73,9 +73,8 @@ class ListCalls(Query[list[AuditedCall]], frozen=True):
         ends = self._ends(
             db, [(seq, run, place) for seq, _, run, _, place, kind, _ in chosen if kind == events.TOOL_STARTED]
         )
-        seqs = sorted({row[0] for row in chosen} | {end[0] for end in ends.values()})
-        among = f"seq BETWEEN {seqs[0]} AND {seqs[-1]} AND seq IN ({', '.join(map(str, seqs))})"
-        hashes = dict(db.rows(f"SELECT seq, sha256(coalesce(payload, 'null')) FROM events WHERE {among}"))
+        seqs = {row[0] for row in chosen} | {end[0] for end in ends.values()}
+        hashes = dict(db.rows(f"SELECT seq, sha256(coalesce(payload, 'null')) FROM events WHERE {among('seq', seqs)}"))
         calls = []
         for seq, time, run, agent, _, kind, text in chosen:
             facts = decode(text)

@@ -59,14 +59,8 @@ _BY_DATA = {
     events.STORE_HEALTH: "CASE data ->> 'state' WHEN 'up' THEN 'info' ELSE 'error' END",
 }
 LOGGED = frozenset(_BY_DATA).union(*_FIXED.values())
-_LEVEL = " ".join(
-    (
-        "CASE",
-        *(f"WHEN type IN {sql_list(types)} THEN '{level}'" for level, types in _FIXED.items()),
-        *(f"WHEN type = '{event_type}' THEN {level}" for event_type, level in _BY_DATA.items()),
-        "END",
-    )
-)
+_FIXED_LEVEL = {event_type: level for level, types in _FIXED.items() for event_type in types}
+_LEVEL_BY_DATA = "CASE type " + " ".join(f"WHEN '{it}' THEN {level}" for it, level in _BY_DATA.items()) + " END"
 
 
 class LogRows(Struct, frozen=True):
@@ -88,16 +82,25 @@ class ReadLog(Query[LogRows], frozen=True):
         last = LastSeq().run(db)
         if self.after == last or not self.limit:
             return LogRows([], last)
+        after, through = self._span(db, last)
         if self.after is None:
-            return LogRows(self._latest(db, last), last)
-        rows = self._between(db, self.after, last, "ASC", self.limit)
+            return LogRows(self._latest(db, after, through), last)
+        rows = self._between(db, max(after, self.after), through, "ASC", self.limit)
         return LogRows(rows, rows[-1][1][0] if len(rows) == self.limit else last)
 
-    def _latest(self, db: Reader, through: int) -> list[tuple[Level, Row]]:
+    def _span(self, db: Reader, last: int) -> tuple[int, int]:
+        """The part of the journal to search. DuckDB finds a run by either column quickly, but not by both at once."""
+        if self.run_id is None:
+            return 0, last
+        its = " UNION ALL ".join(f"SELECT seq FROM events WHERE {column} = $1" for column in ("root", "run"))
+        [(after, through)] = db.rows(f"SELECT min(seq) - 1, max(seq) FROM ({its}) WHERE seq <= $2", self.run_id, last)
+        return after or 0, through or 0
+
+    def _latest(self, db: Reader, after: int, through: int) -> list[tuple[Level, Row]]:
         """It searches back from the end in growing windows, since one query would go through the whole journal."""
         rows: list[tuple[Level, Row]] = []
         window = _FIRST_WINDOW + self.limit
-        while through > 0 and len(rows) < self.limit:
+        while through > after and len(rows) < self.limit:
             rows += self._between(db, through - window, through, "DESC", self.limit - len(rows))
             through, window = through - window, window * _GROWTH
         return rows[::-1]
@@ -106,12 +109,16 @@ class ReadLog(Query[LogRows], frozen=True):
         clause, values = where(
             ("seq <= ?", through), ("seq > ?", after), ("agent = ?", self.agent), ("? IN (root, run)", self.run_id)
         )
-        wanted = sql_list(LEVELS[LEVELS.index(self.level) :])
+        wanted = LEVELS[LEVELS.index(self.level) :]
+        fixed = [event_type for level in wanted for event_type in _FIXED[level]]
         columns = EVENT_COLUMNS.replace("payload", f"CASE WHEN type = '{events.LOG}' THEN payload END")
+        # DuckDB applies a subquery's types as it scans, which is four times as fast as testing a list of them.
         found = db.rows(
-            f"SELECT {_LEVEL} AS level, {columns} FROM events {clause} AND level IN {wanted} "
-            f"ORDER BY seq {order} LIMIT ?",
-            *values,
-            limit,
+            f"""
+            SELECT {_LEVEL_BY_DATA} AS level, {columns} FROM events {clause} AND type IN (SELECT unnest(?::VARCHAR[]))
+                AND (type IN {sql_list(fixed)} OR level IN {sql_list(wanted)})
+            ORDER BY seq {order} LIMIT ?
+            """,
+            *(*values, [*fixed, *_BY_DATA], limit),
         )
-        return [(row[0], row[1:]) for row in found]
+        return [(row[0] or _FIXED_LEVEL[row[6]], row[1:]) for row in found]

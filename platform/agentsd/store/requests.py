@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
@@ -74,6 +74,12 @@ def where(*conditions: tuple[str, Any]) -> tuple[str, list[Any]]:
     """A WHERE clause and its parameters, from the conditions whose value is not None."""
     given = [(sql, value) for sql, value in conditions if value is not None]
     return "WHERE " + " AND ".join(["true", *(sql for sql, _ in given)]), [value for _, value in given]
+
+
+def among(column: str, numbers: Collection[int]) -> str:
+    """A condition for a few rows. With a plain list, DuckDB decompresses all that lies between the first and last."""
+    listed = ", ".join(f"{number:d}" for number in numbers)
+    return f"{column} = {listed}" if len(numbers) == 1 else f"{column} IN (SELECT unnest([{listed}]::BIGINT[]))"
 
 
 def sql_list(constants: Iterable[str]) -> str:

@@ -15,14 +15,15 @@ from agentsd.contracts.runs import ENDED, Origin, Run, Standing, Wait
 from agentsd.contracts.values import decode, encode
 from agentsd.store.projections import RUNS, WAITS
 from agentsd.store.repeats import note_request
-from agentsd.store.requests import Command, Query, where
+from agentsd.store.requests import Command, Query, among, sql_list, where
 from agentsd.store.waits import ListWaits
 
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
 
 _COLUMNS = "id, root, agent, origin, created_at, status, standing, last_seq, changed_at"
-_UNFINISHED = "status IN ('queued', 'running', 'waiting')"
+_UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
+"""DuckDB tests this as it scans, but would read every column of every run for an IN."""
 
 _origin = msgspec.json.Decoder(Origin).decode
 _standing = msgspec.json.Decoder(Standing).decode
@@ -30,14 +31,11 @@ _standing = msgspec.json.Decoder(Standing).decode
 
 def _runs(db: Reader, rows: list[Any]) -> list[Run]:
     """In what the store returns, `agent` is the agent's identity, not its name."""
-    ends = sorted(row[7] for row in rows if row[5] == "succeeded")
-    outputs = {}
-    if ends:
-        span = f"seq BETWEEN {ends[0]} AND {ends[-1]} AND seq IN ({', '.join(map(str, ends))})"
-        outputs = dict(db.rows(f"SELECT seq, payload FROM events WHERE {span}"))
+    ends = [row[7] for row in rows if row[5] == "succeeded"]
+    outputs = dict(db.rows(f"SELECT seq, payload FROM events WHERE {among('seq', ends)}")) if ends else {}
     waits: dict[str, list[Wait]] = {}
     if roots := {row[1] for row in rows if row[5] not in ENDED}:
-        for wait in ListWaits(roots.pop() if len(roots) == 1 else None).run(db):
+        for wait in ListWaits(list(roots)).run(db):
             for run_id in {wait.root, wait.run}:
                 waits.setdefault(run_id, []).append(wait)
     runs = []
@@ -166,14 +164,13 @@ class Cancel(Command[list[str]], frozen=True):
             f"""
             WITH RECURSIVE later AS (
                 SELECT id, root, agent, status, standing, first_seq, origin ->> 'parent' AS parent FROM runs
-                WHERE first_seq >= (SELECT first_seq FROM runs WHERE id = ?)
+                WHERE first_seq >= (SELECT first_seq FROM runs WHERE id = $1) AND (id = $1 OR '"parent"' IN origin)
             ), family AS (
-                SELECT * FROM later WHERE id = ?
+                SELECT * FROM later WHERE id = $1
                 UNION ALL SELECT later.* FROM later JOIN family ON later.parent = family.id
             )
             SELECT id, root, agent, standing FROM family WHERE {_UNFINISHED} ORDER BY first_seq DESC
             """,
-            self.id,
             self.id,
         )
         roots = {run_id: _standing(standing).owner for run_id, root, _, standing in family if run_id == root}

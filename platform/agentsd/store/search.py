@@ -11,7 +11,7 @@ from agentsd.contracts import events
 from agentsd.contracts.values import encode
 from agentsd.store.item_projections import ITEMS
 from agentsd.store.items import ITEM_COLUMNS, SHARED, Item, Kind
-from agentsd.store.requests import Command, Query
+from agentsd.store.requests import Command, Query, among
 
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
@@ -111,9 +111,8 @@ class ReadItems(Query[dict[int, Item]], frozen=True):
     serials: list[int]
 
     def run(self, db: Reader) -> dict[int, Item]:
-        # With a plain IN list, or another condition, DuckDB decompresses every text between the first and the last.
-        serials = ", ".join(f"{serial:d}" for serial in self.serials)
-        rows = db.rows(f"SELECT serial, {ITEM_COLUMNS} FROM items WHERE serial IN (SELECT unnest([{serials}]))")
+        # With another condition, DuckDB would decompress every text between the first and the last.
+        rows = db.rows(f"SELECT serial, {ITEM_COLUMNS} FROM items WHERE {among('serial', self.serials)}")
         items = {row[0]: Item.of(row[1:]) for row in rows}
         return {
             serial: it
@@ -186,14 +185,14 @@ class KeepVectors(Command[None], frozen=True):
     vectors: dict[int, bytes]
 
     def run(self, db: Database) -> None:
-        dimensions, among = len(next(iter(self.vectors.values()))) // 2, _among(list(self.vectors))
+        dimensions, chosen = len(next(iter(self.vectors.values()))) // 2, _among(list(self.vectors))
         db.rows(
             "DELETE FROM vectors WHERE agent = ? AND (model != ? OR dimensions != ?)",
             self.agent,
             self.model,
             dimensions,
         )
-        db.rows(f"DELETE FROM vectors WHERE {_AMONG}", *among)
+        db.rows(f"DELETE FROM vectors WHERE {_AMONG}", *chosen)
         db.rows(
             """
             INSERT INTO vectors SELECT serial, agent, person, ?, ?, from_base64(new[2])
@@ -203,7 +202,7 @@ class KeepVectors(Command[None], frozen=True):
             self.model,
             dimensions,
             encode([(serial, b64encode(vector).decode()) for serial, vector in self.vectors.items()]),
-            *(*among[:2], self.agent),
+            *(*chosen[:2], self.agent),
         )
 
 

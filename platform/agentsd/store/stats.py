@@ -79,19 +79,23 @@ class ReadStats(Query[Stats], frozen=True):
             SELECT agent, count(*), histogram(status), {_percentiles("status != 'cancelled'")}
             FROM ({views.runs(recent("runs", "created_at"))}) GROUP BY agent ORDER BY agent
         """
-        spending = f"""
-            SELECT agent, model, count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
-                coalesce(sum(usd), 0), count(*) FILTER (usd IS NULL)
-            FROM {models} WHERE status = 'succeeded' GROUP BY agent, model ORDER BY agent, model
+        # Pairing the calls' events is most of the work, so one query adds them up in both ways.
+        spent = ", ".join(
+            f"coalesce(sum({it}) FILTER (status = 'succeeded'), 0)" for it in ("input_tokens", "output_tokens", "usd")
+        )
+        calls = f"""
+            SELECT grouping(agent), agent, model, count(*) FILTER (status = 'succeeded'), {spent},
+                count(*) FILTER (status = 'succeeded' AND usd IS NULL), count(*), {failures}, {latency}
+            FROM {models} GROUP BY GROUPING SETS ((agent, model), (model)) ORDER BY agent, model
         """
-        health = f"SELECT model, count(*), {failures}, {latency} FROM {models} GROUP BY model ORDER BY model"
         tools = f"""
             SELECT tool, count(*), {failures}, count(*) FILTER (status = 'denied'), {latency}
             FROM ({views.tool_calls(recent("events", "time"))}) GROUP BY tool ORDER BY tool
         """
+        called = db.rows(calls, *values)
         return Stats(
             [RunStats(*row) for row in db.rows(runs, *values)],
-            [Spending(*row) for row in db.rows(spending, *values)],
-            [ModelStats(*row) for row in db.rows(health, *values)],
+            [Spending(*row[1:8]) for row in called if not row[0] and row[3]],
+            [ModelStats(row[2], *row[8:]) for row in called if row[0]],
             [ToolStats(*row) for row in db.rows(tools, *values)],
         )

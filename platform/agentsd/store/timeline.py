@@ -11,6 +11,8 @@ from agentsd.store.requests import EVENT_COLUMNS, Query, sql_list, where
 if TYPE_CHECKING:
     from agentsd.store.database import Reader
 
+_UNSEEN = (events.RECEIPT, events.REQUEST_ANSWERED)
+
 
 class RunEvents(Query[list[Row]], frozen=True):
     """The events of a run and its descendants, oldest first."""
@@ -38,16 +40,18 @@ class Timeline(Query[list[Row]], frozen=True):
     def run(self, db: Reader) -> list[Row]:
         clause, values = where(("agent = ?", self.agent), ("root = ?", self.root), ("seq < ?", self.before))
         if self.types:
-            clause += f" AND type IN ({', '.join('?' * len(self.types))})"
-            values += self.types
-        unseen = sql_list((events.RECEIPT, events.REQUEST_ANSWERED))
-        sql = f"SELECT {EVENT_COLUMNS} FROM events {clause} AND type NOT IN {unseen} ORDER BY seq DESC LIMIT ?"
+            wanted = [it for it in self.types if it not in _UNSEEN] or [""]
+            clause, values = f"{clause} AND type IN ({', '.join('?' * len(wanted))})", [*values, *wanted]
+        else:
+            clause += f" AND type NOT IN {sql_list(_UNSEEN)}"
+        sql = f"SELECT {EVENT_COLUMNS} FROM events {clause} ORDER BY seq DESC LIMIT ?"
         return db.rows(sql, *values, self.limit)[::-1]
 
 
 class LastSeq(Query[int], frozen=True):
     def run(self, db: Reader) -> int:
-        return int(db.rows("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+        # Once events have been removed, `max` reads the whole journal.
+        return next((int(seq) for (seq,) in db.rows("SELECT seq FROM events ORDER BY seq DESC LIMIT 1")), 0)
 
 
 class RulesUsed(Query[list[tuple[str, str, float]]], frozen=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -20,33 +20,59 @@ if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
 
 
+_UNANSWERED = "answer IS NULL AND coalesce(due_at > ?, true)"
+_FOR_A_PERSON = f"{_UNANSWERED} AND (data ->> 'kind') != 'sleep'"
+
+
 class ListWaits(Query[list[Wait]], frozen=True):
+    """Those of some top runs, or of all, oldest first."""
+
     needs = (WAITS,)
-    root: str | None = None
+    roots: list[str] | None = None
 
     def run(self, db: Reader) -> list[Wait]:
-        clause, values = where(("root = ?", self.root))
-        rows = db.rows(f"SELECT * EXCLUDE due_at FROM waits {clause} ORDER BY seq", *values)
-        waits = []
-        for seq, since, root, run, agent, position, data_text, payload, answer in rows:
-            data = decode(data_text)
-            waits.append(
-                Wait(
-                    id=str(seq),
-                    kind=data["kind"],
-                    run=run,
-                    root=root,
-                    agent=agent,
-                    position=position,
-                    tool=data.get("tool"),
-                    arguments=decode(payload or "null"),
-                    reason=data.get("reason"),
-                    since=instant(since),
-                    until=instant(data["until"]) if data.get("until") else None,
-                    answer=msgspec.json.decode(answer, type=Answer) if answer else None,
-                )
-            )
-        return waits
+        clause, values = where(("root IN ?", self.roots))
+        return list(map(_wait, db.rows(f"SELECT * EXCLUDE due_at FROM waits {clause} ORDER BY seq", *values)))
+
+
+class OpenWaits(Query[list[Wait]], frozen=True):
+    """Those that a person can still answer, oldest first."""
+
+    needs = (WAITS,)
+    agent: str | None
+    after: int
+    limit: int | None
+
+    def run(self, db: Reader) -> list[Wait]:
+        clause, values = where(("agent = ?", self.agent), ("seq > ?", self.after), (_FOR_A_PERSON, time.time()))
+        rows = db.rows(f"SELECT * EXCLUDE due_at FROM waits {clause} ORDER BY seq LIMIT ?", *values, self.limit)
+        return list(map(_wait, rows))
+
+
+class CountOpenWaits(Query[int], frozen=True):
+    needs = (WAITS,)
+
+    def run(self, db: Reader) -> int:
+        return int(db.rows(f"SELECT count(*) FROM waits WHERE {_FOR_A_PERSON}", time.time())[0][0])
+
+
+def _wait(row: tuple[Any, ...]) -> Wait:
+    seq, since, root, run, agent, position, data_text, payload, answer = row
+    data = decode(data_text)
+    return Wait(
+        id=str(seq),
+        kind=data["kind"],
+        run=run,
+        root=root,
+        agent=agent,
+        position=position,
+        tool=data.get("tool"),
+        arguments=decode(payload or "null"),
+        reason=data.get("reason"),
+        since=instant(since),
+        until=instant(data["until"]) if data.get("until") else None,
+        answer=msgspec.json.decode(answer, type=Answer) if answer else None,
+    )
 
 
 class AnswerWaits(Command[None], frozen=True):
@@ -58,8 +84,8 @@ class AnswerWaits(Command[None], frozen=True):
     request: str | None = None
 
     def run(self, db: Database) -> None:
-        open_ones = "SELECT root, run, agent, place FROM waits WHERE seq IN ? AND coalesce(due_at > ?, true)"
-        rows = db.rows(f"{open_ones} AND answer IS NULL", self.ids, time.time())
+        open_ones = "SELECT root, run, agent, place FROM waits WHERE seq IN ?"
+        rows = db.rows(f"{open_ones} AND {_UNANSWERED}", self.ids, time.time())
         if len(rows) != len(self.ids):
             raise Conflict("the run is no longer waiting for this: it was answered, or it expired")
         data = {"decision": self.answer.decision, "by": self.answer.by}

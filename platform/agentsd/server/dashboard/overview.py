@@ -16,28 +16,25 @@ async def _overview(request: Request, platform: Platform) -> Response:
     if not holds(request, "read"):
         return RedirectResponse("/ui/approvals" if holds(request, "approve") else "/ui/chat")
     window = one_of(request, "window", Window, "24h")
-    if not (latest := await platform.revisions.history(1)):
-        return await render(request, "unapplied.html", status=await platform.applied.status())
-    files = await platform.applied.files()
-    # The status searches the whole journal for what `--watch` said, which matters only if an edit may be held.
-    reload = (await platform.applied.status()).reload if files == "changed" else None
+    if not (status := await platform.applied.status()).revision:
+        return await render(request, "unapplied.html", status=status)
     activity = await platform.reports.activity(window=window)
     coming = [it for it in await platform.triggers.list() if it.next and not it.paused]
     return await render(
         request,
         "overview.html",
-        revision=latest[0],
-        files=files,
-        reload=reload,
-        unfinished=await platform.reports.unfinished(),
-        stopped=[agent.name for agent in await platform.applied.agents() if agent.stopped],
+        revision=status.revision,
+        files=status.files,
+        reload=status.reload if status.files == "changed" else None,
+        unfinished=status.runs,
+        stopped=status.stopped,
         health=await platform.health.report(),
         window=window,
         windows=WINDOWS,
         total=activity.total,
         charts=charts_of(activity),
         runs=await platform.runs.list(limit=8),
-        waits=await platform.waits.list(),
+        undecided=await platform.waits.count(),
         coming=sorted(coming, key=lambda it: it.next.timestamp() if it.next else 0)[:5],
     )
 

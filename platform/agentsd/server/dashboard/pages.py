@@ -77,11 +77,11 @@ def one_of(request: Request, name: str, choices: object, default: str | None = N
 
 
 async def is_applied(platform: Platform) -> bool:
-    return bool(await platform.revisions.history(1))
+    return await platform.core.live() is not None
 
 
 async def agent_names(platform: Platform) -> list[str]:
-    return [agent.name for agent in await platform.applied.agents()] if await is_applied(platform) else []
+    return list(live.revision.agents) if (live := await platform.core.live()) else []
 
 
 def number(request: Request, name: str) -> int | None:
