@@ -16,6 +16,8 @@ from agentsd.server.http import refusal_of
 
 _log = logging.getLogger("agentsd.server")
 
+_LARGE = 64 << 10
+"""After an item of this size, other work has a turn."""
 HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 
 
@@ -41,6 +43,8 @@ class EventStream(Response):
                 async for item in self._items:
                     if text := writer.write(item):
                         await say(text)
+                        if len(text) > _LARGE:
+                            await asyncio.sleep(0)
                     elif self._stopping():
                         return
             except Exception as error:

@@ -12,9 +12,10 @@ from msgspec import Struct
 from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, unknown
 from agentsd.contracts.events import Event, Row, instant
 from agentsd.contracts.runs import Heritage
-from agentsd.contracts.values import Json, JsonObject, as_json
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.service.core import Core
+from agentsd.service.given import given_json
 from agentsd.service.who import current_trace, whoami
 from agentsd.store.deliveries import ListFirings
 from agentsd.store.schedules import MADE, MadeSchedule, MadeSchedules
@@ -54,14 +55,15 @@ class Deliveries:
 
     async def fire(self, trigger: str, data: Json = None, headers: dict[str, str] | None = None) -> Outcome:
         """Fire a trigger now, even if it is paused. `data` is a webhook's body, or an event's data."""
+        data = await given_json(data, "the data is not a JSON value")
         starter = await self._starter(trigger)
         declared = starter.deployment.revision.triggers.get(trigger)
         event: JsonObject = {"scheduled_at": instant(int(time.time())).isoformat()}
         if declared and declared.webhook:
             lowered = {name.lower(): value for name, value in (headers or {}).items()}
-            event = {"body": as_json(data, "the data is not a JSON value"), "headers": lowered, "query": {}}
+            event = {"body": data, "headers": lowered, "query": {}}
         elif declared and declared.event:
-            event = {"channel": declared.event, "data": as_json(data, "the data is not a JSON value")}
+            event = {"channel": declared.event, "data": data}
         elif data is not None:
             raise InvalidInput(f"the trigger '{trigger}' is a schedule, which takes no data")
         return await self._by_hand(starter, event, {}, Heritage(trace=current_trace()))

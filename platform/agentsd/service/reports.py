@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
@@ -102,9 +101,13 @@ class Reports:
 
         patience, live = length_of(timeout, "timeout"), await self._core.current()
         names = {kept: live.name(kept) for kept in live.identities.values() if live.name(kept) != kept}
-        with closing(LockedQuery(query)) as locked, self._core.folder.scratch() as scratch:
-            await self._core.store.ask(CopyViews(scratch, locked.views, names))
-            table = await _within(patience, locked, Path(scratch), limit)
+        with self._core.folder.scratch() as scratch:
+            locked = await asyncio.to_thread(LockedQuery, query)
+            try:
+                await self._core.store.ask(CopyViews(scratch, locked.views, names))
+                table = await _within(patience, locked, Path(scratch), limit)
+            finally:
+                await asyncio.to_thread(locked.close)
         return Rows(table.columns, table.rows, table.truncated)
 
 

@@ -139,4 +139,4 @@ class Revisions:
         """The rules that no call has used in that long, and the ways from outside input to an unapproved write."""
         live = await self._core.current()
         unused = unused_rules(live, await self._core.store.ask(RulesUsed()), time.time() - days * 86400)
-        return Audit(live.number, days, list(unused), list(exposures(live.catalog)))
+        return await asyncio.to_thread(lambda: Audit(live.number, days, list(unused), list(exposures(live.catalog))))

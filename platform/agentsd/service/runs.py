@@ -16,7 +16,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, InvalidInput, unknown
 from agentsd.contracts.events import Event, Row
 from agentsd.contracts.runs import ENDED, Attachment, Origin, Run, Standing, Status, Task
-from agentsd.contracts.values import JsonObject, as_json
+from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.intake import check_request
 from agentsd.service.attached import gather_attachments
@@ -24,6 +24,7 @@ from agentsd.service.beginnings import Beginnings
 from agentsd.service.core import Core
 from agentsd.service.drafts import Drafts
 from agentsd.service.feed import follow
+from agentsd.service.given import given_json
 from agentsd.service.repeats import Repeats
 from agentsd.service.who import current_trace, whoami
 from agentsd.store.projections import STATUS_AFTER
@@ -55,6 +56,7 @@ class Runs:
 
         A detached run is left for the server, or for whichever process resumes it.
         """
+        given = await given_json(dict(inputs), "the inputs are not JSON values") if inputs else None
         deployment = await self._core.current()
         origin = Origin(
             agent=agent,
@@ -66,7 +68,6 @@ class Runs:
             rehearsal="dry" if dry_run else None,
         )
         attached = await gather_attachments(attachments)
-        given = as_json(dict(inputs), "the inputs are not JSON values") if inputs else None
         task = Task(message=message, inputs=given, attachments=attached)
         return await self.queue(deployment, origin, task, detached)
 

@@ -1,17 +1,19 @@
 """Looking at the tools, calling one as an agent, and the record of calls."""
 
+import asyncio
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.compiler.catalog import SPAWN
-from agentsd.contracts.errors import InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import NotFound, unknown
 from agentsd.contracts.runs import Origin, Run, Task
-from agentsd.contracts.tools import Effect
-from agentsd.contracts.values import JsonObject, check_depth, plain
+from agentsd.contracts.tools import Effect, ToolSpec
+from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.service.core import Core
+from agentsd.service.given import given_json
 from agentsd.service.runs import Runs
 from agentsd.store.audit import AuditedCall, ListCalls
 
@@ -39,25 +41,21 @@ class Tools:
         live = await self._core.current()
         if agent is not None and agent not in live.revision.agents:
             raise NotFound(unknown("agent", agent, live.revision.agents))
-        return self._summaries(live, [*live.catalog] if agent is None else live.granted(agent))
+        return await self._summaries(live, [*live.catalog] if agent is None else live.granted(agent))
 
     async def get(self, tool: str) -> ToolSummary:
         """One tool, with its schemas."""
         live = await self._core.current()
         if tool not in live.catalog:
             raise NotFound(unknown("tool", tool, live.catalog))
-        return self._summaries(live, [tool])[0]
+        return (await self._summaries(live, [tool]))[0]
 
     async def start(
         self, tool: str, agent: str, arguments: JsonObject | None = None, *, user: str | None = None
     ) -> Run:
         """Call a tool as an agent. It is a run of that one call, under the agent's grants and budgets."""
+        task = Task(inputs=await given_json(arguments or {}, "the arguments are not JSON values"))
         live = await self._core.current()
-        try:
-            task = Task(inputs=plain(arguments or {}))
-        except (TypeError, ValueError, RecursionError) as error:
-            raise InvalidInput(f"the arguments are not JSON values: {error}") from None
-        check_depth(task.inputs)
         return await Runs(self._core).queue(live, Origin(agent=agent, revision=live.number, tool=tool, user=user), task)
 
     async def call(self, tool: str, agent: str, arguments: JsonObject | None = None, *, user: str | None = None) -> Run:
@@ -79,16 +77,13 @@ class Tools:
         found = await self._core.store.ask(ListCalls(limit, identity, tool, root, before))
         return [replace(call, agent=live.name(call.agent)) for call in found]
 
-    def _summaries(self, live: Deployment, tools: Sequence[str]) -> Sequence[ToolSummary]:
-        holders, toolsets = dict[str, list[str]](), live.revision.toolsets
-        for agent in live.revision.agents:
-            for tool in live.granted(agent):
-                holders.setdefault(tool, []).append(agent)
+    async def _summaries(self, live: Deployment, tools: Sequence[str]) -> Sequence[ToolSummary]:
+        holders, toolsets = await asyncio.to_thread(_holders, live, tools), live.revision.toolsets
         families = {tool.partition(".")[0] for tool in tools}.intersection(toolsets)
         reasons = {name: self._core.sources.unavailable(name, toolsets.resources[name]) for name in families}
         summaries = []
         for tool in tools:
-            spec, family = live.catalog[tool], tool.partition(".")[0]
+            (spec, agents), family = holders[tool], tool.partition(".")[0]
             own = family if family in ("skill", "agent") and tool != SPAWN else "builtin"
             summaries.append(
                 ToolSummary(
@@ -99,7 +94,16 @@ class Tools:
                     input=spec.input,
                     output=spec.output,
                     unavailable=reasons.get(family),
-                    agents=holders.get(tool, []),
+                    agents=agents,
                 )
             )
         return summaries
+
+
+def _holders(live: Deployment, tools: Sequence[str]) -> dict[str, tuple[ToolSpec, list[str]]]:
+    """Each tool, with the agents that are granted it. Both are worked out on first use, which takes a while."""
+    holders = {tool: (live.catalog[tool], list[str]()) for tool in tools}
+    for agent in live.revision.agents:
+        for tool in holders.keys() & live.granted(agent):
+            holders[tool][1].append(agent)
+    return holders
