@@ -9,12 +9,13 @@ import msgspec
 from msgspec import Struct
 
 from agentsd.compiler.guide_rules import with_guide_rules
+from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.fields import Manifest, listed
 from agentsd.manifests.grant import Grant, Rule
-from agentsd.manifests.kinds import KINDS
+from agentsd.manifests.kinds import KINDS, validate
 from agentsd.manifests.model import Model
 from agentsd.manifests.skill import Skill
 from agentsd.manifests.toolset import SOURCES, Toolset
@@ -57,7 +58,13 @@ class Manifests(Mapping[str, _M], Generic[_M]):
 
     def __getitem__(self, name: str) -> _M:
         if name not in self._built:
-            self._built[name] = cast(_M, KINDS[self._kind].model_validate(self.resources[name].spec))
+            built = validate(KINDS[self._kind], self.resources[name].spec)
+            if isinstance(built, list):
+                raise InvalidInput(
+                    f"the revision's {self._kind} '{name}' cannot be read, so another version of agentsd may have "
+                    f"written it: {built[0].message}"
+                )
+            self._built[name] = cast(_M, built)
         return self._built[name]
 
     def __contains__(self, name: object) -> bool:

@@ -18,6 +18,7 @@ _ALIASES = {
     "@annually": "0 0 1 1 *",
 }
 _DAY = timedelta(days=1)
+_MAX_LENGTH = 1000
 
 
 class Cron:
@@ -28,6 +29,8 @@ class Cron:
     """
 
     def __init__(self, expression: str, zone: ZoneInfo) -> None:
+        if len(expression) > _MAX_LENGTH:
+            raise ValueError(f"a cron expression has at most {_MAX_LENGTH:,} characters")
         fields = _ALIASES.get(expression.strip().lower(), expression).split()
         if len(fields) != 5:
             raise ValueError(

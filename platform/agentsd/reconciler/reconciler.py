@@ -109,7 +109,10 @@ class Reconciler:
         """A plan from a file, worked out again from the revision that it holds, so that it shows what it would do."""
         target, live = target_of(saved), await self._state.live()
         self._check_base(saved, target, live)
-        plan = await self._against_live(live, Revision.from_json(target.content), target, saved.stale_toolsets)
+        try:
+            plan = await self._against_live(live, Revision.from_json(target.content), target, saved.stale_toolsets)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:  # no compiler has checked this one
+            raise InvalidInput(f"this plan's revision is damaged ({error!r}); write one with `plan --out`") from None
         if any(digest(getattr(plan, it)) != digest(getattr(saved, it)) for it in _REVIEWED):
             raise InvalidInput("this plan does not describe the revision that it holds; write one with `plan --out`")
         return replace(plan, target=target, warnings=saved.warnings, stale_toolsets=saved.stale_toolsets)

@@ -8,6 +8,9 @@ import yaml
 from agentsd.contracts.values import MAX_DEPTH, Json
 
 _MAX_MERGED = 1_000_000
+_MAX_EXPANDED = 256 << 20
+"""In characters, of which each value counts as having `_OVERHEAD` more. Whatever walks a value pays for its aliases."""
+_OVERHEAD = 16
 _LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 
 
@@ -29,7 +32,8 @@ def _scalar(text: str) -> Json:
 class _Builder:
     def __init__(self, text: str) -> None:
         self._events = yaml.parse(text, yaml.CSafeLoader)
-        self._anchors: dict[str | None, Json] = {}
+        self._anchors: dict[str | None, tuple[Json, int]] = {}
+        self._expanded = 0
         self._merged = 0
 
     def value(self) -> Json:
@@ -44,8 +48,15 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise ValueError(f"the alias *{event.anchor} has no anchor before it")
-            return self._anchors[event.anchor]
+            value, size = self._anchors[event.anchor]
+            self._expanded += size
+            if self._expanded > _MAX_EXPANDED:
+                raise ValueError(f"its aliases expand it to more than {_MAX_EXPANDED >> 20} MiB")
+            return value
+        before = self._expanded
+        self._expanded += _OVERHEAD
         if isinstance(event, yaml.ScalarEvent):
+            self._expanded += len(event.value)
             value = _scalar(event.value) if event.implicit[0] else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = []
@@ -53,7 +64,7 @@ class _Builder:
                 value.append(self._node(item, depth + 1))
         else:
             value = self._mapping(depth)
-        self._anchors[event.anchor] = value
+        self._anchors[event.anchor] = value, self._expanded - before
         return value
 
     def _mapping(self, depth: int) -> Json:
@@ -61,6 +72,7 @@ class _Builder:
         while isinstance(key := next(self._events), yaml.NodeEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise ValueError("a key must be text")
+            self._expanded += len(key.value)
             mapping[key.value] = self._node(next(self._events), depth + 1)
         merged = mapping.pop("<<", [])
         for source in merged if isinstance(merged, list) else [merged]:
