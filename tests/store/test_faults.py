@@ -9,7 +9,7 @@ from urllib.parse import quote
 import duckdb
 import pytest
 
-from agentsd.contracts.errors import StoreError
+from agentsd.contracts.errors import InvalidInput, StoreError
 from agentsd.store.database import Database
 from agentsd.store.folder import StateFolder
 from agentsd.store.requests import Command, Query
@@ -58,15 +58,26 @@ def test_a_kill_just_after_the_first_start_or_a_migration_loses_nothing(tmp_path
         assert db.sql("SELECT list(place ORDER BY seq) FROM events").fetchall() == [(["first", "migrated", "after"],)]
 
 
-async def test_a_store_from_a_newer_version_is_refused_untouched(tmp_path):
-    write_and_die(tmp_path, "newer", LATER)
-    before = {path.name: path.read_bytes() for path in tmp_path.glob("state.*")}
-    assert len(before) == 2
-    store = Store(StateFolder(tmp_path))
+@pytest.mark.parametrize("log", ["whole", "cut short", "none"])
+async def test_a_store_from_a_newer_version_is_refused_untouched_and_is_not_restored(project, tmp_path, log):
+    state = tmp_path / "newer"
+    state.mkdir()
+    write_and_die(state, "newer", LATER)
+    if log == "none":
+        duckdb.connect(state / "state.duckdb").close()
+    elif log == "cut short":
+        os.truncate(wal := state / "state.duckdb.wal", wal.stat().st_size - 5)
+    before = {path.name: path.read_bytes() for path in state.glob("state.*")}
+    assert len(before) == 1 + (log != "none")
+    store = Store(StateFolder(state))
     with pytest.raises(StoreError, match="upgrade agentsd"):
         await store.ask(Timeline(1))
     await store.close()
-    assert {path.name: path.read_bytes() for path in tmp_path.glob("state.*")} == before
+    async with project.open() as platform:
+        with pytest.raises(InvalidInput, match=r"cannot be restored.*upgrade agentsd"):
+            await platform.upkeep.restore(state / "state.duckdb")
+    assert not (project.root / ".platform/state.duckdb").exists()
+    assert {path.name: path.read_bytes() for path in state.glob("state.*")} == before
 
 
 class Checkpoint(Query[None], frozen=True):
