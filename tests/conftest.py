@@ -73,3 +73,12 @@ def model(project):
             f"{{kind: Model, name: default, model: openai/scripted, base_url: '{scripted.url}'}}",
         )
         yield scripted
+
+
+@pytest.fixture(scope="session")
+def temporal(tmp_path_factory):
+    """Temporal's real server, which the tests of one process share."""
+    from tests.support.cluster import Temporal
+
+    with Temporal(tmp_path_factory.mktemp("temporal")) as started:
+        yield started

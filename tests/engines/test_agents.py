@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from agentsd.contracts.errors import Conflict
+from tests.support.engines import staff
 from tests.support.sandbox import eventually, wait_for
 from tests.support.skills import one_skill, run_skill
 
@@ -66,6 +67,7 @@ async def test_a_full_agent_queues_fairly_between_users_and_holds_up_no_other_ag
 def test_two_processes_take_turns_on_a_thread(project):
     project.manifests(one_skill("x: {tool: t.hold}"))
     project.cli("apply", "--yes")
+    staff(project, workers=2)
     processes = [project.spawn("run", "a", "--skill", "s", "--thread", "t") for _ in range(2)]
     wait_for(lambda: project.ledger and len(project.cli("runs", "--json").json) == 2)
     project.write("go", "")
@@ -76,7 +78,10 @@ def test_two_processes_take_turns_on_a_thread(project):
 def test_on_failure_runs_once_with_the_error_even_if_it_fails_itself(project):
     project.manifests(one_skill("x: {tool: t.broken}", agent="on_failure: report", others=HOOKS))
     project.cli("apply", "--yes")
+    server = staff(project)
     project.cli("run", "a", "--skill", "s", code=1)
+    if server:  # a command sees its hook through, and a server goes on
+        wait_for(lambda: len(project.cli("runs", "--failed", "--json").json) == 2)
     assert project.ledger == ["step 'x': it broke"]
     assert [run["hook"] for run in project.cli("runs", "--failed", "--json").json] == ["on_failure", None]
 

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from tests.support.engines import all_ended, on_one_machine, staff
 from tests.support.sandbox import eventually
 from tests.support.scripted_model import text
 from tests.support.skills import one_skill, run_skill
@@ -103,7 +104,7 @@ async def test_background_runs_draw_on_it_too(project, wordy):
         one_skill(steps, agent="budget: {usd: 0.45}", others="{kind: Agent, name: b}")
     ) as platform:
         await platform.run("a", skill="s")
-        await platform.core.finish_offshoots()
+        await all_ended(platform)
         runs = await platform.runs.list()
     assert sum(run.usage.usd for run in runs) == pytest.approx(0.45, abs=0.002)
     assert [run.status for run in runs].count("succeeded") == 4
@@ -112,6 +113,7 @@ async def test_background_runs_draw_on_it_too(project, wordy):
 def test_a_daily_budget_holds_across_processes_at_once_and_after_them(project):
     project.manifests(one_skill(SENDS, agent="daily_budget: {steps: 70}"))
     project.cli("apply", "--yes")
+    staff(project, workers=3)
     for process in [project.spawn("run", "a", "--skill", "s") for _ in range(3)]:
         process.communicate()
     assert len(project.ledger) == 70
@@ -119,6 +121,7 @@ def test_a_daily_budget_holds_across_processes_at_once_and_after_them(project):
     assert len(project.ledger) == 70
 
 
+@on_one_machine
 async def test_an_idle_process_does_not_keep_a_daily_budget_from_another(project, wordy):
     async with project.applied(one_skill("x: {llm: Hi}", agent="daily_budget: {usd: 0.25}")) as first:
         assert (await first.run("a", skill="s")).status == "succeeded"

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from tests.support.cluster import Cluster
+from tests.support.engines import on_one_machine, staff
 from tests.support.sandbox import wait_for
 from tests.support.scripted_model import calls
 from tests.support.skills import one_skill, tool_results
@@ -55,15 +57,25 @@ def apply(project, manifests):
 
 
 def killed(project, *task, ready=lambda ledger: "slow" in ledger):
-    """Start a run, kill its process when the ledger is so, and return the run's id."""
-    process = project.spawn("run", "a", *task)
+    """Start a run, kill the process that executes it when the ledger is so, and return the run's id."""
+    server = staff(project)
+    command = project.spawn("run", "a", *task)
     wait_for(lambda: ready(project.ledger))
-    process.kill()
-    process.wait()
+    for process in (command, *(server.workers if server else ())):
+        process.kill()
+        process.wait()
     project.write("go", "")
     [run] = [run for run in project.cli("runs", "--json").json if not run["parent"]]
-    assert run["interrupted"]
+    assert server or run["interrupted"]
     return run["id"]
+
+
+def resumed(project, run_id):
+    """By the command on one machine, and on a cluster by the next worker that comes."""
+    if isinstance(project, Cluster):
+        project.spawn_worker()
+        return project.server.ended(run_id)
+    return project.cli("resume", run_id, "--json", code=None).json
 
 
 def test_calls_with_the_same_arguments_are_each_made_once(project):
@@ -73,16 +85,16 @@ def test_calls_with_the_same_arguments_are_each_made_once(project):
         again: {tool: t.send, after: pause}
     """
     apply(project, one_skill(steps))
-    run = project.cli("resume", killed(project, "--skill", "s"), "--json").json
+    run = resumed(project, killed(project, "--skill", "s"))
     assert project.ledger == ["send x"] * 3 + ["slow", "slow", "send x"]
     assert run["usage"]["tool_calls"] == 5
 
 
 def test_a_step_sees_the_same_json_with_or_without_a_crash(project):
     apply(project, one_skill("x: {tool: t.odd}\npause: {tool: t.slow, after: x}", skill="""output: "{{ steps.x }}" """))
-    resumed = project.cli("resume", killed(project, "--skill", "s"), "--json").json
-    assert resumed["output"] == {"day": "2030-01-02", "pair": [1, 2], "3": None}
-    assert project.cli("run", "a", "--skill", "s", "--json").json["output"] == resumed["output"]
+    run = resumed(project, killed(project, "--skill", "s"))
+    assert run["output"] == {"day": "2030-01-02", "pair": [1, 2], "3": None}
+    assert project.cli("run", "a", "--skill", "s", "--json").json["output"] == run["output"]
 
 
 def test_a_model_turn_is_not_asked_again_and_each_call_gets_one_result(project, model):
@@ -94,7 +106,7 @@ def test_a_model_turn_is_not_asked_again_and_each_call_gets_one_result(project, 
     def send_is_recorded(ledger):
         return "slow" in ledger and project.cli("timeline", "--type", "tool.finished", "--json").json
 
-    assert project.cli("resume", killed(project, "Go.", ready=send_is_recorded)).stdout == "Done.\n"
+    assert resumed(project, killed(project, "Go.", ready=send_is_recorded))["output"] == "Done."
     assert (project.ledger.count("send x"), len(model.requests)) == (1, 2)
     assert tool_results(model.requests[1]) == ["x", "old code"]
     assert model.requests[1]["messages"][1].items() >= thinking.items()
@@ -106,7 +118,7 @@ def test_a_sub_agent_resumes_where_it_was(project, model):
     model.say("Done.")
     helper = "{kind: Agent, name: b, grants: [{allow: 't.*'}]}"
     apply(project, one_skill("x: {tool: agent.b, with: {message: Go.}}", others=helper))
-    run = project.cli("resume", killed(project, "--skill", "s"), "--json").json
+    run = resumed(project, killed(project, "--skill", "s"))
     assert (run["output"], project.ledger) == ("Done.", ["send x", "slow", "slow"])
     assert (run["usage"]["model_calls"], len(model.requests)) == (3, 3)
     assert [run["status"] for run in project.cli("runs", "--json").json] == ["succeeded"] * 2
@@ -117,7 +129,7 @@ def test_a_server_ends_a_run_on_the_revision_and_code_that_it_began_with(project
     run_id = killed(project, "--skill", "s")
     project.tools(TOOLS.replace("old code", "new code"))
     apply(project, "{kind: Agent, name: a, grants: [{allow: 't.*'}]}")
-    run = project.serve().ended(run_id)
+    run = resumed(project, run_id) if isinstance(project, Cluster) else project.serve().ended(run_id)
     assert (run["output"], run["revision"], project.ledger.count("send x")) == ("old code", 1, 1)
 
 
@@ -125,11 +137,12 @@ def test_a_server_ends_a_run_on_the_revision_and_code_that_it_began_with(project
 def test_a_write_that_was_under_way_is_not_repeated_unless_a_person_says_so(project, flag, calls_made):
     apply(project, one_skill("x: {tool: t.slow_write, retry: {attempts: 3}}"))
     run_id = killed(project, "--skill", "s")
-    assert "may or may not have taken effect" in project.cli("resume", run_id, code=3).stderr
+    assert "may or may not have taken effect" in resumed(project, run_id)["waits"][0]["reason"]
     project.cli("resume", run_id, flag)
     assert project.ledger == ["slow"] * calls_made
 
 
+@on_one_machine
 def test_a_tool_that_kills_the_process_fails_its_run_and_no_other(project):
     victim = "{kind: Skill, name: innocent, steps: {x: {tool: t.slow}}}"
     apply(project, one_skill("x: {tool: t.die}", others=victim))
@@ -147,6 +160,7 @@ def test_a_tool_that_kills_the_process_fails_its_run_and_no_other(project):
     assert "died 4 times while t.die was running" in runs[0]["error"]
 
 
+@on_one_machine
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_lets_the_write_under_way_end_and_leaves_the_run_resumable(project, number):
     apply(project, one_skill("one: {tool: t.slow_write}\ntwo: {tool: t.send, after: one}"))
@@ -177,6 +191,7 @@ def test_sigterm_drains_a_server_and_the_next_one_goes_on(project):
     assert project.ledger == ["slow"] * 5 + ["send x"] * 5
 
 
+@on_one_machine
 def test_a_living_run_is_left_to_its_owner_and_can_be_cancelled_from_outside(project):
     apply(project, one_skill("x: {tool: t.slow}"))
     process = project.spawn("run", "a", "--skill", "s")
@@ -189,6 +204,7 @@ def test_a_living_run_is_left_to_its_owner_and_can_be_cancelled_from_outside(pro
 
 def test_a_detached_run_goes_on_by_itself_and_a_rerun_uses_the_new_revision(project):
     apply(project, one_skill("x: {tool: t.send, with: {to: '{{ inputs.to }}'}}", skill="inputs: {to: string}"))
+    staff(project)
     run_id = project.cli("run", "a", "--skill", "s", "--input", "to=ada", "--detach").stdout.strip()
     wait_for(lambda: project.cli("runs", "--json").json[0]["status"] == "succeeded")
     apply(project, one_skill("x: {tool: t.send, with: {to: '{{ inputs.to }}!'}}", skill="inputs: {to: string}"))
@@ -196,6 +212,7 @@ def test_a_detached_run_goes_on_by_itself_and_a_rerun_uses_the_new_revision(proj
     assert (again["revision"], again["id"] != run_id, project.ledger) == (2, True, ["send ada", "send ada!"])
 
 
+@on_one_machine
 def test_code_that_kills_the_process_as_it_loads_fails_its_run(project):
     project.tools(TOOLS + "\n    if (HERE / 'armed').exists(): os._exit(9)")
     apply(project, one_skill("x: {tool: t.send}"))
@@ -211,4 +228,4 @@ def test_time_worked_before_a_crash_still_counts(project):
     project.tools(TOOLS + "\n    @tool\n    async def work(): await asyncio.sleep(1)")
     steps = "one: {tool: t.work}\ntwo: {tool: t.slow, after: one}\nthree: {tool: t.work, after: two, on_unknown: fail}"
     apply(project, one_skill(steps, agent="budget: {time: 1.9s}"))
-    assert "budget of 1.9s" in project.cli("resume", killed(project, "--skill", "s"), code=1).stderr
+    assert "budget of 1.9s" in resumed(project, killed(project, "--skill", "s"))["error"]

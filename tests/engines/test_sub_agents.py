@@ -2,6 +2,7 @@ import psutil
 import pytest
 
 from agentsd.contracts.errors import Conflict
+from tests.support.engines import all_ended
 from tests.support.sandbox import eventually
 from tests.support.scripted_model import calls, text
 from tests.support.skills import one_skill, run_skill, tool_results
@@ -45,7 +46,7 @@ async def test_a_called_agent_has_its_own_grants_its_callers_denies_and_user(pro
     grants = "[{allow: agent.b}, {deny: t.send, where: {to: boss}}, {deny: t.look}]"
     async with project.applied(one_skill(steps, grants=grants, others=HELPER)) as platform:
         run = await platform.run("a", skill="s", user="ada")
-        await platform.core.finish_offshoots()
+        await all_ended(platform)
         [child] = await platform.runs.list("b")
     assert (child.parent, child.output, run.output) == (run.id, "Done.", child.id if background == "true" else "Done.")
     assert project.ledger == ["b for ada sends to team"]
@@ -86,7 +87,7 @@ async def test_agents_cannot_call_each_other_without_bound(project, model, backg
     model.respond(call_again)
     async with project.applied("{kind: Agent, name: a, grants: [{allow: agent.a}]}") as platform:
         await platform.run("a", "Go.")
-        await platform.core.finish_offshoots()
+        await all_ended(platform)
         runs = await platform.runs.list()
     assert (len(runs), "at most 16 deep" in runs[0].output) == (17, True)
 

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from agentsd.contracts.errors import Conflict, InvalidInput
+from tests.support.engines import staff
 from tests.support.sandbox import eventually
 from tests.support.skills import event_types, one_skill, run_skill, tool_results
 
@@ -181,7 +182,10 @@ def test_a_server_wakes_what_expired_or_was_answered_while_it_was_down_or_up(pro
         one_skill(steps, grants=APPROVED, skill="""output: ["{{ steps.x }}", "{{ errors.q[0].message }}"]""")
     )
     project.cli("apply", "--yes")
+    earlier = staff(project)
     run = project.cli("run", "a", "--skill", "s", "--json", code=3).json
+    if earlier:
+        earlier.stop()
     server = project.serve()
     project.cli("approve", run["id"], code=None)
     assert server.ended(run["id"])["output"] == ["ada", "nobody answered within 1s"]

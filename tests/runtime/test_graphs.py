@@ -27,6 +27,9 @@ TOOLS = """
     @tool(effect="read")
     async def crowd(n: int) -> list[int]:
         arrived["now"] = now = arrived.get("now", 0) + 1
+        arrived["ever"] = arrived.get("ever", 0) + 1
+        while arrived["ever"] < 3:
+            await asyncio.sleep(0.001)
         await asyncio.sleep(0.02 / (n + 1))
         arrived["now"] -= 1
         return [n, now]

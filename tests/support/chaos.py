@@ -109,10 +109,10 @@ class Chaos:
             settler.join()
             return self._check() | {"kills": kills}
 
-    def _serve(self):
+    def _serve(self, *options):
         with (self._project.root.parent / "chaos.log").open("a") as log:
             return self._project.spawn(
-                "serve", "--port", self._port, env={"PLATFORM_TOKEN": TOKEN}, stdout=log, stderr=log
+                "serve", "--port", self._port, *options, env={"PLATFORM_TOKEN": TOKEN}, stdout=log, stderr=log
             )
 
     def _kill_one(self):

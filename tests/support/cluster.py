@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import socket
 import subprocess
 from contextlib import asynccontextmanager, suppress
 
@@ -12,13 +11,8 @@ import pytest
 from agentsd.reconciler.project import Project
 from agentsd.server.serve import listen, serve
 from agentsd.service.worker import work
+from tests.support.chaos import steady_port
 from tests.support.sandbox import PATIENCE, Sandbox, wait_for
-
-
-def free_port():
-    """Another test may take it before it is used, so prefer port 0 where that can be had."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Temporal:
@@ -28,7 +22,7 @@ class Temporal:
         self._program = shutil.which("temporal") or pytest.skip("temporal is not on PATH")
         self._log = folder / "temporal.log"
         self._options = ["--db-filename", str(folder / "temporal.db")] if durable else []
-        self.port = free_port()
+        self.port = steady_port()
         self.target = f"127.0.0.1:{self.port}"
         self.url = f"temporal://{self.target}"
 
@@ -43,6 +37,9 @@ class Temporal:
 
         wait_for(started, "Temporal to start")
         return self
+
+    def command(self, *arguments):
+        subprocess.run([self._program, *arguments, "--address", self.target], check=True, capture_output=True)
 
     def kill(self):
         self.process.kill()
@@ -69,15 +66,17 @@ class Cluster(Sandbox):
     """What is opened or served is a server on Temporal, with one worker unless told otherwise. Each worker has an
     empty folder of its own."""
 
-    def __init__(self, root, temporal):
+    def __init__(self, root, temporal, options=""):
         super().__init__(root)
-        self.engine = temporal.url
+        self.engine = temporal.url + options
         self.url = self.token = None
+        self._port = steady_port()
         self._homes = 0
+        self.server, self.workers = None, []
 
     def _home(self):
         self._homes += 1
-        (home := self.root.parent / f"worker-{self._homes}").mkdir()
+        (home := self.root.parent / f"{self.root.name}-worker-{self._homes}").mkdir()
         return home
 
     @asynccontextmanager
@@ -93,22 +92,30 @@ class Cluster(Sandbox):
     @asynccontextmanager
     async def _workers(self, count):
         if count:
-            async with self.worker(), self._workers(count - 1):
+            async with self.worker(with_secrets=True), self._workers(count - 1):
                 yield
         else:
             yield
 
-    def worker(self, *labels):
+    def worker(self, *labels, with_secrets=False):
         """One in this process, for as long as the block lasts."""
-        return running(work(Project(self._home()), self.engine, self.url, token=self.token, labels=labels))
+        home = self._home()
+        if with_secrets:
+            (home / ".env").symlink_to(self.root / ".env")
+        return running(work(Project(home), self.engine, self.url, token=self.token, labels=labels))
 
     def serve(self, *arguments, env=None, workers=1):
         """A server that is started again listens where it did, so its workers find it."""
-        again = ["--port", self.url.rpartition(":")[2]] if self.url else []
-        server = super().serve("--engine", self.engine, *again, *arguments, env=env)
-        self.url, self.token = server.url, server.token
-        server.workers = [self.spawn_worker(env=env) for _ in range(0 if again else workers)]
-        return server
+        self.server = super().serve("--engine", self.engine, "--port", self._port, *arguments, env=env)
+        self.url, self.token = self.server.url, self.server.token
+        while sum(worker.poll() is None for worker in self.workers) < workers:
+            self.spawn_worker(env=env)
+        self.server.workers = self.workers
+        return self.server
+
+    def spawn(self, *arguments, **options):
+        assert self.server or arguments[0] not in ("run", "resume"), "with no server, it would not use Temporal"
+        return super().spawn(*arguments, **options)
 
     def spawn_worker(self, *arguments, env=None):
         """A process. Its `log` is a path."""
@@ -117,4 +124,5 @@ class Cluster(Sandbox):
         with (home / "log").open("w") as log:
             process = self.spawn(*command, env={"PLATFORM_TOKEN": self.token} | (env or {}), stdout=log, stderr=log)
         process.log = home / "log"
+        self.workers.append(process)
         return process

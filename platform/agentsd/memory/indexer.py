@@ -45,7 +45,8 @@ class Indexer:
                 continue
             await asyncio.sleep(_GATHERING)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _LOOKING_AGAIN)
+                async with asyncio.timeout(_LOOKING_AGAIN):
+                    await self._wake.wait()
 
     async def _round(self, live: Live) -> bool:
         """One batch for each owner, so that none waits for another's whole backlog. True if there is more to do."""

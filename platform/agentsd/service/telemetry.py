@@ -36,7 +36,8 @@ async def keep_exporting(core: Core) -> None:
             await traces.catch_up()
     finally:
         with suppress(TimeoutError):
-            await asyncio.wait_for(traces.catch_up(), _PARTING_TIME)
+            async with asyncio.timeout(_PARTING_TIME):
+                await traces.catch_up()
         await asyncio.to_thread(exporter.close)
 
 

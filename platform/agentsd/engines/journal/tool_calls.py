@@ -19,6 +19,7 @@ from agentsd.engines.journal.run import ActiveRun
 from agentsd.runtime.effects import Failed, Held, ToolCall
 from agentsd.store.uses import Use
 from agentsd.tools.context import Caller, Context
+from agentsd.tools.gate import Clearance
 from agentsd.tools.tool import Tool
 
 _log = logging.getLogger("agentsd.tools")
@@ -67,7 +68,7 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
             return await _queue_and_make(run, caller, key, call, tool, context, crashes)
         if refusal := run.meter.take_step(tool=True):
             raise Failure(refusal, Fault.BUDGET)
-        return await _make(run, key, call, tool, context)
+        return await _make(run, key, call, tool, context, current)
     except Failure as failure:
         if failure.fault is not Fault.DENIED:
             return run.record_failure(events.TOOL_FAILED, key, failure.message, failure.fault, tool=call.tool)
@@ -95,18 +96,22 @@ async def _queue_and_make(
         try:
             if not crashes:
                 await _use_allowances(run, call, context)
-            context = _admit(run, caller, key, call, tool, await services.deployments.current())
-            if context.clearance.approval_expires and not call.approved:
-                raise Failure(f"{call.tool} is denied: while it was queued, it came to need approval", Fault.DENIED)
+            context = _admit(run, caller, key, call, tool, current := await services.deployments.current())
+            _check_still_free(call, context.clearance)
             run.check_time(call.deadline)
         except Failure:
             if not crashes:
                 run.meter.return_tool_step()
             raise
-        result = await _make(run, key, call, tool, context)
+        result = await _make(run, key, call, tool, context, current)
         if crashes:
             await services.store.committed()  # before the next suspect has its turn
         return result
+
+
+def _check_still_free(call: ToolCall, clearance: Clearance) -> None:
+    if clearance.approval_expires and not call.approved:
+        raise Failure(f"{call.tool} is denied: while it was queued, it came to need approval", Fault.DENIED)
 
 
 def _check_repeatable(run: ActiveRun, call: ToolCall, crashes: int) -> None:
@@ -183,13 +188,16 @@ async def _use_allowances(run: ActiveRun, call: ToolCall, context: Context) -> N
         raise Failure(f"{call.tool} is denied: its limit of {limit} is used up", Fault.DENIED)
 
 
-async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context) -> Json:
+async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: Context, current: Deployment) -> Json:
     services, spec = run.services, tool.spec
     arguments = encode(context.arguments)
     run.record(events.TOOL_STARTED, key, context.clearance.record, arguments)
     run.flow.calls += 1
     try:
         await services.store.committed()
+        if services.deployments.known is not current:  # a commit waits out a full disk, or a server that is down
+            gate = run.deployment.gate(run.lineage, call.tool, await services.deployments.current())
+            _check_still_free(call, gate.clear(context.arguments))
         if (seconds := run.time_left(call.deadline, spec.timeout)) <= 0:  # nothing was sent, so nothing is in doubt
             raise Failure(*run.out_of_time(call.deadline))
         context.time_left = partial(run.time_left, call.deadline)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import activity
@@ -60,8 +59,7 @@ class Polling:
         """Temporal may be gone, and then there is nobody to tell."""
         self.stop_soon()
         running, self._running = self._running, []
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.shield(asyncio.gather(*running, return_exceptions=True)), _PARTING)
+        await asyncio.wait([asyncio.gather(*running, return_exceptions=True)], timeout=_PARTING)
 
     def _worker(self, client: Client, label: str | None) -> Worker:
         return Worker(

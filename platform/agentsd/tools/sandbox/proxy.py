@@ -123,7 +123,8 @@ async def _connect(host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.
         raise Failure(f"{host} is not a public address, so it needs `sandbox: host-network`", Fault.DENIED)
     for address in addresses:
         with suppress(OSError):
-            return await asyncio.wait_for(asyncio.open_connection(address, port), _CONNECT_SECONDS)
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                return await asyncio.open_connection(address, port)
     raise Failure(f"{host} cannot be reached on port {port}")
 
 

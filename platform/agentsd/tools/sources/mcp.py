@@ -96,7 +96,8 @@ class Server:
             session.end("it was restarted")
         if session.is_ready and not session.is_listed:
             try:
-                await asyncio.wait_for(session.list_tools(), self._source.startup_timeout)
+                async with asyncio.timeout(self._source.startup_timeout):
+                    await session.list_tools()
             except (MCPError, Failure, ValueError, TimeoutError) as error:
                 if not session.idle.is_set() and not session.lost:
                     raise Unreachable(f"{self._title} does not list its tools: {session.explain(error)}") from None

@@ -76,7 +76,8 @@ class Harnesses:
         if not self._links[name] and self._serving_since is not None:
             until = self._expected_since.get(name, self._serving_since) + toolset.remote.grace
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrived[name].wait(), max(0, until - time.monotonic()))
+                async with asyncio.timeout(max(0, until - time.monotonic())):
+                    await self._arrived[name].wait()
         if not self._links[name]:
             first = "`platform serve` here, and " if self._serving_since is None else ""
             raise Failure(

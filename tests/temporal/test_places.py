@@ -1,0 +1,138 @@
+"""Which process makes a call, and what crosses between them."""
+
+import asyncio
+
+from agentsd import tool
+from tests.support.authoring import GREETER, PATH, drafting
+from tests.support.engines import on_temporal
+from tests.support.engines import project as project
+from tests.support.harnesses import Relay, connected, pin
+from tests.support.sandbox import eventually, wait_for
+from tests.support.skills import one_skill
+
+pytestmark = on_temporal
+
+WHERE = """
+    import os
+    from agentsd import ToolContext, tool
+
+    @tool
+    def where(ctx: ToolContext) -> str:
+        return os.environ.get("PLACE", "server")
+"""
+SEND = """
+    @tool
+    async def send(to: str = "x") -> str:
+        log(to)
+        return to
+"""
+
+
+async def apply(platform, project, manifests):
+    project.manifests(manifests)
+    await platform.apply(await platform.plan())
+
+
+def test_pinned_toolsets_are_called_on_their_workers_and_a_missing_label_is_reported(project):
+    project.write("tools/where.py", WHERE)
+    toolsets = [f"{{kind: Toolset, name: {it}, python: tools/where.py, worker: {it}}}" for it in ("gpu", "vpn")]
+    steps = """
+        a: {tool: gpu.where, each: [1, 2, 3]}
+        b: {tool: vpn.where}
+        c: {tool: gpu.where, after: b}
+    """
+    output = """output: ["{{ steps.a }}", "{{ steps.b }}", "{{ steps.c }}"]"""
+    project.manifests(one_skill(steps, skill=output, others="\n---\n".join(toolsets)))
+    project.cli("apply", "--yes")
+    server = project.serve()
+    project.spawn_worker("--label", "gpu", env={"PLACE": "gpu"})
+    command = project.spawn("run", "a", "--skill", "s", "--json")
+
+    def down():
+        return [it["reason"] for it in server.api.get("/readyz").json()["down"] if "vpn" in it["name"]]
+
+    assert "platform worker --label vpn" in wait_for(down)[0]
+    project.spawn_worker("--label", "vpn", env={"PLACE": "vpn"})
+    assert command.wait() == 0
+    assert project.cli("runs", "--json").json[0]["output"] == [["gpu"] * 3, "vpn", "gpu"]
+    wait_for(lambda: not down())
+
+
+async def test_a_run_that_no_worker_has_taken_can_be_cancelled_and_the_server_calls_nothing_itself(project):
+    project.tools(SEND)
+    async with project.open(workers=0) as platform:
+        await apply(platform, project, one_skill("x: {tool: t.send}"))
+        run = await platform.runs.start("a", skill="s")
+        assert (await platform.runs.cancel(run.id)).status == "cancelled"
+        async with project.worker():
+            assert (await platform.run("a", skill="s")).status == "succeeded"
+    assert project.ledger == ["x"]
+
+
+async def test_an_apply_reaches_a_running_worker_with_its_code(project):
+    async with project.open() as platform:
+        for word in ("old", "new"):
+            project.tools(SEND.replace('"x"', repr(word)))
+            await apply(platform, project, one_skill("x: {tool: t.send}"))
+            assert (await platform.run("a", skill="s")).output == word
+
+
+async def test_a_harness_is_reached_through_the_server_and_a_thread_keeps_its_order(project):
+    @tool
+    async def echo(text: str) -> str:
+        return text
+
+    project.tools(SEND)
+    steps = """
+        a: {tool: t.send, with: {to: "{{ inputs.v }} before"}}
+        b: {tool: r.echo, with: {text: "{{ steps.a }} and after"}}
+        c: {tool: t.send, with: {to: "{{ steps.b }}"}}
+    """
+    manifests = one_skill(steps, skill="inputs: {v: string}", others="{kind: Toolset, name: r, remote: {}}")
+    async with project.applied(manifests) as platform, connected(platform, project.url, tools=[echo]):
+        await pin(platform)
+        runs = [await platform.runs.start("a", skill="s", inputs={"v": name}, thread="t") for name in "xy"]
+        assert [(await platform.runs.finish(run.id)).status for run in runs] == ["succeeded"] * 2
+    assert project.ledger == ["x before", "x before and after", "y before", "y before and after"]
+
+
+async def test_the_host_drafts_on_the_server_with_no_worker(project, model):
+    drafting(model, {PATH: GREETER})
+    async with project.open(workers=0) as platform:
+        await platform.apply(await platform.plan())
+        answer = await platform.host.chat("Make a greeter.")
+    assert "Drafted." in str(answer)
+
+
+async def test_text_streams_from_a_worker(project, model):
+    model.say("Hello there, Ada.")
+    async with project.applied("{kind: Agent, name: a}") as platform:
+        run, seen = await platform.runs.start("a", "Hi", stream=True), []
+        await platform.runs.finish(run.id, seen.append)
+    assert "".join(event.payload for event in seen if event.type == "model.delta") == "Hello there, Ada."
+
+
+async def test_requests_whose_replies_were_lost_take_effect_once(project):
+    project.tools(SEND)
+    steps = """
+        x:
+          tool: t.send
+          each: "{{ range(60) }}"
+          with: {to: "{{ item | string }}"}
+          concurrency: 3
+    """
+    grants = "[{allow: t.send, limit: 60/day}]"
+    async with project.open(workers=0) as platform, Relay(int(project.url.rpartition(":")[2])) as relay:
+        await apply(platform, project, one_skill(steps, grants=grants))
+        project.url = relay.url
+        async with project.worker():
+            run = await platform.runs.start("a", skill="s")
+            for reached in (1, 15, 30):
+                await eventually(lambda reached=reached: len(project.ledger) >= reached)
+                relay.swallowed = []
+                await asyncio.sleep(0.05)
+                relay.cut()
+                relay.is_open = True
+            assert (await platform.runs.finish(run.id)).status == "succeeded"
+            started = await platform.runs.timeline(run=run.id, types=["tool.started"])
+    assert (sorted(map(int, project.ledger)), len(started)) == (list(range(60)), 60)
