@@ -56,6 +56,8 @@ class OfRun(Request[Verdict], frozen=True):
 class TakeRun(OfRun, frozen=True):
     """Become the owner of a run that is on offer."""
 
+    leg: int
+
 
 class EnterLane(OfRun, frozen=True):
     lane: str

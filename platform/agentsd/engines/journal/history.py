@@ -11,7 +11,13 @@ from agentsd.contracts.models import ModelReply, Usage
 from agentsd.contracts.runs import Answer, Origin, Standing, Status, Task
 from agentsd.contracts.values import Json, JsonObject, decode
 from agentsd.runtime.effects import Failed, Held, Recalled
+from agentsd.store.folder import WORKER
 from agentsd.store.projections import STATUS_AFTER
+
+LAST_WORDS = frozenset(
+    {events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED, events.RUN_WAITING, events.RUN_RELEASED}
+)
+"""With one of these, a run's owner gives it up."""
 
 _RESULTS = (
     events.TOOL_FINISHED,
@@ -54,6 +60,8 @@ class History:
         self._asked: dict[str, Usage] = {}
         self.raised_budget: JsonObject = {}
         self.cancelled_by: str | None = None
+        self.legs = 0
+        """How often a process that had it to execute has let go of it."""
 
     def reopen(self) -> None:
         for key in self.standing.redo:
@@ -129,6 +137,8 @@ class History:
             return
         if event_type != events.RUN_CLAIMED:
             self.unrecorded_work = 0.0
+        if event_type in LAST_WORDS:
+            self.legs += self.status == "running" or (self.standing.owner or "").startswith(WORKER)
         self.status = STATUS_AFTER[event_type]
         self.standing = msgspec.json.decode(data, type=Standing)
         if event_type == events.RUN_SUCCEEDED:

@@ -1,5 +1,6 @@
 """Where Temporal is, and how to connect to it."""
 
+import logging
 import os
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -51,6 +52,7 @@ class Address(NamedTuple):
         """The namespace, TLS and the API key come from Temporal's own variables."""
         from temporalio.client import Client
         from temporalio.envconfig import ClientConfigProfile
+        from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 
         found = {name: value for name in (*_SECRETS, *_SETTINGS) if (value := setting(name))}
         try:
@@ -60,4 +62,7 @@ class Address(NamedTuple):
             raise InvalidInput(f"the TEMPORAL_ settings cannot be used: {error}") from None
         config["target_host"] = self.target
         config["namespace"] = self.namespace or config.get("namespace") or "default"
-        return await Client.connect(**config, identity=identity, lazy=lazy)
+        # Left alone, its core prints a line for each retry, and not in the log's format.
+        logs = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), LogForwardingConfig(logging.getLogger("temporalio")))
+        runtime = Runtime(telemetry=TelemetryConfig(logging=logs), worker_heartbeat_interval=None)
+        return await Client.connect(**config, identity=identity, lazy=lazy, runtime=runtime)

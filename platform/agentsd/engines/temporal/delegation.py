@@ -20,11 +20,7 @@ from agentsd.engines.temporal.loan import Loan
 from agentsd.store.runs import Claim
 from agentsd.store.workers import Verdict
 
-Offer: TypeAlias = Callable[[str, str, Deployment, str], Coroutine[Any, Any, NoReturn]]
-
-LAST_WORDS = frozenset(
-    {events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED, events.RUN_WAITING, events.RUN_RELEASED}
-)
+Offer: TypeAlias = Callable[[History, Deployment, str], Coroutine[Any, Any, NoReturn]]
 
 
 class Delegation(Execution):
@@ -48,12 +44,14 @@ class Delegation(Execution):
         row = self._back.done() and not self._back.cancelled() and self._back.result()
         return bool(row and row[5] != events.RUN_RELEASED)
 
-    def lend(self, worker: str, places: Container[str]) -> Verdict:
-        if self.worker:
-            return "gone" if self.over else "yours" if self.worker == worker and not self._back.done() else "busy"
-        if self.wanted_at not in places or self._ending:
+    def lend(self, leg: int, worker: str, places: Container[str]) -> Verdict:
+        history = self.histories.get(self.root)
+        if self.over or (history and leg < history.legs):
             return "gone"
-        history = self.histories[self.root]
+        if self.worker == worker and not self._back.done():
+            return "yours"
+        if history is None or self.wanted_at not in places or self._ending:
+            return "busy"
         self._set(history, events.RUN_CLAIMED, replace(history.standing, owner=worker))
         self.find_with(worker)
         return "yours"
@@ -109,7 +107,7 @@ class Delegation(Execution):
         history = self.histories[self.root]
         if not self.worker:
             self.wanted_at = place
-            self._offering = asyncio.create_task(self._offer(self.root, history.origin.agent, deployment, place))
+            self._offering = asyncio.create_task(self._offer(history, deployment, place))
         try:
             row = await self._back
         finally:

@@ -6,15 +6,16 @@ from datetime import timedelta
 from typing import NoReturn
 
 from temporalio.client import Client
-from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
 from agentsd.engines.deployments import Deployment
+from agentsd.engines.journal.history import History
 from agentsd.engines.temporal.workflow import RunWorkflow, Ticket, queue_for
 
-_AT_ONCE = 32
-_PATIENCE = timedelta(seconds=5)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 300.0
+_AT_ONCE = 16
+_PATIENCE = timedelta(seconds=10)
+_LONGEST_PAUSE = 900.0
 _WHILE_DOWN = 1.0
 
 
@@ -26,36 +27,42 @@ class Dispatcher:
         self._takeover = takeover
         self._report = report
         self._starting = asyncio.Semaphore(_AT_ONCE)
+        self._answers = 0
 
-    async def offer(self, run_id: str, agent: str, deployment: Deployment, place: str) -> NoReturn:
-        """Cancel it once the run is taken. The run's last workflow may be about to close, and this one may be
-        terminated or lost, so it is started again and again, less and less often."""
+    async def offer(self, history: History, deployment: Deployment, place: str) -> NoReturn:
+        """Cancel it once the run is taken. A workflow may be terminated or lost, so it is started again now and then,
+        which does nothing while it is open."""
         record, queue = deployment.callees.record, queue_for(place, self._queue)
-        ticket = Ticket(run_id, agent, record.number, record.digest, queue, self._takeover)
-        pause = _FIRST_PAUSE
+        ticket = Ticket(
+            history.id, history.legs, history.origin.agent, record.number, record.digest, queue, self._takeover
+        )
+        name = queue_for(place, f"{history.id}.{history.legs}" if history.legs else history.id)
+        pause = 4 * self._takeover
         while True:
-            if await self._start(queue_for(place, run_id), ticket):
-                pause = max(pause, self._takeover)
+            async with self._starting:
+                while not await self._start(name, ticket):
+                    await asyncio.sleep(_WHILE_DOWN)
             await asyncio.sleep(pause)
-            pause = min(pause * 1.5, _LONGEST_PAUSE)
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _start(self, name: str, ticket: Ticket) -> bool:
-        """False if it was open already."""
-        async with self._starting:
-            while True:
-                try:
-                    await self._client.start_workflow(
-                        RunWorkflow.run, ticket, id=name, task_queue=self._queue, rpc_timeout=_PATIENCE
-                    )
-                except WorkflowAlreadyStartedError:
-                    self._report("temporal", None)
-                    return False
-                except (RPCError, RuntimeError) as error:
-                    self._report("temporal", f"runs wait, since none can be sent to it: {explain(error)}")
-                    await asyncio.sleep(_WHILE_DOWN)
-                else:
-                    self._report("temporal", None)
-                    return True
+        answers = self._answers
+        try:
+            await self._client.start_workflow(
+                RunWorkflow.run,
+                ticket,
+                id=name,
+                task_queue=self._queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                rpc_timeout=_PATIENCE,
+            )
+        except (RPCError, RuntimeError) as error:
+            if self._answers == answers:  # otherwise it is only busy
+                self._report("temporal", f"runs wait, since none can be sent to it: {explain(error)}")
+            return False
+        self._answers += 1
+        self._report("temporal", None)
+        return True
 
 
 def explain(error: BaseException) -> str:

@@ -10,8 +10,9 @@ from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ANY_WORKER, SERVER
 from agentsd.engines.deployments import Deployments
 from agentsd.engines.embedded import EmbeddedEngine
+from agentsd.engines.journal.history import LAST_WORDS
 from agentsd.engines.temporal.address import Address
-from agentsd.engines.temporal.delegation import LAST_WORDS, Delegation
+from agentsd.engines.temporal.delegation import Delegation
 from agentsd.engines.temporal.dispatcher import Dispatcher
 from agentsd.engines.temporal.fleet import Fleet, Member
 from agentsd.engines.temporal.loan import Loan

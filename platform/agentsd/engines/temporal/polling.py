@@ -8,7 +8,7 @@ from datetime import timedelta
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.worker import PollerBehaviorAutoscaling, Worker
+from temporalio.worker import Worker
 
 from agentsd.contracts.errors import AgentsdError, NotFound
 from agentsd.engines.temporal.address import Address
@@ -68,10 +68,7 @@ class Polling:
             workflows=[] if label else [RunWorkflow],
             activities=[self._execute],
             max_concurrent_activities=self._concurrency,
-            max_cached_workflows=0,  # a history is five events, and a dead worker's cache would hold up its workflows
             graceful_shutdown_timeout=timedelta(minutes=1),
-            workflow_task_poller_behavior=PollerBehaviorAutoscaling(),
-            activity_task_poller_behavior=PollerBehaviorAutoscaling(),
         )
 
     @activity.defn(name=ACTIVITY)

@@ -71,7 +71,7 @@ class Visit:
     def _steer(self, job: Job, run: Delegation | None) -> None:
         request, worker = job.request, self._member
         if run and isinstance(request, TakeRun):
-            verdict = run.lend(worker.name, worker.places)
+            verdict = run.lend(request.leg, worker.name, worker.places)
             self._store.committed().add_done_callback(lambda _: job.reply(verdict, None))
         elif not run or run.worker != worker.name:
             job.reply("gone", None)

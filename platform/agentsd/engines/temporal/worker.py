@@ -20,7 +20,7 @@ BUSY = "busy"
 class WorkerEngine(EmbeddedEngine):
     def __init__(self, supplies: Supplies, deployments: Deployments, labels: Iterable[str]) -> None:
         super().__init__(supplies, deployments, frozenset((ANY_WORKER, *labels)))
-        self._tickets: dict[str, asyncio.Task[str]] = {}
+        self._tickets: dict[tuple[str, int], asyncio.Task[str]] = {}
         self._stops = 0
         self._recent: Deployment | None = None
         """Keeps the last ticket's revision loaded."""
@@ -28,9 +28,10 @@ class WorkerEngine(EmbeddedEngine):
     def attend(self, ticket: Ticket) -> asyncio.Task[str]:
         """Gives the run's status, or `BUSY` if another has it. A ticket that comes again joins the first, and a run
         outlives its activity: losing touch with Temporal interrupts no call."""
-        if ticket.run not in self._tickets:
-            self._tickets[ticket.run] = asyncio.create_task(self._attend(ticket))
-        return self._tickets[ticket.run]
+        if (key := (ticket.run, ticket.leg)) not in self._tickets:
+            self._tickets[key] = asyncio.create_task(self._attend(ticket))
+            self._tickets[key].add_done_callback(lambda _: self._tickets.pop(key))
+        return self._tickets[key]
 
     async def abandon(self) -> None:
         """Nothing can be recorded any more, so whatever is under way is cut short as by a crash."""
@@ -42,22 +43,20 @@ class WorkerEngine(EmbeddedEngine):
 
     async def _attend(self, ticket: Ticket) -> str:
         stops = self._stops
-        try:
-            deployments = self._services.deployments
-            self._recent = await deployments.numbered(ticket.revision, ticket.digest) if ticket.revision else None
-            if self.draining:
-                return BUSY
-            if (verdict := await self._store.ask(TakeRun(ticket.run))) != "yours":
-                return verdict
-            execution = Execution(
-                ticket.run, self._services, BorrowedTurns(self._store, ticket.run), self._start_offshoot
-            )
-            if self.draining or self._stops != stops:
-                execution.wind_down()
-            await self._take_on(execution, None)
-            return execution.histories[ticket.run].status
-        finally:
-            del self._tickets[ticket.run]
+        if ticket.revision:
+            self._recent = await self._services.deployments.numbered(ticket.revision, ticket.digest)
+        if self.draining:
+            return BUSY
+        if (verdict := await self._store.ask(TakeRun(ticket.run, ticket.leg))) != "yours":
+            return verdict
+        if (earlier := self._executions.get(ticket.run)) and not earlier.done:
+            return BUSY
+        turns = BorrowedTurns(self._store, ticket.run)
+        execution = Execution(ticket.run, self._services, turns, self._start_offshoot)
+        if self.draining or self._stops != stops:
+            execution.wind_down()
+        await self._take_on(execution, None)
+        return execution.histories[ticket.run].status
 
     def _notice(self, rows: list[Row] | None) -> None:
         super()._notice(rows)

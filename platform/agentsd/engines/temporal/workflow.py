@@ -20,6 +20,8 @@ class Ticket:
     """Which run to execute. The worker gets all the rest from the server."""
 
     run: str
+    leg: int
+    """How many workflows the run has had. One ends when the run waits, or needs another place."""
     agent: str
     revision: int
     digest: str
