@@ -164,10 +164,12 @@ class Execution:
         effects = JournalEffects(run, self._run_child)
         interpreter = Interpreter(effects, run.deployment.program, history.origin, history.task, history.id, started_at)
 
-        def standing() -> Standing:
-            return Standing(usage=run.meter.usage, worked=round(run.worked, 3), tolerated=interpreter.tolerated)
+        def standing(owner: str | None = None) -> Standing:
+            history.usage = run.meter.usage  # a retry may resume it
+            worked = round(run.worked, 3)
+            return Standing(owner=owner, usage=history.usage, worked=worked, tolerated=interpreter.tolerated)
 
-        self._set(history, events.RUN_STARTED, replace(standing(), owner=self._services.store.folder.owner))
+        self._set(history, events.RUN_STARTED, standing(self._services.store.folder.owner))
         try:
             output = await interpreter.run(frame)
             history.output, payload = output, encode(output)
@@ -182,8 +184,6 @@ class Execution:
             self._set(history, ending, replace(standing(), error=message, fault=failure.fault, redo=redo))
         else:
             self._set(history, events.RUN_SUCCEEDED, standing(), payload)
-        finally:
-            history.usage = run.meter.usage  # a retry may resume it
 
     async def _run_child(self, parent: ActiveRun, call: ChildCall) -> Json | Failed:
         if call.position not in parent.history.children:

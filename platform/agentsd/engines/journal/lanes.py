@@ -18,7 +18,9 @@ class _Lane:
         self.busy = 0
         self.queues: dict[str | None, deque[asyncio.Future[None]]] = {}
         self.first_byte = int.from_bytes(hashlib.blake2b(name.encode(), digest_size=5).digest()) << 20
-        self.locked: set[int] = set()
+        self.tried = 0
+        self.spare: deque[int] = deque()
+        """The slots below `tried` that this process does not hold. The last is the likeliest to be free."""
 
 
 class Turn(NamedTuple):
@@ -57,7 +59,7 @@ class Lanes:
 
     def leave(self, turn: Turn) -> None:
         fcntl.lockf(self._descriptor, fcntl.LOCK_UN, 1, turn.lane.first_byte + turn.slot)
-        turn.lane.locked.discard(turn.slot)
+        turn.lane.spare.append(turn.slot)
         self._pass_on(turn.lane)
 
     def close(self) -> None:
@@ -92,12 +94,21 @@ class Lanes:
                 admitted.set_result(None)
 
     def _lock(self, lane: _Lane) -> int | None:
-        for slot in range(lane.width):
-            if slot not in lane.locked:
-                try:
-                    fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, lane.first_byte + slot)
-                except (BlockingIOError, PermissionError):
-                    continue
-                lane.locked.add(slot)
+        for _ in range(len(lane.spare)):
+            if self._takes(lane, slot := lane.spare.pop()):
+                return slot
+        for slot in range(lane.tried, lane.width):
+            lane.tried += 1
+            if self._takes(lane, slot):
                 return slot
         return None
+
+    def _takes(self, lane: _Lane, slot: int) -> bool:
+        try:
+            if slot < lane.width:
+                fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, lane.first_byte + slot)
+                return True
+        except (BlockingIOError, PermissionError):
+            pass
+        lane.spare.appendleft(slot)
+        return False
