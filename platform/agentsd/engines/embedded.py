@@ -20,6 +20,7 @@ from agentsd.engines.journal.execution import Execution, queue
 from agentsd.engines.journal.lanes import Lanes
 from agentsd.engines.journal.overlaps import Overlaps
 from agentsd.engines.journal.pools import Pools
+from agentsd.engines.journal.read_ahead import ReadAhead
 from agentsd.engines.journal.run import Services
 from agentsd.engines.journal.spender import SideCalls, Traffic
 from agentsd.engines.journal.spending import Spending
@@ -62,6 +63,7 @@ class EmbeddedEngine:
         self._lanes = Lanes(store.folder.path / "turns.lock")
         self._loading = asyncio.Lock()
         """Runs that are taken over load in their order, and a new turn on a thread queues behind them."""
+        self._ahead = ReadAhead(store)
         self._poke = asyncio.Event()
         self._chores: set[asyncio.Task[None]] = set()
         self.draining = False
@@ -145,6 +147,7 @@ class EmbeddedEngine:
         for run_id in claimed.roots:
             if not self._has(run_id):
                 self._take_on(self._execution(run_id), None)
+                self._ahead.expect(run_id)
         return claimed.next_due
 
     async def start(self) -> None:
@@ -211,7 +214,7 @@ class EmbeddedEngine:
         try:
             if deployment is None or execution.histories[execution.root].origin.thread is not None:
                 async with self._loading:
-                    deployment = deployment or await self._deployment_of(execution, await execution.load())
+                    deployment = deployment or await self._load(execution)
             await execution.run(deployment)
             history = execution.histories[execution.root]
             origin, status, times = history.origin, history.status, (history.created_at, execution.changed_at)
@@ -229,7 +232,8 @@ class EmbeddedEngine:
                 del self._executions[execution.root], self.active[execution.root]
         return run if status in ENDED else None
 
-    async def _deployment_of(self, execution: Execution, rows: list[Row]) -> Deployment:
+    async def _load(self, execution: Execution) -> Deployment:
+        rows = await execution.load(await self._ahead.take(execution.root))
         origin, deployments = execution.histories[execution.root].origin, self._services.deployments
         applied = await deployments.numbered(origin.revision) if origin.revision else deployments.blank
         if origin.agent != HOST:

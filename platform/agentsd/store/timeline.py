@@ -28,6 +28,19 @@ class RunEvents(Query[list[Row]], frozen=True):
         return db.rows(f"SELECT {EVENT_COLUMNS} FROM events {clause} ORDER BY seq {limit}", *values)
 
 
+class EventsOfRuns(Query[dict[str, list[Row]]], frozen=True):
+    """What `RunEvents` gives for each of these."""
+
+    roots: list[str]
+
+    def run(self, db: Reader) -> dict[str, list[Row]]:
+        found: dict[str, list[Row]] = {}
+        sql = f"SELECT {EVENT_COLUMNS} FROM events WHERE root IN (SELECT unnest(?::VARCHAR[])) ORDER BY seq"
+        for row in db.rows(sql, self.roots):
+            found.setdefault(row[2], []).append(row)
+        return found
+
+
 class Timeline(Query[list[Row]], frozen=True):
     """The latest events that match, oldest first."""
 

@@ -70,11 +70,11 @@ class Execution:
         """Keep answers and cancellations until it is loaded."""
         self._held = self._held or []
 
-    async def load(self) -> list[Row]:
-        while True:
+    async def load(self, rows: list[Row] | None = None) -> list[Row]:
+        """`rows` are its events, if they have been read since its steering was held."""
+        while rows is None:
             try:
                 rows = await self._services.store.ask(RunEvents(self.root))
-                break
             except StoreError as error:
                 _log.error("the run %s cannot be loaded yet: %s", self.root, error)
                 await asyncio.sleep(1)
