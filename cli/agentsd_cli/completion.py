@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Offer = str | tuple[str, str]
 """A value, or a value and what to show beside it."""
 
-_LATEST_RUNS = 20
+_LATEST_RUNS = 30
 
 
 def _completer(find: Callable[[Project, typer.Context], Iterable[Offer]]) -> Callable[[typer.Context], list[Offer]]:
@@ -87,7 +87,8 @@ def runs(status: Status | None = None) -> Callable[[typer.Context], list[Offer]]
 
         server = context.find_root().params.get("server")
         found = asyncio.run(latest(project, server == LOCAL)) if server in (None, LOCAL) else ()
-        return ((run.id, " ".join(filter(None, (run.agent, run.skill, run.status)))) for run in found)
+        top = (run for run in found if not run.parent)
+        return ((run.id, " ".join(filter(None, (run.agent, run.skill, run.status)))) for run in top)
 
     return _completer(find)
 

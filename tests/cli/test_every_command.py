@@ -18,7 +18,9 @@ NAMES = {"AGENT", "SKILL", "TRIGGER", "TOOL", "TOOLSET", "KNOWLEDGE", "PACK", "R
 PROJECT = """
     {kind: Agent, name: desk, skills: [reply], grants: [{allow: memory.set, approval: required}]}
     ---
-    {kind: Agent, name: billing}
+    {kind: Agent, name: billing, skills: [refund], grants: [{allow: agent.desk}]}
+    ---
+    {kind: Skill, name: refund, steps: {ask: {tool: agent.desk, with: {message: Refund it}}}}
     ---
     kind: Skill
     name: reply
@@ -94,7 +96,7 @@ def test_a_shell_is_offered_commands_options_and_the_names_in_the_files(project,
     assert offered("appr") == ["approvals", "approve"]
     assert offered("run --sk") == ["--skill"]
     assert offered("run ") == offered("memory list ") == ["billing", "desk"]
-    assert offered("run desk --skill ") == ["reply"]
+    assert offered("run desk --skill ") == ["refund", "reply"]
     assert offered("run desk -s reply -i ") == ["text="]
     assert offered("triggers fire t") == ["ticket"]
     assert offered("tools show agent.b") == ["agent.billing"]
@@ -107,10 +109,11 @@ def test_a_shell_is_offered_commands_options_and_the_names_in_the_files(project,
     assert offered("run ") == offered("trace ") == []
 
 
-def test_a_shell_is_offered_the_runs_that_a_command_can_take(project, offered):
+def test_a_shell_is_offered_the_runs_that_a_command_can_take(project, model, offered):
     async def two_runs():
         async with project.applied(PROJECT) as platform:
-            first, second = [await platform.run("desk", skill="reply") for _ in range(2)]
+            model.call(("memory_set", {"key": "k", "value": 1}))
+            first, second = await platform.run("desk", skill="reply"), await platform.run("billing", skill="refund")
             await platform.runs.cancel(first.id)
             return first.id, second.id
 

@@ -40,9 +40,7 @@ def get(
     name: Annotated[str, typer.Argument(help="The artifact's name.")],
     out: Annotated[
         Path | None,
-        typer.Option(
-            "--out", "-o", metavar="FILE", help="The file to write, or - for standard output. Default: its name."
-        ),
+        typer.Option(metavar="FILE", help="The file to write, or - for standard output. Default: its name."),
     ] = None,
     force: Overwrite = False,
     json: JsonFlag = False,

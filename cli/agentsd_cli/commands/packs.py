@@ -45,9 +45,7 @@ def shelf_of(session: Session) -> Shelf:
 @pack.callback(invoke_without_command=True, epilog="Example: platform pack --wheel")
 def make(
     context: typer.Context,
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="DIR", help="Where to write it. Default: dist/.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write it. Default: dist/.")] = None,
     wheel: Annotated[bool, typer.Option("--wheel", help="Write a Python package, ready to upload.")] = False,
     key: KeyFile = None,
     json: JsonFlag = False,

@@ -25,9 +25,7 @@ WIDENS = 4
 @app.command(rich_help_panel=_PANEL, epilog="Example: platform plan --against origin/main --fail-on widening")
 def plan(
     context: typer.Context,
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Save the plan, for `platform apply FILE`.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the plan, for `platform apply FILE`.")] = None,
     against: Annotated[
         str | None, typer.Option(metavar="GIT_REF", help="Compare with a commit, not the state.")
     ] = None,
