@@ -12,7 +12,7 @@ from tests.support.commands import TREE, commands, options
 
 ALL = commands()
 LEAVES = {path: it for path, it in ALL.items() if not hasattr(it, "commands") or it.invoke_without_command}
-RUN_UNTIL_STOPPED = {"platform serve", "platform worker", "platform mcp", "platform connect"}
+RUN_UNTIL_STOPPED = {"platform worker", "platform mcp", "platform connect"}
 NAMES = {"AGENT", "SKILL", "TRIGGER", "TOOL", "TOOLSET", "KNOWLEDGE", "PACK", "RUN"}
 
 PROJECT = """
@@ -48,7 +48,7 @@ def test_each_has_an_example_that_it_takes():
 
 
 def test_each_that_ends_with_a_result_gives_it_as_json():
-    assert {path for path, command in LEAVES.items() if "--json" not in options(command)} <= RUN_UNTIL_STOPPED
+    assert {path for path, command in LEAVES.items() if "--json" not in options(command)} == RUN_UNTIL_STOPPED
 
 
 def test_a_short_option_means_one_thing_and_goes_with_its_long_one_everywhere():
