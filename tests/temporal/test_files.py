@@ -5,24 +5,19 @@ import random
 import shutil
 import stat
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 
 from agentsd.contracts.errors import StoreError
 from agentsd.engines.mirror import files as worker_files
 from agentsd.server import worker_files as routes
-from tests.support.cluster import Cluster, Temporal
+from tests.support.cluster import Cluster
 from tests.support.media_server import SOUND, media_server
 from tests.support.sandbox import eventually, wait_for
 from tests.support.skills import one_skill
 
 MARKER = "never-leaves-the-server"
-
-
-@pytest.fixture(scope="module")
-def temporal(tmp_path_factory):
-    with Temporal(tmp_path_factory.mktemp("temporal")) as started:
-        yield started
 
 
 @pytest.fixture
@@ -77,7 +72,8 @@ def tree(top):
 
 
 def on_workers(cluster):
-    return [path for path in cluster.root.parent.glob("worker-*/.platform/workers/*/**/*") if path.is_file()]
+    folders = cluster.root.parent.glob("*-worker-*")
+    return [Path(head, name) for it in folders for head, _, names in os.walk(it) for name in names]
 
 
 @pytest.fixture
@@ -199,7 +195,7 @@ async def test_calls_that_go_from_worker_to_worker_give_what_they_give_on_one_ma
         alone = await platform.run("a", skill="s")
     async with two_workers(cluster, manifests) as platform:
         shared = await platform.run("a", skill="s")
-        copies = on_workers(cluster)
+        copies = [it for it in on_workers(cluster) if it.is_file()]
         assert sum(it.name == "large" for it in copies) == 2
         assert not [it for it in copies if MARKER.encode() in it.read_bytes() or it.name in ("token", "state.duckdb")]
     assert (alone.status, shared.status) == ("succeeded", "succeeded"), shared.error
