@@ -8,6 +8,7 @@ import jinja2
 import pytest
 from ruamel.yaml import YAML
 
+from agentsd.models import local
 from agentsd.store import database
 from tests.support import forking
 
@@ -16,6 +17,7 @@ def take(config):
     patch = pytest.MonkeyPatch()
     config.add_cleanup(patch.undo)
     patch.setattr(forking, "enabled", True)
+    patch.setattr(local, "_open", functools.cache(local._open))  # an embedding model's weights
     _copy_blank_stores(patch)
     _read_certificates_once(patch)
     _scan_yaml_once(patch)
