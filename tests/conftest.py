@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as a failure")
-    parser.addoption("--cold", action="store_true", help="start every command and make every store from nothing")
+    parser.addoption("--cold", action="store_true", help="take none of the shortcuts in tests/support/shortcuts.py")
 
 
 def pytest_configure(config):
