@@ -46,7 +46,7 @@ async def measure(project, shape, count):
         call, gate, commit = ToolCall("t.post", arguments, "step", None), [], []
         for _ in range(1000):
             began = time.perf_counter()
-            context = _admit(run, "step", call, None, live)
+            context = _admit(run, run.caller, "step", call, None, live)
             run.record(events.TOOL_STARTED, "step", context.clearance.record, encode(context.arguments))
             passed = time.perf_counter()
             await core.store.committed()
