@@ -66,7 +66,7 @@ GROWING_JOB = f"""
     {API}/agents/support/memory?search=nothing  {API}/runs/LONG/trace  {API}/runs/LONG/events  {API}/runs/LONG/test
     {API}/runs/BIG  {API}/runs/BIG/events  {API}/runs/BIG/trace  {API}/runs/BIG/task  /metrics
     {API}/deliveries?status=failed  {API}/calls?tool=t.refund  {API}/timeline?types=tool.denied
-    {API}/logs?level=error&agent=reporter  {API}/runs?agent=wide
+    {API}/logs?level=error&agent=reporter  {API}/runs?agent=wide  /ui/runs?agent=wide
     /  /ui/report  /ui/agents  /ui/skills  /ui/changes  /ui/deliveries  /ui/runs/LONG  /ui/runs/BIG
 """.split()
 COMMANDS = {

@@ -6,6 +6,7 @@ import pytest
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.values import encode
 from tests.support.hosted import hosted
 
 MANIFESTS = """
@@ -42,14 +43,29 @@ async def test_a_page_has_its_own_waits_and_the_inbox_only_those_that_are_open(p
         assert await platform.waits.count() == 3
 
 
-async def test_a_large_input_is_checked_like_a_small_one(project):
+async def test_a_large_input_is_checked_like_a_small_one_and_a_brief_list_cuts_its_output(project):
     rows, deep = [{"n": n} for n in range(30_000)], []
     for _ in range(70):
         deep = [deep]
     async with project.applied(MANIFESTS) as platform:
         assert (await platform.run("a", skill="echo", inputs={"v": tuple(rows)})).output == rows
+        await platform.run("a", skill="echo", inputs={"v": "é" * 3000})
+        await platform.run("a", skill="echo", inputs={"v": [1]})
+        outputs = [run.output for run in await platform.runs.list(brief=True)]
+        assert outputs == [[1], "é" * 1000, encode(rows)[:1000]]
         with pytest.raises(InvalidInput, match="nested more than 64"):
             await platform.run("a", skill="echo", inputs={"v": [*rows, deep]})
+
+
+async def test_the_status_follows_each_edit_and_apply(project):
+    async with project.applied(MANIFESTS) as platform:
+        assert await platform.applied.files() == "applied"
+        project.write("skills.d/more.yaml", "{kind: Agent, name: b}")
+        assert await platform.applied.files() == "changed"
+        await platform.apply(await platform.plan())
+        assert await platform.applied.files() == "applied"
+        project.write("skills.d/more.yaml", "{kind: Agent}")
+        assert await platform.applied.files() == "invalid"
 
 
 async def test_a_server_tells_of_each_new_reload_and_logs_a_run_with_its_delivery(project):

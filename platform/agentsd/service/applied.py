@@ -2,21 +2,23 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from agentsd.compiler.project import Compiled
 from agentsd.compiler.revision import Manifests
 from agentsd.contracts.errors import AgentsdError, NotFound, unknown
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
+from agentsd.manifests.files import ProjectFiles
 from agentsd.manifests.skill import Skill
 from agentsd.reconciler.claims import authored, with_known_tools
 from agentsd.service.core import Core
 from agentsd.service.reloads import Reloads
 from agentsd.service.reports import Reports
 from agentsd.store.revisions import RevisionRecord
+
+FilesState: TypeAlias = Literal["applied", "changed", "invalid"]
 
 
 class AgentSummary(Struct, frozen=True):
@@ -51,7 +53,7 @@ class Fingerprint(Struct, frozen=True):
 class Status(Struct, frozen=True):
     environment: str
     revision: RevisionRecord | None
-    files: Literal["applied", "changed", "invalid"]
+    files: FilesState
     server: bool
     reload: JsonObject | None
     """What the server's `--watch` made of the files, if it is watching."""
@@ -61,6 +63,12 @@ class Status(Struct, frozen=True):
     """The agents that are stopped."""
 
 
+class _Compared(NamedTuple):
+    files: ProjectFiles
+    digest: str | None
+    state: FilesState
+
+
 def stopped_agents(core: Core, live: Deployment) -> list[str]:
     return [name for name in live.revision.agents if live.identity(name) in core.deployments.stopped]
 
@@ -68,6 +76,7 @@ def stopped_agents(core: Core, live: Deployment) -> list[str]:
 class Applied:
     def __init__(self, core: Core) -> None:
         self._core = core
+        self._compared: _Compared | None = None
 
     async def agents(self) -> Sequence[AgentSummary]:
         """The agents, with what each may use."""
@@ -133,19 +142,22 @@ class Applied:
             environment, live.number, live.record.digest, await asyncio.to_thread(authored, live.revision)
         )
 
-    async def files(self) -> Literal["applied", "changed", "invalid"]:
+    async def files(self) -> FilesState:
         """How the files stand to the applied revision."""
-        compiled, live = await asyncio.gather(asyncio.to_thread(self._compiled), self._core.live())
-        if compiled is None:
-            return "invalid"
-        same = live and live.record.digest == with_known_tools(compiled, live.revision).digest
-        return "applied" if same else "changed"
+        return await asyncio.to_thread(self._compare, await self._core.live())
 
-    def _compiled(self) -> Compiled | None:
+    def _compare(self, live: Deployment | None) -> FilesState:
+        digest, readings = live.record.digest if live else None, list[ProjectFiles]()
+        if (last := self._compared) and last.digest == digest and last.files.unchanged():
+            return last.state
         try:
-            return self._core.project.compile()
+            compiled = self._core.project.compile(on_read=readings.append)
         except AgentsdError:
-            return None
+            return "invalid"
+        same = live and digest == with_known_tools(compiled, live.revision).digest
+        state: FilesState = "applied" if same else "changed"
+        self._compared = _Compared(readings[-1], digest, state)
+        return state
 
     async def status(self) -> Status:
         """The applied revision, how the files stand to it, and the unfinished runs."""

@@ -193,16 +193,24 @@ class Runs:
         return _named(await self._core.store.ask(GetRun(run_id)), live)
 
     async def list(
-        self, agent: str | None = None, *, status: Status | None = None, limit: int = 50, before: str | None = None
+        self,
+        agent: str | None = None,
+        *,
+        status: Status | None = None,
+        limit: int = 50,
+        before: str | None = None,
+        brief: bool = False,
     ) -> Sequence[Run]:
-        """Runs, the newest first. `before` is the id of the last run of the page before."""
+        """Runs, the newest first. `before` is the id of the last run of the page before.
+
+        With `brief`, an output of more than 2,000 bytes comes as text, cut to 1,000 characters.
+        """
         identity = await self._core.identity(agent) if agent else None
-        live = await self._core.visible()
-        return (
-            [_named(run, live) for run in await self._core.store.ask(ListRuns(limit, identity, status, before))]
-            if live
-            else []
-        )
+        if not (live := await self._core.visible()):
+            return []
+        return [
+            _named(run, live) for run in await self._core.store.ask(ListRuns(limit, identity, status, before, brief))
+        ]
 
     async def timeline(
         self,

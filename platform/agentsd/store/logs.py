@@ -9,7 +9,7 @@ from msgspec import Struct
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
 from agentsd.store.monitoring import UNWANTED_SKIPS
-from agentsd.store.requests import EVENT_COLUMNS, Query, sql_list, where
+from agentsd.store.requests import EVENT_COLUMNS, Query, among, sql_list, where
 from agentsd.store.timeline import LastSeq
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class ReadLog(Query[LogRows], frozen=True):
         )
         wanted = LEVELS[LEVELS.index(self.level) :]
         fixed = [event_type for level in wanted for event_type in _FIXED[level]]
-        columns = EVENT_COLUMNS.replace("payload", f"CASE WHEN type = '{events.LOG}' THEN payload END")
+        columns = EVENT_COLUMNS.removesuffix(", payload")
         # DuckDB applies a subquery's types as it scans, which is four times as fast as testing a list of them.
         found = db.rows(
             f"""
@@ -121,4 +121,6 @@ class ReadLog(Query[LogRows], frozen=True):
             """,
             *(*values, [*fixed, *_BY_DATA], limit),
         )
-        return [(row[0] or _FIXED_LEVEL[row[6]], row[1:]) for row in found]
+        logged = [row[1] for row in found if row[6] == events.LOG]  # the others' payloads may be large
+        texts = dict(db.rows(f"SELECT seq, payload FROM events WHERE {among('seq', logged)}")) if logged else {}
+        return [(level or _FIXED_LEVEL[row[5]], (*row, texts.get(row[0]))) for level, *row in found]

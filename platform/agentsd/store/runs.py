@@ -24,15 +24,16 @@ if TYPE_CHECKING:
 _COLUMNS = "id, root, agent, origin, created_at, status, standing, last_seq, changed_at"
 _UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
 """DuckDB tests this as it scans, but would read every column of every run for an IN."""
+_BRIEF_OUTPUT = "CASE WHEN strlen(payload) > 2000 THEN to_json(left(payload ->> '$', 1000))::VARCHAR ELSE payload END"
 
 _origin = msgspec.json.Decoder(Origin).decode
 _standing = msgspec.json.Decoder(Standing).decode
 
 
-def _runs(db: Reader, rows: list[Any]) -> list[Run]:
+def _runs(db: Reader, rows: list[Any], output: str = "payload") -> list[Run]:
     """In what the store returns, `agent` is the agent's identity, not its name."""
     ends = [row[7] for row in rows if row[5] == "succeeded"]
-    outputs = dict(db.rows(f"SELECT seq, payload FROM events WHERE {among('seq', ends)}")) if ends else {}
+    outputs = dict(db.rows(f"SELECT seq, {output} FROM events WHERE {among('seq', ends)}")) if ends else {}
     waits: dict[str, list[Wait]] = {}
     if roots := {row[1] for row in rows if row[5] not in ENDED}:
         for wait in ListWaits(list(roots)).run(db):
@@ -63,6 +64,7 @@ class ListRuns(Query[list[Run]], frozen=True):
     agent: str | None = None
     status: str | None = None
     before: str | None = None
+    brief: bool = False
 
     def run(self, db: Reader) -> list[Run]:
         clause, values = where(
@@ -70,9 +72,8 @@ class ListRuns(Query[list[Run]], frozen=True):
             ("status = ?", self.status),
             ("first_seq < (SELECT first_seq FROM runs WHERE id = ?)", self.before),
         )
-        return _runs(
-            db, db.rows(f"SELECT {_COLUMNS} FROM runs {clause} ORDER BY first_seq DESC LIMIT ?", *values, self.limit)
-        )
+        rows = db.rows(f"SELECT {_COLUMNS} FROM runs {clause} ORDER BY first_seq DESC LIMIT ?", *values, self.limit)
+        return _runs(db, rows, _BRIEF_OUTPUT if self.brief else "payload")
 
 
 class Unfinished(Struct, frozen=True):

@@ -42,7 +42,7 @@ async def _agent(request: Request, platform: Platform) -> Response:
     else:
         shown = {
             "charts": charts_of(await platform.reports.activity(name)),
-            "runs": await platform.runs.list(name, limit=10),
+            "runs": await platform.runs.list(name, limit=10, brief=True),
             "triggers": await platform.triggers.list(name),
         }
     manifest = revision.agents[name]

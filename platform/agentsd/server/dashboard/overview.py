@@ -33,7 +33,7 @@ async def _overview(request: Request, platform: Platform) -> Response:
         windows=WINDOWS,
         total=activity.total,
         charts=charts_of(activity),
-        runs=await platform.runs.list(limit=8),
+        runs=await platform.runs.list(limit=8, brief=True),
         undecided=await platform.waits.count(),
         coming=sorted(coming, key=lambda it: it.next.timestamp() if it.next else 0)[:5],
     )

@@ -23,8 +23,8 @@ _EVIDENCE = {
 
 
 async def _runs(request: Request, platform: Platform) -> Response:
-    status = one_of(request, "status", Status)
-    runs = await platform.runs.list(text(request, "agent"), status=status, limit=PAGE, before=text(request, "before"))
+    status, before = one_of(request, "status", Status), text(request, "before")
+    runs = await platform.runs.list(text(request, "agent"), status=status, limit=PAGE, before=before, brief=True)
     return await render(request, "runs.html", runs=runs, agents=await agent_names(platform))
 
 
