@@ -20,7 +20,7 @@ _log = logging.getLogger("agentsd.triggers")
 
 READ_IN_PLACE = 256 << 10
 """A larger body is read on a thread."""
-_IN_A_TURN = 16
+_IN_A_TURN = 32
 """So many deliveries are taken in one turn of the event loop. The store commits them while the next are read, where
 after a whole burst the loop would have nothing to do but wait."""
 _MAX_ID_LENGTH = 256
