@@ -4,7 +4,7 @@ anything acknowledged is lost, a write is repeated, or what the server holds doe
 unshare --map-root-user --mount python -m benchmarks.soak [MINUTES] [SEED] [FOLDER]
 
 The state folder is a small tmpfs, hence `unshare`. The kills stop halfway, so that the last server lives long enough
-to show a leak. With FOLDER, the project, the server's log and the samples are kept there.
+to show a leak. With FOLDER, the project, a backup, the server's log and the samples are kept there.
 """
 
 import csv
@@ -66,7 +66,7 @@ class Soak:
 
     def run(self, seconds):
         """Yields each finding, with whether it is as it should be."""
-        soak_project.write_project(self._project, self._model.url, RETENTION)
+        soak_project.write_project(self._project, self._model.url)
         self._model.respond(soak_project.reply)
         self._project.cli("apply", "--yes")
         self._calm_from = time.monotonic() + seconds / 2
@@ -87,6 +87,7 @@ class Soak:
             wrong = self._load.wrong_answers
             yield not wrong, f"{len(wrong)} answers that were neither a success nor 503 {wrong[:20] or ''}"
             yield self._api.get("/readyz").is_success, "ready at the end"
+        self._project.cli("backup", self._project.root.parent / "backup.duckdb")
         children = psutil.Process(self._server.pid).children(recursive=True)
         self._server.terminate()
         yield self._server.wait(PATIENCE) == 0, "a clean stop"
@@ -157,8 +158,9 @@ class Soak:
         self._counts["full disks"] += 1
 
     def _collect(self, _):
-        """A server does so only every hour."""
-        self._project.cli("gc", code=None)
+        """A server does so only every hour. A failed run has ended too, so this spares those not resumed yet."""
+        age = RETENTION + time.monotonic() - self._load.none_failed_at
+        self._project.cli("gc", "--older-than", f"{age:.0f}s", code=None)
 
     def _sample(self, _):
         self._model.requests.clear()
@@ -182,12 +184,14 @@ class Soak:
         return writes
 
     def _check_writes(self):
-        give_up = time.monotonic() + 2 * PATIENCE
-        while time.monotonic() < give_up and any("last" not in self._writes()[it] for it in self._load.acknowledged):
+        give_up, jobs = time.monotonic() + PATIENCE, self._load.acknowledged
+        while True:
+            writes = self._writes()
+            lost = [token for token in jobs if "last" not in writes.get(token, ())]
+            if not lost or time.monotonic() > give_up:
+                break
             self._load.attend()
             time.sleep(1)
-        writes, jobs = self._writes(), self._load.acknowledged
-        lost = [token for token in jobs if "last" not in writes.get(token, ())]
         yield not lost, f"{len(lost)} of {len(jobs):,} acknowledged jobs lost {lost[:5] or ''}"
         wrong = {token: made for token, made in writes.items() if made != soak_project.WRITES[token.split("-")[0]]}
         total = sum(map(len, writes.values()))

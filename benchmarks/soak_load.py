@@ -22,6 +22,7 @@ class Load:
         self._api = api
         self._project = project
         self.acknowledged = set()
+        self.none_failed_at = time.monotonic()
         self.wrong_answers = []
         self.counts = Counter()
         self.failures = Counter()
@@ -83,7 +84,10 @@ class Load:
                     decision = "skip" if line in self._project.ledger else "retry"
                 if self._tell(wait["root"], "decisions", {"decision": decision, "call": wait["id"]}):
                     self.counts["approvals" if decision == "approve" else "unknown outcomes settled"] += 1
-            for run in self._runs("failed"):
+            asked, failed = time.monotonic(), self._runs("failed")
+            if not failed:
+                self.none_failed_at = asked
+            for run in reversed(failed):
                 if self._tell(run["id"], "resume", {}):
                     self.failures[re.sub(r"\d+|/\S+", "…", run["error"])[:150]] += 1
 

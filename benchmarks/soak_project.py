@@ -110,8 +110,7 @@ _MANIFESTS = """
 """
 
 
-def write_project(project, model_url, retention):
-    project.write("platform.yaml", f"retention: {retention}s")
+def write_project(project, model_url):
     project.write(".env", f"HOOK_SECRET={SECRET}")
     project.write("ledger", "")
     project.write("server.py", _MCP_SERVER)
