@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
@@ -24,8 +23,6 @@ _T = TypeVar("_T")
 JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 YesFlag: TypeAlias = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Limit: TypeAlias = Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="The most to show.")]
-AnyAgent: TypeAlias = Annotated[str | None, typer.Argument(help="Only this agent's.")]
-RunId: TypeAlias = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 Format: TypeAlias = Literal["text", "json", "github", "markdown"]
 
 INTERRUPTED = 130
@@ -132,11 +129,6 @@ class Session:
         if local:
             raise LocalOnly(str(url))
         return Client.open(self.server, root=self.root, env=self.environment)
-
-    def offer_more(self, cursor: str | int | None) -> None:
-        """After a table that shows one page of several."""
-        if cursor:
-            self.terminal.err.line(f"For more, add --after {shlex.quote(str(cursor))}", "dim")
 
     def fail(self, error: Exception) -> NoReturn:
         from agentsd.manifests.diagnostics import ProjectError

@@ -166,3 +166,13 @@ def test_chat_reads_lines_from_a_pipe(project, model):
     model.say("One")
     model.say("Two")
     assert project.cli("chat", "a", input="first\n\nsecond").stdout == "One\nTwo\n"
+
+
+async def test_a_step_that_is_skipped_with_another_says_so(project):
+    async with project.applied("""
+        {kind: Agent, name: a, skills: [s]}
+        ---
+        {kind: Skill, name: s, steps: {one: {value: 1, when: "{{ false }}"}, two: {value: "{{ steps.one }}"}}}
+    """):
+        shown = project.cli("run", "a", "--skill", "s").stderr
+    assert "- one skipped\n- two skipped: it reads 'one', which was skipped" in shown

@@ -137,11 +137,11 @@ async def test_a_limit_holds_under_fan_out_across_restarts_and_when_its_number_c
 
 
 async def test_a_limit_frees_up_as_its_period_passes(project):
-    async with project.applied(one_skill("x: {tool: t.send}", grants="[{allow: t.send, limit: 1/second}]")) as platform:
-        runs = await asyncio.gather(*(platform.run("a", skill="s") for _ in range(2)))
-        assert "limit of 1 calls in 1s is used up" in runs[1].error
+    steps, grants = "x: {tool: t.send, each: '{{ range(inputs.n) }}'}", "[{allow: t.send, limit: 1/second}]"
+    async with project.applied(one_skill(steps, skill="inputs: {n: integer}", grants=grants)) as platform:
+        assert "limit of 1 calls in 1s is used up" in (await platform.run("a", skill="s", inputs={"n": 5})).error
         await asyncio.sleep(1)
-        assert (await platform.run("a", skill="s")).status == "succeeded"
+        assert (await platform.run("a", skill="s", inputs={"n": 1})).status == "succeeded"
 
 
 async def test_a_call_that_a_budget_refuses_uses_up_no_limit(project):

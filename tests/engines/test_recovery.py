@@ -184,6 +184,8 @@ def test_sigterm_drains_a_server_and_the_next_one_goes_on(project):
     wait_for(lambda: len(project.ledger) == 5)
     server.process.terminate()
     wait_for(lambda: "stopping" in server.log)
+    if isinstance(project, Cluster):
+        wait_for(lambda: "the server is stopping" in project.workers[0].log.read_text())
     project.write("go", "")
     assert (server.process.wait(), len(project.ledger)) == (0, 5)
     server = project.serve()

@@ -76,7 +76,7 @@ class Progress:
                 took = (event.at - self._began.pop(place, event.at)).total_seconds()
                 return f"✓ {name}" + (f" {took:.1f}s" if took >= 0.1 else ""), "green"
             case events.STEP_SKIPPED:
-                return f"- {name} skipped", "dim"
+                return f"- {name} skipped" + (f": {data['reason']}" if "reason" in data else ""), "dim"
             case events.STEP_FAILED:
                 return f"✗ {name}: {brief(data['error'], 200)}", "yellow" if data.get("tolerated") else "red"
             case events.STEP_RETRYING:

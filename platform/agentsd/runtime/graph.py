@@ -68,7 +68,7 @@ class SkillRun:
                 self._failed = True
                 note(events.STEP_FAILED, position, {"error": failure.message})
                 raise within(f"step '{step.name}'", failure) from None
-            self._keep(step.name, position, outcome)
+            self._keep(step, position, outcome)
             ready = []
             for follower in step.followers:
                 blockers[follower.name] -= 1
@@ -95,11 +95,14 @@ class SkillRun:
         except Failure as failure:
             return self._steps.tolerate(step, failure)
 
-    def _keep(self, name: str, position: str, outcome: Json) -> None:
+    def _keep(self, step: PreparedStep, position: str, outcome: Json) -> None:
+        name = step.name
         if outcome is SKIPPED:
+            cause = min(self._skipped.intersection(step.skips_with), default=None)
+            why = {"reason": f"it reads '{cause}', which was skipped, and has no `if_skipped: run`"} if cause else None
             self._results[name] = None
             self._skipped.add(name)
-            self._effects.note(events.STEP_SKIPPED, position)
+            self._effects.note(events.STEP_SKIPPED, position, why)
         elif isinstance(outcome, Tolerated):
             self._results[name] = None
             self._errors[name] = [{"index": None, "item": None, "message": outcome.message}]

@@ -16,13 +16,12 @@ from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.engines.mirror.parcels import PIECE, Parcel, pack
 from agentsd.engines.mirror.protocol import FOLDER, Change, Entry, Listing, Push, Receipt, Refusal, entry_of, is_draft
 from agentsd.policy.file_denials import FileDenials
-from agentsd.service.workspace_files import _Bounds
+from agentsd.service.workspace_files import Bounds
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox import bubblewrap
-from agentsd.tools.sandbox.keeping import _Keeper
-from agentsd.tools.sandbox.stage import Loans, Stage
+from agentsd.tools.sandbox.keeping import check_link
 from agentsd.tools.territory import Territory
 from agentsd.tools.tool import CallContext
 
@@ -32,7 +31,7 @@ _WITHHELD = Entry("withheld", "withheld")
 
 def bounded(top: Path, territory: Territory, identity: str) -> Workspace:
     """Grants are no part of it: the gate on the worker has applied them."""
-    return Workspace(cast(CallContext, _Bounds(top, territory, identity, FileDenials())))
+    return Workspace(cast(CallContext, Bounds(top, territory, identity, FileDenials())))
 
 
 def fetch(workspace: Workspace, paths: list[str]) -> Iterator[bytes]:
@@ -152,7 +151,7 @@ class Delivery:
         entry = change.entry
         if entry and entry.kind == "link":
             system = [*bubblewrap.system_folders(), *bubblewrap.python_folders()]
-            _Keeper(Stage(self._workspace, self._top, Loans()), system)._check_link(path, entry.target)
+            check_link(self._workspace, path, entry.target, system)
         if entry and entry.kind == "file" and (entry := self._parcel.entries.get(path)) is None:
             raise OSError(errno.EIO, "the worker could not read it")
         with disk.parent(self._top, path, create=entry is not None) as (holder, name):

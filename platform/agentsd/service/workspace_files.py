@@ -19,7 +19,7 @@ from agentsd.tools.territory import Territory
 from agentsd.tools.tool import CallContext
 
 
-class _Bounds(NamedTuple):
+class Bounds(NamedTuple):
     """All that `Workspace` asks of a call."""
 
     workspace: Path
@@ -43,7 +43,7 @@ class Change(NamedTuple):
 
 class WorkspaceFiles:
     def __init__(self, territory: Territory, identity: str, declared: str | None, *, per_run: bool) -> None:
-        bounds = _Bounds(territory.workspace(identity, declared), territory, identity, FileDenials())
+        bounds = Bounds(territory.workspace(identity, declared), territory, identity, FileDenials())
         self._workspace = Workspace(cast(CallContext, bounds))
         self._per_run = per_run
         self.root = self._workspace.root

@@ -99,3 +99,5 @@ class Tool(Struct, frozen=True):
     """Held during the call. Entering it may wait, and comes before the intent is recorded, so nothing is in doubt."""
     grace: float = 0
     """For a tool that stops by itself at `time_left`: how many seconds more it may take to give its result."""
+    takes_context: bool = False
+    """Whether it is Python code that is handed the context, and so may find the workspace."""

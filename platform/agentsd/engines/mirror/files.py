@@ -23,7 +23,7 @@ from agentsd.engines.mirror.territories import Mirrored, Nowhere
 from agentsd.store.folder import StateFolder
 from agentsd.tools import artifacts
 from agentsd.tools.context import Caller, Context
-from agentsd.tools.sandbox.runner import _result
+from agentsd.tools.sandbox.runner import result_of
 from agentsd.tools.sandbox.stage import empty
 from agentsd.tools.sandbox.supervised import Outcome, in_thread
 from agentsd.tools.territory import Borders, Territory
@@ -160,7 +160,7 @@ def _roaming(tool: Tool, mirror: Mirror, place: Place) -> Tool:
         result = await tool.call(arguments, context)
         refused = await mirror.save(visit)
         if refused and tool.spec.name in PROGRAMS:
-            return _result(Outcome(**cast(JsonObject, result), stopped=None), _lines(refused))
+            return result_of(Outcome(**cast(JsonObject, result), stopped=None), _lines(refused))
         _require_kept(refused)
         return result
 

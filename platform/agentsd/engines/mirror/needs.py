@@ -31,8 +31,8 @@ EVERYTHING = Need(["."], WHOLE, changes=True)
 
 def roams(tool: Tool, revision: Revision) -> bool:
     """Whether it may touch anything in the workspace. Python code can find that only as `context.workspace`."""
-    toolset = revision.toolsets.resources.get(tool.spec.name.partition(".")[0])
-    if toolset and "python" in toolset.spec:
+    if tool.takes_context:
+        toolset = revision.toolsets.resources[tool.spec.name.partition(".")[0]]
         return any(".workspace" in source for source in toolset.sources.values())
     return tool.spec.name in PROGRAMS
 

@@ -1,6 +1,7 @@
 """A worker's side: executes the runs that Temporal brings, with the journal on the server."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
 
 from agentsd.contracts import events
@@ -13,6 +14,8 @@ from agentsd.engines.temporal.borrowed import BorrowedTurns
 from agentsd.engines.temporal.workflow import Ticket
 from agentsd.store.workers import TakeRun
 from agentsd.supplies import Supplies
+
+_log = logging.getLogger("agentsd.worker")
 
 BUSY = "busy"
 
@@ -61,6 +64,7 @@ class WorkerEngine(EmbeddedEngine):
     def _notice(self, rows: list[Row] | None) -> None:
         super()._notice(rows)
         if any(row[5] == events.SERVER_STOPPING for row in rows or ()):
+            _log.info("the server is stopping, so its runs are handed back")
             self._stops += 1
             for execution in self._executions.values():
                 execution.wind_down()

@@ -76,7 +76,9 @@ def _add(tools: dict[str, Tool], toolset: str, found: Mapping[Callable[..., Any]
             reason = package.describe(error).partition("\n")[0]
             place = _definition(function, package) or (entry, 1)
             raise ToolsetError(f"'{name}' cannot be a tool: {reason}", *place) from error
-        tools[spec.name] = Tool(spec, caller(function, signature, package, threads))
+        tools[spec.name] = Tool(
+            spec, caller(function, signature, package, threads), takes_context=bool(signature.context_names)
+        )
 
 
 def _options(value: object) -> ToolOptions | None:

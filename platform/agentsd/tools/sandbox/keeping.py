@@ -14,6 +14,7 @@ from agentsd.contracts.errors import Failure
 from agentsd.store.folder import sync
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
+from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox.stage import Stage
 
 _SYNCED_ONE_BY_ONE = 200
@@ -82,7 +83,8 @@ class _Keeper:
             with disk.parent(self._root, inner) as (holder, name), suppress(FileExistsError):
                 os.mkdir(name, found.st_mode & 0o777 | 0o700, dir_fd=holder)
         elif stat.S_ISLNK(found.st_mode):
-            self._check_link(inner, os.readlink(staged))  # noqa: PTH115 (pathlib would tidy the text)
+            text = os.readlink(staged)  # noqa: PTH115 (pathlib would tidy the text)
+            check_link(self._workspace, inner, text, self._system)
             self._move(inner, found)
         elif stat.S_ISREG(found.st_mode):
             if found.st_mode & (stat.S_ISUID | stat.S_ISGID):
@@ -90,22 +92,6 @@ class _Keeper:
             self._move(inner, found)
             self._touched.add(self._root / inner)
         self._touched.add((self._root / inner).parent)
-
-    def _check_link(self, inner: str, text: str) -> None:
-        """Other programs follow links, and so does the path to another agent's workspace."""
-        target = Path(posixpath.normpath((self._root / inner).parent / text))
-        if target.is_relative_to(self._root):
-            # After a name, `..` would lead elsewhere once that name became a link.
-            direct = Path(text) == Path(posixpath.normpath(text))
-            safe = direct and (self._workspace.reaches(str(target)) or self._is_system_file(target))
-        else:
-            safe = text == str(target) and self._is_system_file(target)
-        if not safe or self._workspace.context.territory.on_the_way(self._root / inner):
-            raise PermissionError(errno.EACCES, "a link must lead straight to an unprotected part of the workspace")
-
-    def _is_system_file(self, path: Path) -> bool:
-        real = Path(os.path.realpath(path))
-        return real.is_file() and os.access(real, os.X_OK) and any(map(real.is_relative_to, self._system))
 
     def _move(self, inner: str, found: os.stat_result) -> None:
         staged = self._stage.path / inner
@@ -150,6 +136,24 @@ class _Keeper:
         for path in self._touched:
             with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 sync(path)
+
+
+def check_link(workspace: Workspace, inner: str, text: str, system: Sequence[Path]) -> None:
+    """Other programs follow links, and so does the path to another agent's workspace."""
+    target = Path(posixpath.normpath((workspace.root / inner).parent / text))
+    if target.is_relative_to(workspace.root):
+        # After a name, `..` would lead elsewhere once that name became a link.
+        direct = Path(text) == Path(posixpath.normpath(text))
+        safe = direct and (workspace.reaches(str(target)) or _is_system_file(target, system))
+    else:
+        safe = text == str(target) and _is_system_file(target, system)
+    if not safe or workspace.context.territory.on_the_way(workspace.root / inner):
+        raise PermissionError(errno.EACCES, "a link must lead straight to an unprotected part of the workspace")
+
+
+def _is_system_file(path: Path, system: Sequence[Path]) -> bool:
+    real = Path(os.path.realpath(path))
+    return real.is_file() and os.access(real, os.X_OK) and any(map(real.is_relative_to, system))
 
 
 def _stamp(found: os.stat_result) -> tuple[int, ...]:

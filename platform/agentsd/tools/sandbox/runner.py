@@ -65,7 +65,7 @@ class Runner:
                 problems = [] if context.sandbox == "none" else await in_thread(keep_changes, stage, system)
             finally:
                 await in_thread(self._clear, stage, scratch)
-        return _result(outcome, problems)
+        return result_of(outcome, problems)
 
     async def _sandbox(self, program: Program) -> tuple[str, ...] | None:
         """How to start bubblewrap, or None for Monty."""
@@ -154,7 +154,7 @@ def _invocation(program: Program, script: Path, root: Path, home: Path, path: st
     return [shutil.which("bash", path=_PATH) or "/bin/sh", str(script)], environment
 
 
-def _result(outcome: Outcome, problems: list[str]) -> JsonObject:
+def result_of(outcome: Outcome, problems: list[str]) -> JsonObject:
     notes = [f"stopped: {outcome.stopped}"] if outcome.stopped else []
     notes += [f"not kept: {problem}" for problem in problems[:_MAX_PROBLEMS]]
     if len(problems) > _MAX_PROBLEMS:
