@@ -81,10 +81,10 @@ async def test_only_the_projects_own_yaml_can_be_edited(project, triage):
 
 
 async def test_a_watched_file_is_saved_only_when_that_is_asked_for(project, triage, monkeypatch):
-    async def watching(core):
+    async def watching(reloads):
         return {}
 
-    monkeypatch.setattr("agentsd.service.editor.reload_of", watching)
+    monkeypatch.setattr("agentsd.service.reloads.Reloads.latest", watching)
     async with project.open() as platform:
         editor = platform.editor
         draft = (await editor.edit((await editor.open("triage")).draft, [SetValue(["internal"], True)])).draft
