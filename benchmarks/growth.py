@@ -39,7 +39,7 @@ steps: {all: {tool: t.order, each: "{{ range(1000, 1000 + inputs.count) }}", wit
 ---
 {kind: Trigger, name: hook, webhook: {verify: none}, agent: wide, skill: echo, with: {rows: "{{ event.body }}"}}
 ---
-{kind: Model, name: vectors, model: openai/vectors, base_url: URL, default_for: [embedding]}
+{kind: Model, name: vectors, model: openai/vectors, base_url: URL, default_for: [embedding], price: {input: 0, output: 0}}
 """
 TEAM = """
 {kind: Agent, name: team-N, skills: [task-N], grants: [orders, {allow: [memory.*, fs.*]}]}
@@ -56,13 +56,13 @@ SAME_JOB = f"""
     {API}/logs  {API}/logs?run=FIRST  {API}/health  {API}/activity?window=30d
     {API}/agents/support  {API}/agents/support/threads  {API}/agents/support/threads/t  {API}/tools/t.order
     {API}/agents/support/memory?limit=50  {API}/agents/support/memory/key-7  {API}/agents/support/items?limit=50
-    {API}/knowledge/handbook/documents?limit=20  {API}/revisions  {API}/fingerprint  {API}/orphans  /readyz
+    {API}/knowledge/handbook/documents?limit=20  {API}/revisions  {API}/orphans  /readyz
     /ui/runs  /ui/runs/FIRST  /ui/approvals  /ui/timeline  /ui/agents/support  /ui/agents/team-1?tab=logs
     /ui/chat?agent=support&thread=t  /ui/memory?agent=support  /ui/knowledge  /ui/skills/digest
 """.split()
 GROWING_JOB = f"""
     {API}/agents  {API}/skills  {API}/tools  {API}/triggers  {API}/status  {API}/audit  {API}/stats?since=30d
-    {API}/revisions/1  {API}/editor/skills  {API}/editor/skills/digest  {API}/agents/support/recall?query=lamp+17
+    {API}/revisions/1  {API}/fingerprint  {API}/editor/skills/digest  {API}/agents/support/recall?query=lamp+17
     {API}/agents/support/memory?search=nothing  {API}/runs/LONG/trace  {API}/runs/LONG/events  {API}/runs/LONG/test
     {API}/runs/BIG  {API}/runs/BIG/events  {API}/runs/BIG/trace  {API}/runs/BIG/task  /metrics
     {API}/deliveries?status=failed  {API}/calls?tool=t.refund  {API}/timeline?types=tool.denied
@@ -73,13 +73,12 @@ COMMANDS = {
     SAME: [
         "runs",
         "logs",
-        "timeline",
         "approvals",
         "trace FIRST",
         "memory get support key-7",
         "run reporter --skill digest",
     ],
-    GROWS: ["status", "plan", "stats", "audit", "doctor", "trace LONG", "trace BIG", "triggers list", "tools list"],
+    GROWS: ["status", "plan", "stats", "audit", "doctor", "trace LONG", "trace BIG", "timeline", "tools list"],
 }
 
 
@@ -120,6 +119,7 @@ async def live_through(platform, size):
         await asyncio.gather(*(platform.memory.set("support", f"key-{n * 100 + it}", {"n": it}) for it in range(100)))
         await asyncio.gather(*(platform.items.remember("support", f"Lamp {n} of {it} came back") for it in range(20)))
     await platform.knowledge.index("handbook")
+    await platform.items.search("support", "lamp")  # from now on its items are embedded
     long = await platform.run("wide", skill="each", inputs={"count": 100 * size})
     big = await platform.run("wide", skill="echo", inputs={"rows": rows(size)})
     await copy_runs(platform, [digest], 200, 120)

@@ -44,8 +44,7 @@ class Triggers(Deliveries, Emitting):
         """The applied triggers, and then the schedules that agents made."""
         live, identity = await self._core.current(), await self._core.identity(agent) if agent else None
         made, paused = await self._core.store.ask(MadeSchedules(identity)), self._core.deployments.paused
-        found = await asyncio.to_thread(_summaries, live, made, paused)
-        return [it for it in found if agent in (None, it.agent)]
+        return await asyncio.to_thread(_summaries, live, agent, made, paused)
 
     async def next_times(self, trigger: str, start: datetime | None = None, count: int = 5) -> Sequence[datetime]:
         """When a schedule fires next. A start with no time zone is read in the trigger's."""
@@ -89,7 +88,9 @@ class Triggers(Deliveries, Emitting):
         return await self._core.store.ask(SetPaused(it.identity, it.name, it.agent, paused, whoami(), time.time()))
 
 
-def _summaries(live: Deployment, made: Sequence[MadeSchedule], paused: frozenset[str]) -> list[TriggerSummary]:
+def _summaries(
+    live: Deployment, agent: str | None, made: Sequence[MadeSchedule], paused: frozenset[str]
+) -> list[TriggerSummary]:
     now = time.time()
 
     def standing(identity: str, schedule: Schedule | None) -> JsonObject:
@@ -106,6 +107,7 @@ def _summaries(live: Deployment, made: Sequence[MadeSchedule], paused: frozenset
             **standing(live.identity(name, "Trigger"), it.schedule),
         )
         for name, it in live.revision.triggers.items()
+        if agent in (None, it.agent)
     ]
     return declared + [
         TriggerSummary(
