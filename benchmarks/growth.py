@@ -39,7 +39,7 @@ steps: {all: {tool: t.order, each: "{{ range(1000, 1000 + inputs.count) }}", wit
 ---
 {kind: Trigger, name: hook, webhook: {verify: none}, agent: wide, skill: echo, with: {rows: "{{ event.body }}"}}
 ---
-{kind: Model, name: vectors, model: openai/vectors, base_url: URL, default_for: [embedding], price: {input: 0, output: 0}}
+{kind: Model, name: v, model: openai/v, base_url: URL, default_for: [embedding], price: {input: 0, output: 0}}
 """
 TEAM = """
 {kind: Agent, name: team-N, skills: [task-N], grants: [orders, {allow: [memory.*, fs.*]}]}
