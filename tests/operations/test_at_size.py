@@ -49,10 +49,12 @@ async def test_a_large_input_is_checked_like_a_small_one_and_a_brief_list_cuts_i
         deep = [deep]
     async with project.applied(MANIFESTS) as platform:
         assert (await platform.run("a", skill="echo", inputs={"v": tuple(rows)})).output == rows
-        await platform.run("a", skill="echo", inputs={"v": "é" * 3000})
+        await platform.run("a", skill="echo", inputs={"v": "é" * 30_000})
         await platform.run("a", skill="echo", inputs={"v": [1]})
         outputs = [run.output for run in await platform.runs.list(brief=True)]
-        assert outputs == [[1], "é" * 1000, encode(rows)[:1000]]
+        assert outputs == [[1], "é" * 5000, encode(rows)[:5000]]
+        ends = await platform.runs.timeline(types=["run.succeeded"], brief=True)
+        assert [event.payload for event in ends] == outputs[::-1]
         with pytest.raises(InvalidInput, match="nested more than 64"):
             await platform.run("a", skill="echo", inputs={"v": [*rows, deep]})
 

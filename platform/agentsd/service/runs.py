@@ -203,7 +203,7 @@ class Runs:
     ) -> Sequence[Run]:
         """Runs, the newest first. `before` is the id of the last run of the page before.
 
-        With `brief`, an output of more than 2,000 bytes comes as text, cut to 1,000 characters.
+        With `brief`, an output of more than 20,000 bytes comes as text, cut to 5,000 characters.
         """
         identity = await self._core.identity(agent) if agent else None
         if not (live := await self._core.visible()):
@@ -220,14 +220,18 @@ class Runs:
         types: Sequence[str] = (),
         limit: int = 200,
         before: int | None = None,
+        brief: bool = False,
     ) -> Sequence[Event]:
-        """The latest events, oldest first. A type may be a glob, or just its first word."""
+        """The latest events, oldest first. A type may be a glob, or just its first word.
+
+        With `brief`, a payload of more than 20,000 bytes comes as text, cut to 5,000 characters.
+        """
         identity = await self._core.identity(agent) if agent else None
         root = (await self.get(run)).root if run else None
         live = await self._core.visible()
         chosen = tuple(found for pattern in types for found in _event_types(pattern))
-        rows = await self._core.store.ask(Timeline(limit, identity, root, chosen, before)) if live else []
-        return [_event(row, live) for row in rows if live]
+        rows = await self._core.store.ask(Timeline(limit, identity, root, chosen, before, brief)) if live else []
+        return await asyncio.to_thread(lambda: [_event(row, live) for row in rows if live])
 
     async def cancel(self, run_id: str) -> Run:
         """End a run, with all that it started."""

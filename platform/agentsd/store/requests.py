@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 
 EVENT_COLUMNS = "seq, time, root, run, agent, type, place, data, payload"
+BRIEF_PAYLOAD = "CASE WHEN strlen(payload) > 20000 THEN to_json(left(payload ->> '$', 5000))::VARCHAR ELSE payload END"
+"""A large one as the start of its text."""
 
 
 class Request(Struct, Generic[_Result], frozen=True):

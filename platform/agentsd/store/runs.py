@@ -15,7 +15,7 @@ from agentsd.contracts.runs import ENDED, Origin, Run, Standing, Wait
 from agentsd.contracts.values import decode, encode
 from agentsd.store.projections import RUNS, WAITS
 from agentsd.store.repeats import note_request
-from agentsd.store.requests import Command, Query, among, sql_list, where
+from agentsd.store.requests import BRIEF_PAYLOAD, Command, Query, among, sql_list, where
 from agentsd.store.waits import ListWaits
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _COLUMNS = "id, root, agent, origin, created_at, status, standing, last_seq, changed_at"
 _UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
 """DuckDB tests this as it scans, but would read every column of every run for an IN."""
-_BRIEF_OUTPUT = "CASE WHEN strlen(payload) > 2000 THEN to_json(left(payload ->> '$', 1000))::VARCHAR ELSE payload END"
 
 _origin = msgspec.json.Decoder(Origin).decode
 _standing = msgspec.json.Decoder(Standing).decode
@@ -73,7 +72,7 @@ class ListRuns(Query[list[Run]], frozen=True):
             ("first_seq < (SELECT first_seq FROM runs WHERE id = ?)", self.before),
         )
         rows = db.rows(f"SELECT {_COLUMNS} FROM runs {clause} ORDER BY first_seq DESC LIMIT ?", *values, self.limit)
-        return _runs(db, rows, _BRIEF_OUTPUT if self.brief else "payload")
+        return _runs(db, rows, BRIEF_PAYLOAD if self.brief else "payload")
 
 
 class Unfinished(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
-from agentsd.store.requests import EVENT_COLUMNS, Query, sql_list, where
+from agentsd.store.requests import BRIEF_PAYLOAD, EVENT_COLUMNS, Query, sql_list, where
 
 if TYPE_CHECKING:
     from agentsd.store.database import Reader
@@ -49,6 +49,7 @@ class Timeline(Query[list[Row]], frozen=True):
     root: str | None = None
     types: tuple[str, ...] | None = None
     before: int | None = None
+    brief: bool = False
 
     def run(self, db: Reader) -> list[Row]:
         clause, values = where(("agent = ?", self.agent), ("root = ?", self.root), ("seq < ?", self.before))
@@ -58,6 +59,8 @@ class Timeline(Query[list[Row]], frozen=True):
         else:
             clause += f" AND type NOT IN {sql_list(_UNSEEN)}"
         sql = f"SELECT {EVENT_COLUMNS} FROM events {clause} ORDER BY seq DESC LIMIT ?"
+        if self.brief:
+            sql = f"SELECT * REPLACE ({BRIEF_PAYLOAD} AS payload) FROM ({sql}) ORDER BY seq DESC"
         return db.rows(sql, *values, self.limit)[::-1]
 
 

@@ -38,7 +38,7 @@ async def _agent(request: Request, platform: Platform) -> Response:
         level = one_of(request, "level", Level, "info")
         shown = {"level": level, "lines": (await platform.logs.read(name, level=level, limit=PAGE)).lines[::-1]}
     elif tab == "timeline":
-        shown = {"events": (await platform.runs.timeline(name, limit=PAGE))[::-1]}
+        shown = {"events": (await platform.runs.timeline(name, limit=PAGE, brief=True))[::-1]}
     else:
         shown = {
             "charts": charts_of(await platform.reports.activity(name)),

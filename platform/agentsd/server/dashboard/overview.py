@@ -67,6 +67,7 @@ async def _timeline(request: Request, platform: Platform) -> Response:
         types=(text(request, "type") or "").split(),
         limit=PAGE,
         before=number(request, "before"),
+        brief=True,
     )
     return await render(request, "timeline.html", events=events[::-1], agents=await agent_names(platform))
 
