@@ -123,4 +123,4 @@ class ReadLog(Query[LogRows], frozen=True):
         )
         logged = [row[1] for row in found if row[6] == events.LOG]  # the others' payloads may be large
         texts = dict(db.rows(f"SELECT seq, payload FROM events WHERE {among('seq', logged)}")) if logged else {}
-        return [(level or _FIXED_LEVEL[row[5]], (*row, texts.get(row[0]))) for level, *row in found]
+        return [(row[0] or _FIXED_LEVEL[row[6]], row[1:] + (texts.get(row[1]),)) for row in found]
