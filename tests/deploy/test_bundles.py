@@ -33,7 +33,7 @@ def write(project, target="compose", force=False, **options):
 @pytest.mark.parametrize("engine", [None, ENGINE])
 def test_compose_accepts_its_file_and_loosens_only_what_runs_programs(project, engine):
     project.manifests(PROGRAMMER)
-    bundle, folder = write(project, engine=engine, name="no")
+    bundle, folder = write(project, engine=engine, name="no", sandbox="bubblewrap")
     (folder / ".env").write_text("PLATFORM_TOKEN=abc")
     services = compose_config(folder)["services"]
 
@@ -44,13 +44,39 @@ def test_compose_accepts_its_file_and_loosens_only_what_runs_programs(project, e
     assert "bubblewrap" in instructions(folder)["RUN"][0] and "seccomp" in bundle.notes[0]
 
 
-@pytest.mark.parametrize("manifests", [PLAIN, PROGRAMMER])
-def test_kubernetes_objects_fit_the_schemas_and_the_tag_follows_the_content(project, manifests):
+@pytest.mark.parametrize("target", ["docker", "compose", "kubernetes", "systemd"])
+def test_a_grant_alone_never_loosens_the_host(project, target):
+    def written(**options):
+        bundle, folder = write(project, target, **options)
+        text = "".join((folder / name).read_text() for name in bundle.files)
+        is_loose = "RestrictNamespaces=yes" not in text if target == "systemd" else "unconfined" in text.lower()
+        return is_loose, " ".join(bundle.notes)
+
+    project.manifests(PROGRAMMER)
+    with pytest.raises(AgentsdError, match=r"shell\.run.*--sandbox bubblewrap, which turns off.*--sandbox monty"):
+        write(project, target)
+    assert not (project.root / "deploy").exists()
+    assert written(sandbox="monty") == (False, "Without bubblewrap, calls of shell.run are refused.")
+    assert written(sandbox="bubblewrap")[0]
+
+    project.manifests(PROGRAMMER.replace("shell.run", "code.execute"))
+    is_loose, notes = written()
+    assert not is_loose and "uses Monty" in notes
+
+
+def test_fly_has_bubblewrap_without_being_asked(project):
+    project.manifests(PROGRAMMER)
+    bundle, folder = write(project, "fly")
+    assert "bubblewrap" in instructions(folder)["RUN"][0] and not bundle.notes
+
+
+@pytest.mark.parametrize("sandbox", ["monty", "bubblewrap"])
+def test_kubernetes_objects_fit_the_schemas_and_the_tag_follows_the_content(project, sandbox):
     def image():
-        objects = kubernetes_objects(write(project, "kubernetes", engine=ENGINE, workers=3)[1])
+        objects = kubernetes_objects(write(project, "kubernetes", engine=ENGINE, workers=3, sandbox=sandbox)[1])
         return objects, objects["Deployment"]["spec"]["template"]["spec"]["containers"][0]["image"]
 
-    project.manifests(manifests)
+    project.manifests(PROGRAMMER)
     objects, first = image()
     for it in objects.values():
         kubernetes_validate.validate(it, "1.33", strict=True)
@@ -58,7 +84,7 @@ def test_kubernetes_objects_fit_the_schemas_and_the_tag_follows_the_content(proj
     assert (server["replicas"], workers["replicas"]) == (1, 3)
     assert objects["Service"]["spec"]["selector"] == server["selector"]["matchLabels"]
     assert server["selector"] != workers["selector"]
-    assert ("Unconfined" in str(workers), "Unconfined" in str(server)) == (manifests == PROGRAMMER, False)
+    assert ("Unconfined" in str(workers), "Unconfined" in str(server)) == (sandbox == "bubblewrap", False)
 
     folder = project.root / "deploy/kubernetes"
     assert first == f"{IMAGE}:{(folder / '.build/tag').read_text()}" == image()[1]
@@ -79,7 +105,7 @@ def test_fly_never_stops_the_server_and_gives_only_it_the_volume(project):
 @pytest.mark.parametrize("target", ["docker", "systemd"])
 def test_the_scripts_pass_shellcheck_and_ask_for_the_secrets(project, target):
     project.manifests(PROGRAMMER)
-    [script] = write(project, target, engine=ENGINE, label=("gpu",))[1].glob("*.sh")
+    [script] = write(project, target, engine=ENGINE, label=("gpu",), sandbox="bubblewrap")[1].glob("*.sh")
     output(program("shellcheck"), script, cwd="/")
     if target == "docker":
         refused = subprocess.run([script], capture_output=True, text=True)

@@ -42,6 +42,10 @@ def deploy(
         str | None, typer.Option(metavar="REGISTRY/NAME", help="For `kubernetes`: where the image goes.")
     ] = None,
     region: Annotated[str | None, typer.Option(help="For `fly`: where it runs. Default: iad.")] = None,
+    sandbox: Annotated[
+        Literal["bubblewrap", "monty"] | None,
+        typer.Option(help="Where agents' programs run. `bubblewrap` loosens the host's confinement, except on `fly`."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace edited files, and keep each as NAME~.")] = False,
     json: JsonFlag = False,
 ) -> None:
@@ -52,7 +56,7 @@ def deploy(
 
     session = session_of(context, json)
     labels, extras, includes = (tuple(it or ()) for it in (label, extra, include))
-    options = Options(target, name, port, engine, workers, labels, extras, includes, image, region, out)
+    options = Options(target, name, port, engine, workers, labels, extras, includes, image, region, out, sandbox)
     bundle = write_bundle(Project(session.root, session.environment), options, force=force)
     shown, folder = session.terminal.out, os.path.relpath(bundle.folder)
     if json:

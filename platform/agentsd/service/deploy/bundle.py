@@ -16,6 +16,7 @@ from agentsd.manifests.settings import DEFAULT_ENVIRONMENT
 from agentsd.reconciler.project import Project
 from agentsd.service.deploy.background import STOP_SECONDS
 from agentsd.service.deploy.cargo import REQUIREMENTS, cargo
+from agentsd.service.deploy.confinement import uses_bubblewrap
 from agentsd.service.deploy.needs import Needs, leads_out
 from agentsd.service.deploy.notes import NODE, UV, notes_on
 from agentsd.service.deploy.options import MAX_NAME, Options
@@ -80,6 +81,7 @@ def write_bundle(project: Project, options: Options, *, force: bool = False) -> 
         "named": named,
         "command": options.command(named),
         "needs": needs,
+        "bubblewrap": uses_bubblewrap(needs, options),
         "node": bool(programs & NODE),
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
         "stop": STOP_SECONDS,

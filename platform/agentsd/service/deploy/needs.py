@@ -61,14 +61,15 @@ class Needs:
         return not has_default and any(it.embedding is None for it in searchers)
 
     @cached_property
-    def sandbox(self) -> bool:
-        """Whether any agent runs programs in bubblewrap."""
-        return any(
-            granted.rule.allow and granted.rule.sandbox != "none"
+    def sandboxed(self) -> set[str]:
+        """The tools with which some agent may run programs in a sandbox."""
+        return {
+            tool
             for agent, tools in self._granted.items()
             for tool in tools.intersection(_PROGRAM_TOOLS)
             for granted in self._revision.policy(agent).about(tool)
-        )
+            if granted.rule.allow and granted.rule.sandbox != "none"
+        }
 
     @cached_property
     def secrets(self) -> dict[str, list[str]]:

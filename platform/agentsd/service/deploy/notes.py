@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 
 from agentsd.service.deploy.cargo import REQUIREMENTS
+from agentsd.service.deploy.confinement import consequences
 from agentsd.service.deploy.needs import Needs
 from agentsd.service.deploy.options import Options
 
@@ -15,8 +16,7 @@ _PYTHON = frozenset({"python", "python3", "platform"})
 
 def notes_on(needs: Needs, options: Options, carried: Container[str], *, has_requirements: bool) -> Iterator[str]:
     in_image = options.target != "systemd"
-    if needs.sandbox and options.target in ("docker", "compose", "kubernetes"):
-        yield "Agents' programs run in bubblewrap. To allow that, their container has no seccomp or AppArmor profile."
+    yield from consequences(needs, options)
     if needs.python and not has_requirements:
         yield f"If the Python tools import packages of their own, list those in the project's {REQUIREMENTS}."
     if needs.servers:

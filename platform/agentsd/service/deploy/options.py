@@ -37,6 +37,7 @@ class Options(Struct, frozen=True):
     image: str | None = None
     region: str | None = None
     out: str | None = None
+    sandbox: Literal["bubblewrap", "monty"] | None = None
 
     def __post_init__(self) -> None:
         for option, value in self._given():
