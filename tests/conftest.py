@@ -21,7 +21,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     gc.set_threshold(300_000, 20, 20)  # as the command sets it
     if not config.getoption("--cold"):
-        shortcuts.take(config)
+        shortcuts.take()
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
@@ -32,6 +32,11 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk through all that the tests import
+
+
+def pytest_sessionfinish():
+    gc.collect()
+    gc.freeze()  # pytest would collect five times more, and xdist interrupts a worker that is slow to end
 
 
 @pytest.hookimpl(wrapper=True)

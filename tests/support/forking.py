@@ -9,6 +9,7 @@ import json
 import os
 import select
 import socket
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -42,9 +43,10 @@ def _parent():
     """The way to the process that forks. It ends when this one does."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        program = Path(__file__).with_name("preloaded.py")
         env = _ENVIRONMENT | {"PYDANTIC_DISABLE_PLUGINS": "1"}  # as the command sets it
-        process = subprocess.Popen([sys.executable, "-P", program], stdin=theirs, env=env)
+        env |= {"SSL_CERT_FILE": bundle} if (bundle := ssl.get_default_verify_paths().cafile) else {}
+        command = [sys.executable, "-m", "tests.support.preloaded"]
+        process = subprocess.Popen(command, stdin=theirs, env=env, cwd=Path(__file__).parents[2])
     atexit.register(process.wait)
     atexit.register(ours.close)
     return ours

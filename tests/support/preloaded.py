@@ -10,10 +10,19 @@ import runpy
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
+
+import httpx
+
+from agentsd.manifests.kinds import KINDS
+from agentsd.store.database import Database
+from agentsd.store.folder import StateFolder
+from tests.support import shortcuts
 
 PACKAGES = (
     *(f"agentsd.{name}" for name in ("compiler.checks", "engines.journal", "policy", "reconciler", "runtime")),
@@ -33,8 +42,17 @@ def preload():
     found = (pkgutil.iter_modules(import_module(name).__path__, f"{name}.") for name in PACKAGES)
     for name in (*MODULES, *(module.name for modules in found for module in modules)):
         import_module(name)
-    for kind in import_module("agentsd.manifests.kinds").KINDS.values():
+
+
+def warm_up():
+    """Do what each command would do once."""
+    shortcuts.take()
+    for kind in KINDS.values():
         kind.model_rebuild()
+    httpx.create_ssl_context()
+    with tempfile.TemporaryDirectory() as folder:
+        Database(StateFolder(Path(folder))).close()
+    tempfile.tempdir = None  # a command may be given another
     assert threading.active_count() == 1
 
 
@@ -83,7 +101,7 @@ def adopt(streams, arguments, env, cwd):
     os.environ.update(env)
     time.tzset()
     os.chdir(cwd)
-    sys.path.insert(0, cwd)
+    sys.path[0] = cwd
     sys.argv[1:] = arguments
 
 
@@ -104,6 +122,7 @@ def run():
 if __name__ == "__main__":
     gc.disable()
     preload()
+    warm_up()
     gc.freeze()
     gc.enable()
     request, streams = fork_for_each(socket.socket(fileno=os.dup(0)))

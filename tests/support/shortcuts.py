@@ -5,7 +5,6 @@ import ssl
 
 import certifi
 import jinja2
-import pytest
 from ruamel.yaml import YAML
 
 from agentsd.models import local
@@ -13,19 +12,17 @@ from agentsd.store import database
 from tests.support import forking
 
 
-def take(config):
-    patch = pytest.MonkeyPatch()
-    config.add_cleanup(patch.undo)
-    patch.setattr(forking, "enabled", True)
-    patch.setattr(local, "_open", functools.cache(local._open))  # an embedding model's weights
-    _copy_blank_stores(patch)
-    _read_certificates_once(patch)
-    _scan_yaml_once(patch)
-    _compile_pages_once(patch)
+def take():
+    forking.enabled = True
+    local._open = functools.cache(local._open)  # an embedding model's weights
+    _copy_blank_stores()
+    _read_certificates_once()
+    _scan_yaml_once()
+    _compile_pages_once()
 
 
-def _copy_blank_stores(patch):
-    """The first store that this process makes is made in earnest, as is that of each command."""
+def _copy_blank_stores():
+    """The first store that this process makes is made in earnest."""
     create, blank = database._create, []
 
     def copy(path):
@@ -36,10 +33,10 @@ def _copy_blank_stores(patch):
             create(path)
             blank.append(path.read_bytes())
 
-    patch.setattr(database, "_create", copy)
+    database._create = copy
 
 
-def _read_certificates_once(patch):
+def _read_certificates_once():
     """Each HTTP client would parse the machine's whole bundle. A test's own certificates are still read anew."""
     create, bundles = ssl.create_default_context, {certifi.where(), ssl.get_default_verify_paths().cafile} - {None}
     shared = functools.cache(create)
@@ -47,10 +44,10 @@ def _read_certificates_once(patch):
     def context(*arguments, **options):
         return (shared if options.get("cafile") in bundles else create)(*arguments, **options)
 
-    patch.setattr(ssl, "create_default_context", context)
+    ssl.create_default_context = context
 
 
-def _scan_yaml_once(patch):
+def _scan_yaml_once():
     """The library's events for a short text that it has read to the end. What the product makes of them is not kept."""
     scan, scanned = YAML.parse, {}
 
@@ -66,10 +63,10 @@ def _scan_yaml_once(patch):
                 yield event
             scanned[text] = events
 
-    patch.setattr(YAML, "parse", parse)
+    YAML.parse = parse
 
 
-def _compile_pages_once(patch):
+def _compile_pages_once():
     """Each server would compile the dashboard's pages for itself. Manifests' templates have no file name."""
     compile_template, compiled = jinja2.Environment.compile, {}
 
@@ -80,4 +77,4 @@ def _compile_pages_once(patch):
             compiled[source, filename] = compile_template(environment, source, name, filename)
         return compiled[source, filename]
 
-    patch.setattr(jinja2.Environment, "compile", compile_page)
+    jinja2.Environment.compile = compile_page
