@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from msgspec import Struct
 
@@ -123,4 +123,5 @@ class ReadLog(Query[LogRows], frozen=True):
         )
         logged = [row[1] for row in found if row[6] == events.LOG]  # the others' payloads may be large
         texts = dict(db.rows(f"SELECT seq, payload FROM events WHERE {among('seq', logged)}")) if logged else {}
-        return [(row[0] or _FIXED_LEVEL[row[6]], row[1:] + (texts.get(row[1]),)) for row in found]
+        rows: list[Any] = [(*row[1:], texts.get(row[1])) for row in found]
+        return [(it[0] or _FIXED_LEVEL[row[5]], row) for it, row in zip(found, rows, strict=True)]
