@@ -149,12 +149,11 @@ def _masked_text(text: str, forms: list[str]) -> str:
 
 
 def _masked(value: Json, forms: list[str]) -> Json:
-    """The forms come longest first."""
-    if isinstance(value, str):
-        return _masked_text(value, forms) if len(value) >= len(forms[-1]) else value
     if isinstance(value, dict):
-        return {_masked(key, forms): _masked(item, forms) for key, item in value.items()}
-    return [_masked(item, forms) for item in value] if isinstance(value, list) else value
+        return {_masked_text(key, forms): _masked(item, forms) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, forms) for item in value]
+    return _masked_text(value, forms) if isinstance(value, str) else value
 
 
 def _credentials(text: str) -> Iterator[str]:
