@@ -80,7 +80,7 @@ def runs(status: Status | None = None) -> Callable[[typer.Context], list[Offer]]
         from agentsd.service.platform import Platform
 
         async with Platform.open(project, local=local) as platform:
-            return await platform.runs.list(status=status, limit=_LATEST_RUNS)
+            return await platform.runs.list(status=status, limit=_LATEST_RUNS, brief=True)
 
     def find(project: Project, context: typer.Context) -> Iterable[Offer]:
         import asyncio

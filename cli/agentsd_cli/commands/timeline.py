@@ -43,7 +43,9 @@ def runs(
     if failed and status not in (None, "failed"):
         raise InvalidInput(f"choose either --failed or --status {status}")
     wanted: Status | None = "failed" if failed else status
-    found = session.call(lambda platform: platform.runs.list(agent, status=wanted, limit=limit, before=before))
+    found = session.call(
+        lambda platform: platform.runs.list(agent, status=wanted, limit=limit, before=before, brief=not json)
+    )
     if json:
         return session.terminal.out.json(found)
     header = ("run", "agent", "skill", "status", "started", "result")
@@ -73,7 +75,9 @@ def timeline(
     """List the latest events, oldest first."""
     session = session_of(context, json)
     found = session.call(
-        lambda platform: platform.runs.timeline(agent, run=run, types=types or (), limit=limit, before=before)
+        lambda platform: platform.runs.timeline(
+            agent, run=run, types=types or (), limit=limit, before=before, brief=not json
+        )
     )
     if json:
         return session.terminal.out.json(found)

@@ -31,6 +31,8 @@ def incoming(headers: Mapping[str, str]) -> dict[str, str]:
 
     One that is malformed or too long is left out: tracing is no reason to refuse a request.
     """
+    if not any(map(headers.__contains__, HEADERS)):
+        return {}
     kept = {name: headers[name].strip() for name in REQUEST_IDS if _REQUEST_ID.fullmatch(headers.get(name, ""))}
     if found := _TRACEPARENT.fullmatch(headers.get("traceparent", "")):
         kept["traceparent"] = "-".join(("00", *found.groups()))

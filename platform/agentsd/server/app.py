@@ -7,7 +7,7 @@ from agentsd.server.api import RouteUndecoded, api_routes
 from agentsd.server.auth import RequireToken
 from agentsd.server.dashboard.routes import dashboard_routes
 from agentsd.server.harness import harness_routes
-from agentsd.server.hooks import hook_routes
+from agentsd.server.hooks import Hooks
 from agentsd.server.http import HANDLED, handle_error
 from agentsd.server.probes import probe_routes
 from agentsd.server.protocols.openai_errors import in_openai_shape
@@ -20,7 +20,6 @@ from agentsd.service.keyring import Keyring
 
 def create_app(daemon: Daemon) -> ASGIApp:
     routes = [
-        *hook_routes(daemon),
         *api_routes(daemon.platform),
         *probe_routes(daemon),
         *harness_routes(daemon),
@@ -31,4 +30,5 @@ def create_app(daemon: Daemon) -> ASGIApp:
     ]
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(HANDLED, handle_error))
     app.router.redirect_slashes = False
-    return in_openai_shape(RequireToken(RouteUndecoded(app), Keyring(daemon.platform.core.store, daemon.token)))
+    keyring = Keyring(daemon.platform.core.store, daemon.token)
+    return in_openai_shape(RequireToken(Hooks(RouteUndecoded(app), daemon), keyring))
