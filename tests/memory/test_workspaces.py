@@ -124,3 +124,28 @@ async def test_a_pull_writes_nothing_that_the_agent_could_not(project, shared, t
         with pytest.raises(InvalidInput, match="overlap"):
             await platform.transfer.push("a", project.root)
     assert (list((tmp_path / "outside").iterdir()), (project.root / "fine").exists()) == ([], False)
+
+
+async def test_a_users_files_travel_only_when_that_user_is_named(project, other, shared):
+    agents = f"{AGENT}\n---\n{{kind: Agent, name: b, grants: [{{allow: fs.*}}]}}"
+    async with project.applied(agents) as here, other.applied(agents) as there:
+
+        async def notes():
+            reads = [await there.tools.call("fs.read", "b", {"path": "note"}, user=it) for it in ("ann", "bob", None)]
+            return [run.output for run in reads]
+
+        assert (await here.transfer.push("b", shared, user="ann")).files == 0
+        for user in ("ann", "bob", None):
+            await here.tools.call("fs.write", "b", {"path": "note", "content": f"of {user}"}, user=user)
+        await here.memory.set("b", "k", 1, user="bob")
+        await here.transfer.push("b", shared, user="ann")
+        assert not (await here.transfer.push("b", shared, user="ann")).new
+        assert (await there.transfer.pull("b", shared, user="ann")).memory is None
+        assert (await notes(), await there.memory.list("b", user="bob")) == (["of ann", None, None], [])
+
+        await here.transfer.push("b", shared)
+        await there.transfer.pull("b", shared)
+        assert await notes() == ["of ann", None, "of None"]
+        assert [len(await there.transfer.snapshots("b", shared, user=it)) for it in ("ann", "bob", None)] == [2, 0, 1]
+        with pytest.raises(InvalidInput, match="all users of 'a' share its workspace"):
+            await here.transfer.push("a", shared, user="ann")

@@ -26,6 +26,7 @@ app.add_typer(workspace, name="workspace", rich_help_panel="Look after")
 
 Replace: TypeAlias = Annotated[bool, typer.Option("--replace", help="First delete all that the agent remembers.")]
 Folder: TypeAlias = Annotated[Path, typer.Argument(help="The shared folder: a mount, a synced folder, a checkout.")]
+Whose: TypeAlias = Annotated[str | None, typer.Option("--user", help="This user's own files instead, with no memory.")]
 
 
 def _outcome(done: Imported) -> str:
@@ -94,19 +95,22 @@ def push(
     context: typer.Context,
     agent: AgentName,
     folder: Folder,
+    user: Whose = None,
     force: Annotated[bool, typer.Option("--force", help="Push though a newer snapshot was not pulled.")] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Add a snapshot of an agent's workspace and memory to the folder. It is not encrypted."""
+    """Add a snapshot of an agent's workspace and memory to the folder, unencrypted. A user's files need --user."""
     session = session_of(context, json)
     with session.terminal.busy("Pushing"):
-        done = session.call(lambda platform: platform.transfer.push(agent, folder, force=force), local=True)
+        done = session.call(lambda it: it.transfer.push(agent, folder, user=user, force=force), local=True)
     terminal = session.terminal
     terminal.err.lines((f"Left out, as it is not a plain file of up to 10 MiB: {it}", "yellow") for it in done.left_out)
     if json:
         terminal.out.json(done)
     elif done.new:
-        terminal.out.line(f"Pushed {done.snapshot}: the memory and {counted(done.files, 'file')}.", "green")
+        terminal.out.line(
+            f"Pushed {done.snapshot}: {'' if user else 'the memory and '}{counted(done.files, 'file')}.", "green"
+        )
     else:
         terminal.out.line(f"Nothing has changed since {done.snapshot}.")
 
@@ -117,28 +121,34 @@ def pull(
     agent: AgentName,
     folder: Folder,
     snapshot: Annotated[str | None, typer.Argument(help="Its id or number. By default, the latest.")] = None,
+    user: Whose = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite what was changed here.")] = False,
     json: JsonFlag = False,
 ) -> None:
     """Take over what changed in a snapshot. If the same file or memory changed here too, it changes nothing."""
     session = session_of(context, json)
     with session.terminal.busy("Pulling"):
-        done = session.call(lambda platform: platform.transfer.pull(agent, folder, snapshot, force=force), local=True)
+        done = session.call(lambda it: it.transfer.pull(agent, folder, snapshot, user=user, force=force), local=True)
     out = session.terminal.out
     if json:
         return out.json(done)
     for verb, paths in (("wrote", done.written), ("deleted", done.deleted), ("kept the change to", done.kept)):
         out.lines((f"  {verb} {path}", None) for path in paths)
-    return out.line(f"Pulled {done.snapshot}. {_outcome(done.memory)}", "green")
+    return out.line(f"Pulled {done.snapshot}." + (f" {_outcome(done.memory)}" if done.memory else ""), "green")
 
 
 @workspace.command("list", epilog="Example: platform workspace list assistant /mnt/team")
 def list_snapshots(
-    context: typer.Context, agent: AgentName, folder: Folder, limit: Limit = 20, json: JsonFlag = False
+    context: typer.Context,
+    agent: AgentName,
+    folder: Folder,
+    user: Whose = None,
+    limit: Limit = 20,
+    json: JsonFlag = False,
 ) -> None:
     """List an agent's snapshots in the folder, the newest first."""
     session = session_of(context, json)
-    found = session.call(lambda platform: platform.transfer.snapshots(agent, folder, limit=limit), local=True)
+    found = session.call(lambda it: it.transfer.snapshots(agent, folder, user=user, limit=limit), local=True)
     rows = (
         (
             it.id,

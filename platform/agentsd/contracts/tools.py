@@ -61,7 +61,7 @@ class ToolContext(Protocol):
 
     @property
     def workspace(self) -> Path:
-        """The agent's folder, as an absolute path. It may not exist yet."""
+        """The run's workspace, as an absolute path. It may not exist yet."""
 
     def secret(self, name: str) -> str:
         """The value of a secret that the tool's Toolset lists under `secrets`."""

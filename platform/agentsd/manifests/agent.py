@@ -29,7 +29,8 @@ class Agent(Manifest):
     params: Params = Field({}, description="Overrides the Model's `params`, key by key.")
     instructions: Prompt = Field("", description="The system prompt. A template that reads `vars` and `run`.")
     workspace: ProjectPath | None = Field(
-        None, description="The root of its `fs.*` tools. By default, a private folder under `.platform/`."
+        None,
+        description="The root of its `fs.*` tools, which all its users share. By default, each has a private folder.",
     )
     skills: list[str] = Field([], description="The skills it may run. Its model is offered each as `skill.NAME`.")
     grants: list[

@@ -15,10 +15,12 @@ from agentsd.engines.deployments import Deployment
 from agentsd.engines.mirror.parcels import pack, received
 from agentsd.engines.mirror.protocol import PATH, Fetch, Look, Place, Push
 from agentsd.server.auth import require
+from agentsd.service.bounds import Bounds
 from agentsd.service.core import Core
-from agentsd.service.worker_files import Delivery, Survey, bounded, fetch
+from agentsd.service.worker_files import Delivery, Survey, fetch
 from agentsd.store.folder import WORKER
 from agentsd.tools.builtin.fs_paths import Workspace
+from agentsd.tools.plots import Plot
 from agentsd.tools.sandbox.supervised import in_thread
 from agentsd.tools.territory import Territory
 
@@ -60,17 +62,17 @@ class _Files:
                     return await _answer((await self._deployment(revision)).territory.borders)
 
     async def _open(self, place: Place) -> Workspace:
+        """Grants are no part of it: the gate on the worker has applied them."""
         if not (_NAME.fullmatch(place.run) if place.run is not None else place.agent):
             raise InvalidInput("that is not the id of a run")
         if place.agent is None:
             top = self._core.folder.artifacts / str(place.run)
-            return bounded(top, Territory(top, top / "state", (), ()), "")
+            return Workspace(Bounds(Territory(top, top / "state", (), ()), Plot(".", "")))
         deployment = await self._deployment(place.revision)
         if (agent := deployment.revision.agents.get(place.agent)) is None:
             raise NotFound(f"revision {place.revision} has no agent '{place.agent}'")
-        identity, territory = deployment.identity(place.agent), deployment.territory
-        top = territory.workspace(identity, agent.workspace)
-        return bounded(top / "runs" / place.run if place.run else top, territory, identity)
+        plot = Plot.of(agent, deployment.identity(place.agent), place.user, place.run)
+        return Workspace(Bounds(deployment.territory, plot))
 
     async def _deployment(self, number: int) -> Deployment:
         if held := next((it for it in self._held if it.number == number), None):

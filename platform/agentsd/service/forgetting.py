@@ -12,6 +12,7 @@ from agentsd.contracts.errors import AgentsdError, Conflict, NotFound
 from agentsd.service.core import Core
 from agentsd.service.runs import Runs
 from agentsd.service.who import whoami
+from agentsd.tools.plots import Plot, folder_of, workspaces_in
 
 if TYPE_CHECKING:
     from agentsd.store.erasure import TheirRun
@@ -41,7 +42,7 @@ async def forget(core: Core, user: str) -> Forgotten:
     for _ in range(_ATTEMPTS):
         runs = await core.store.ask(RunsOf(user))
         await asyncio.gather(*(_cancel(core, root) for root in {run.root for run in runs if not run.ended}))
-        await asyncio.to_thread(_remove, await _folders(core, runs))
+        await asyncio.to_thread(_remove, await _folders(core, user, runs))
         if counts := await core.store.ask(DeleteUser(user, [run.id for run in runs], whoami())):
             break
     else:
@@ -64,15 +65,15 @@ async def _cancel(core: Core, root: str) -> None:
         await Runs(core).cancel(root)
 
 
-async def _folders(core: Core, runs: "list[TheirRun]") -> set[Path]:
-    """Their artifacts, and their own workspaces, wherever the revision that each ran on had those."""
-    folders = {core.folder.artifacts / run.root for run in runs}
+async def _folders(core: Core, user: str, runs: "list[TheirRun]") -> set[Path]:
+    """Their own workspaces, and each run's artifacts and own folder, wherever the revision that it ran on had that."""
+    folders = {workspaces_in(core.folder.path) / folder_of(user), *(core.folder.artifacts / run.root for run in runs)}
     deployments = {number: await core.deployments.numbered(number) for number in {run.revision for run in runs}}
     for run in runs:
         deployment = deployments[run.revision]
         agent = deployment.revision.agents.get(deployment.name(run.agent))
         if agent and agent.workspace_per_run:
-            folders.add(deployment.territory.workspace(run.agent, agent.workspace) / "runs" / run.root)
+            folders.add(deployment.territory.workspace(Plot.of(agent, run.agent, user, run.root)))
     return folders
 
 

@@ -19,6 +19,7 @@ from agentsd.store.requests import Command
 from agentsd.store.retention import ExpiredEvents, ExpiredRuns, RemoveEvents, RemoveRows, RemoveRuns
 from agentsd.store.runs import GetRun
 from agentsd.store.values import RemoveExpired
+from agentsd.tools.plots import Plot, workspaces_in
 
 _log = logging.getLogger("agentsd.retention")
 
@@ -46,7 +47,7 @@ async def collect(core: Core, older_than: str | float | None = None) -> Removed:
     while roots := await core.store.ask(ExpiredRuns(before, _RUNS_AT_ONCE * _BATCHES_PER_SEARCH)):
         for start in range(0, len(roots), _RUNS_AT_ONCE):
             gone = await _gently(core, RemoveRuns(roots[start : start + _RUNS_AT_ONCE], before))
-            workspaces = (core.folder.path / "workspaces" / agent / "runs" / run for run, agent in gone.runs)
+            workspaces = (workspaces_in(core.folder.path) / Plot(None, *run).path for run in gone.runs)
             await asyncio.to_thread(_remove_folders, workspaces)
             removed.runs += len(gone.runs)
             removed.events += gone.events

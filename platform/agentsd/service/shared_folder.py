@@ -35,7 +35,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """The snapshot that the machine which pushed this had last pushed or pulled."""
     created_at: Annotated[datetime, Meta(tz=True)]
     by: str
-    memory: Blob
+    memory: Blob | None
+    """None in a snapshot of a user's folder."""
     files: dict[str, Blob]
 
 
@@ -54,13 +55,14 @@ def number_of(snapshot: str) -> int:
 class SharedFolder:
     """Every method blocks. No link in the folder is followed."""
 
-    def __init__(self, path: Path, agent: str) -> None:
+    def __init__(self, path: Path, shelf: str) -> None:
+        """`shelf` is the folder in it for one agent, or for one of its users."""
         self.path = path
-        self._agent = agent
+        self._shelf = shelf
 
     def snapshots(self) -> list[str]:
         """Their ids, the newest first."""
-        with suppress(FileNotFoundError), disk.folder(self.path, f"{self._agent}/snapshots") as folder:
+        with suppress(FileNotFoundError), disk.folder(self.path, f"{self._shelf}/snapshots") as folder:
             found = [match[1] for entry in os.scandir(folder) if (match := _SNAPSHOT.fullmatch(entry.name))]
             return sorted(found, key=lambda snapshot: (number_of(snapshot), snapshot), reverse=True)
         return []
@@ -70,7 +72,7 @@ class SharedFolder:
         if not _SNAPSHOT.fullmatch(f"{snapshot}.json"):
             return None
         try:
-            with disk.reading(self.path, f"{self._agent}/snapshots/{snapshot}.json") as file:
+            with disk.reading(self.path, f"{self._shelf}/snapshots/{snapshot}.json") as file:
                 content = file.read(_MAX_MANIFEST)
             return msgspec.json.decode(content, type=Manifest) if snapshot.endswith(_mark(content)) else None
         except FileNotFoundError:
@@ -89,6 +91,7 @@ class SharedFolder:
         return all(
             (found := disk.status(self.path, self._place(blob))) and found.st_size == blob.bytes
             for blob in (manifest.memory, *manifest.files.values())
+            if blob
         )
 
     def fetch(self, blob: Blob, into: Path) -> Path:
@@ -113,7 +116,7 @@ class SharedFolder:
                 return blob
         source.seek(0)
         with disk.parent(self.path, self._place(blob), create=True):
-            draft = self.path / self._agent / "blobs" / f".{os.urandom(8).hex()}.tmp"
+            draft = self.path / self._shelf / "blobs" / f".{os.urandom(8).hex()}.tmp"
         try:
             with draft.open("xb") as out:
                 shutil.copyfileobj(source, out)
@@ -125,15 +128,16 @@ class SharedFolder:
 
     def publish(self, number: int, manifest: Manifest) -> str:
         """Its blobs must have been put."""
-        sync(self.path / self._agent / "blobs")
+        if manifest.memory or manifest.files:
+            sync(self.path / self._shelf / "blobs")
         content = msgspec.json.encode(manifest, order="sorted")
         snapshot = f"{number}-{_mark(content)}"
-        with disk.folder(self.path, f"{self._agent}/snapshots", create=True) as folder:
+        with disk.folder(self.path, f"{self._shelf}/snapshots", create=True) as folder:
             disk.replace(folder, f"{snapshot}.json", content)
         return snapshot
 
     def _place(self, blob: Blob) -> str:
-        return f"{self._agent}/blobs/{blob.sha256}"
+        return f"{self._shelf}/blobs/{blob.sha256}"
 
 
 def _mark(content: bytes) -> str:

@@ -62,22 +62,32 @@ class Transfer:
             await self._core.store.ask(ExportMemory(theirs, str(export)))
             return await self._core.store.ask(Clone(theirs, await self._importing(identity, export, scratch, replace)))
 
-    async def push(self, agent: str, folder: str | os.PathLike[str], *, force: bool = False) -> Pushed:
-        """Add a snapshot of an agent's workspace and memory to a shared folder."""
-        return await (await self._exchange(agent, folder)).push(force=force)
+    async def push(
+        self, agent: str, folder: str | os.PathLike[str], *, user: str | None = None, force: bool = False
+    ) -> Pushed:
+        """Add a snapshot of an agent's workspace and memory, or of one user's own files, to a shared folder."""
+        return await (await self._exchange(agent, user, folder)).push(force=force)
 
     async def pull(
-        self, agent: str, folder: str | os.PathLike[str], snapshot: str | None = None, *, force: bool = False
+        self,
+        agent: str,
+        folder: str | os.PathLike[str],
+        snapshot: str | None = None,
+        *,
+        user: str | None = None,
+        force: bool = False,
     ) -> Pulled:
         """Take over what changed in a snapshot, by default the latest. It refuses if the same changed here."""
-        return await (await self._exchange(agent, folder)).pull(snapshot, force=force)
+        return await (await self._exchange(agent, user, folder)).pull(snapshot, force=force)
 
-    async def snapshots(self, agent: str, folder: str | os.PathLike[str], *, limit: int = 20) -> Sequence[Snapshot]:
+    async def snapshots(
+        self, agent: str, folder: str | os.PathLike[str], *, user: str | None = None, limit: int = 20
+    ) -> Sequence[Snapshot]:
         """An agent's snapshots in a shared folder, the newest first."""
-        return await asyncio.to_thread((await self._exchange(agent, folder)).snapshots, limit)
+        return await asyncio.to_thread((await self._exchange(agent, user, folder)).snapshots, limit)
 
-    async def _exchange(self, agent: str, folder: str | os.PathLike[str]) -> Exchange:
-        return Exchange(self._core, await self._core.current(), agent, Path(folder))
+    async def _exchange(self, agent: str, user: str | None, folder: str | os.PathLike[str]) -> Exchange:
+        return Exchange(self._core, await self._core.current(), agent, user, Path(folder))
 
     async def _importing(self, identity: str, export: Path, scratch: str, replace: bool) -> ImportMemory:
         staged = Path(scratch, "rows")

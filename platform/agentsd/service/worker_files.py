@@ -9,29 +9,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import zip_longest
-from pathlib import Path, PurePosixPath
-from typing import cast
+from pathlib import PurePosixPath
 
 from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.engines.mirror.parcels import PIECE, Parcel, pack
 from agentsd.engines.mirror.protocol import FOLDER, Change, Entry, Listing, Push, Receipt, Refusal, entry_of, is_draft
-from agentsd.policy.file_denials import FileDenials
-from agentsd.service.workspace_files import Bounds
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox import bubblewrap
 from agentsd.tools.sandbox.keeping import check_link
-from agentsd.tools.territory import Territory
-from agentsd.tools.tool import CallContext
 
 _MAX_LINKS = 40
 _WITHHELD = Entry("withheld", "withheld")
-
-
-def bounded(top: Path, territory: Territory, identity: str) -> Workspace:
-    """Grants are no part of it: the gate on the worker has applied them."""
-    return Workspace(cast(CallContext, Bounds(top, territory, identity, FileDenials())))
 
 
 def fetch(workspace: Workspace, paths: list[str]) -> Iterator[bytes]:

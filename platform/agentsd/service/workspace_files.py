@@ -6,33 +6,17 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from agentsd.contracts.errors import Conflict, Failure, InvalidInput
 from agentsd.contracts.values import well_formed
-from agentsd.policy.file_denials import FileDenials
+from agentsd.service.bounds import Bounds
 from agentsd.service.shared_folder import Blob, SharedFolder, blob_of
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
 from agentsd.tools.builtin.fs_paths import Workspace
+from agentsd.tools.plots import Plot
 from agentsd.tools.territory import Territory
-from agentsd.tools.tool import CallContext
-
-
-class Bounds(NamedTuple):
-    """All that `Workspace` asks of a call."""
-
-    workspace: Path
-    territory: Territory
-    identity: str
-    file_denials: FileDenials
-    """Empty: a snapshot is a person's doing, so no grant bears on it."""
-
-    def unreachable(self, path: Path) -> bool:
-        return self.territory.unreachable(path, self.identity)
-
-    def read_only(self, path: Path) -> bool:
-        return self.territory.read_only(path)
 
 
 class Change(NamedTuple):
@@ -42,9 +26,8 @@ class Change(NamedTuple):
 
 
 class WorkspaceFiles:
-    def __init__(self, territory: Territory, identity: str, declared: str | None, *, per_run: bool) -> None:
-        bounds = Bounds(territory.workspace(identity, declared), territory, identity, FileDenials())
-        self._workspace = Workspace(cast(CallContext, bounds))
+    def __init__(self, territory: Territory, plot: Plot, *, per_run: bool) -> None:
+        self._workspace = Workspace(Bounds(territory, plot))
         self._per_run = per_run
         self.root = self._workspace.root
 

@@ -20,6 +20,7 @@ from agentsd.service.workspace_files import Change, WorkspaceFiles
 from agentsd.store.exports import ExportMemory
 from agentsd.store.imports import Imported, ImportMemory
 from agentsd.tools.builtin import fs_disk as disk
+from agentsd.tools.plots import Plot, folder_of
 
 
 class Snapshot(Struct, frozen=True):
@@ -48,25 +49,29 @@ class Pulled(Struct, frozen=True):
     deleted: list[str]
     kept: list[str]
     """The files that changed only here, and were left so."""
-    memory: Imported
+    memory: Imported | None
+    """None for a user's folder."""
 
 
 class Exchange:
-    """Between one agent and one shared folder."""
+    """Between one agent and one shared folder. With a user, it is that user's files, and no memory."""
 
-    def __init__(self, core: Core, live: Deployment, agent: str, folder: Path) -> None:
+    def __init__(self, core: Core, live: Deployment, agent: str, user: str | None, folder: Path) -> None:
         if agent not in live.revision.agents:
             raise NotFound(unknown("agent", agent, live.revision.agents))
         if not folder.is_dir():
             raise NotFound(f"there is no folder {folder}; make it, or mount it")
         settings, folder = live.revision.agents[agent], folder.resolve()
+        if user and settings.workspace:
+            raise InvalidInput(f"all users of '{agent}' share its workspace {settings.workspace}; leave out --user")
         self._core = core
+        self._user = user
         self._identity = live.identity(agent)
-        self._shared = SharedFolder(folder, agent)
-        self._files = WorkspaceFiles(
-            live.territory, self._identity, settings.workspace, per_run=settings.workspace_per_run
-        )
-        self._marker = core.folder.path / "synced" / digest([self._identity, os.fsencode(folder), agent])
+        shelf = f"{agent}/{folder_of(user)}" if user else agent
+        self._shared = SharedFolder(folder, shelf)
+        plot = Plot.of(settings, self._identity, user, None)
+        self._files = WorkspaceFiles(live.territory, plot, per_run=settings.workspace_per_run)
+        self._marker = core.folder.path / "synced" / digest([self._identity, os.fsencode(folder), shelf])
         if (folder / agent).is_relative_to(self._files.root) or self._files.root.is_relative_to(folder / agent):
             raise InvalidInput(f"{folder / agent} and the agent's workspace overlap; choose a folder elsewhere")
 
@@ -82,6 +87,8 @@ class Exchange:
         ]
 
     async def push(self, *, force: bool) -> Pushed:
+        if self._user:
+            return await asyncio.to_thread(self._push, None, whoami(), force)
         with self._core.folder.scratch() as scratch:
             export = Path(scratch, "memory.jsonl")
             await self._core.store.ask(ExportMemory(self._identity, str(export)))
@@ -99,21 +106,26 @@ class Exchange:
                 changes, kept = await asyncio.to_thread(self._files.changes, theirs.files, before, force=force)
             await asyncio.to_thread(lambda: [self._shared.fetch(it.new, scratch) for it in changes if it.new])
             with _refusing():
-                request = ImportMemory(self._identity, staged, "force" if force else "refuse", whoami(), staged_base)
-                memory = await self._core.store.ask(request)
+                memory = await self._import(staged, staged_base, force) if staged else None
             await asyncio.to_thread(self._make, changes, scratch, snapshot)
         written, deleted = [it.path for it in changes if it.new], [it.path for it in changes if not it.new]
         return Pulled(snapshot, written, deleted, kept, memory)
 
-    def _push(self, export: Path, by: str, force: bool) -> Pushed:
+    async def _import(self, staged: str, base: str | None, force: bool) -> Imported:
+        request = ImportMemory(self._identity, staged, "force" if force else "refuse", whoami(), base)
+        return await self._core.store.ask(request)
+
+    def _push(self, export: Path | None, by: str, force: bool) -> Pushed:
         shared, current = self._shared, self._current()
         latest = next(iter(shared.snapshots()), None)
         behind = latest and (current is None or number_of(latest) > number_of(current))
         if behind and not force:
             raise Conflict(f"the folder has the snapshot {latest}, which was not pulled here; pull, or add --force")
         files, left_out = self._files.put_all(shared)
-        with export.open("rb") as file:
-            memory = shared.put(file)
+        memory = None
+        if export:
+            with export.open("rb") as file:
+                memory = shared.put(file)
         parent = shared.manifest(current) if current else None
         if current and current == latest and parent and (parent.files, parent.memory) == (files, memory):
             return Pushed(current, False, len(files), left_out)
@@ -126,7 +138,7 @@ class Exchange:
         """The snapshot, and the one against which to tell what changed here from what changed there."""
         shared, current = self._shared, self._current()
         if not (snapshots := shared.snapshots()):
-            raise NotFound(f"{shared.path} has no snapshot of this agent")
+            raise NotFound(f"{shared.path} has no snapshot of this {'user' if self._user else 'agent'}")
         number = str(number_of(snapshots[0]))
         found = [it for it in snapshots if (wanted or number) in (it, str(number_of(it)))]
         if not found:
@@ -139,7 +151,9 @@ class Exchange:
         base = current if found[0] in ours else next((it for it in shared.lineage(found[0]) if it in ours), None)
         return found[0], theirs, shared.manifest(base) if base else None
 
-    def _staged(self, memory: Blob, snapshot: str, scratch: Path) -> str:
+    def _staged(self, memory: Blob | None, snapshot: str, scratch: Path) -> str | None:
+        if memory is None or self._user:
+            return None
         staged = scratch / f"{memory.sha256}.rows"
         if not staged.exists():
             stage(self._shared.fetch(memory, scratch), f"the memory of {snapshot}", staged, self._core.secrets.encode)

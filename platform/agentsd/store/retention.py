@@ -58,8 +58,8 @@ class ExpiredRuns(Query[list[str]], frozen=True):
 
 
 class RemovedRuns(Struct, frozen=True):
-    runs: list[tuple[str, str]]
-    """The id of each, and its agent's identity."""
+    runs: list[tuple[str, str | None, str]]
+    """The agent's identity, the user and the top run of each."""
     events: int
 
 
@@ -75,7 +75,7 @@ class RemoveRuns(Command[RemovedRuns], frozen=True):
         span = min(self.roots), max(self.roots)
         changed = f"SELECT root FROM runs WHERE {among} AND ({_UNFINISHED} OR changed_at >= ?)"
         roots = list(set(self.roots) - {root for (root,) in db.rows(changed, *span, self.roots, self.before)})
-        runs = db.rows(f"DELETE FROM runs WHERE {among} RETURNING id, agent", *span, roots)
+        runs = db.rows(f"DELETE FROM runs WHERE {among} RETURNING agent, origin ->> 'user', root", *span, roots)
         db.rows(f"DELETE FROM waits WHERE {among}", *span, roots)
         [(count,)] = db.rows(f"DELETE FROM events WHERE {among}", *span, roots)
         db.record(events.TIDIED, {"runs": len(runs), "events": count})

@@ -15,6 +15,7 @@ from agentsd.policy.addresses import host_of
 from agentsd.policy.file_denials import FileDenials
 from agentsd.supplies import Spender
 from agentsd.tools.gate import Clearance, Gate
+from agentsd.tools.plots import Plot
 from agentsd.tools.territory import Territory
 
 MAX_LOG_LINES = 1000
@@ -30,13 +31,11 @@ class Caller(NamedTuple):
     identity: str
     user: str | None
     thread: str | None
-    workspace: str | None
+    plot: Plot
     territory: Territory
     secrets: SecretSource
     revision: Revision
     lent: tuple[str, ...] | None
-    own_folder: str | None
-    """Under `workspace_per_run`, the run whose folder it works in."""
     on_log: Callable[[str, JsonObject, str], None]
 
 
@@ -111,8 +110,7 @@ class Context:
 
     @property
     def workspace(self) -> Path:
-        shared = self._caller.territory.workspace(self.identity, self._caller.workspace)
-        return shared / "runs" / self._caller.own_folder if self._caller.own_folder else shared
+        return self._caller.territory.workspace(self._caller.plot)
 
     @property
     def root(self) -> str:
@@ -161,7 +159,7 @@ class Context:
         )
 
     def unreachable(self, path: Path) -> bool:
-        return self._caller.territory.unreachable(path, self.identity)
+        return self._caller.territory.unreachable(path, self._caller.plot)
 
     def read_only(self, path: Path) -> bool:
         return self._caller.territory.read_only(path)

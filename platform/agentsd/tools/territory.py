@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 
 from agentsd.manifests.files import FOLDERS, LOCK_FILE, SETTINGS_FILE, ProjectFiles
 from agentsd.store.vault_key import key_file
+from agentsd.tools.plots import Plot, workspaces_in
 
 _MAX_LINKS = 8
 
@@ -48,15 +49,17 @@ class Territory:
     def borders(self) -> Borders:
         return Borders(self._real_root, self._workspaces, self._hidden, tuple(self._sources))
 
-    def workspace(self, identity: str, declared: str | None) -> Path:
-        return self._root / declared if declared else self._state / "workspaces" / identity
+    def workspace(self, plot: Plot) -> Path:
+        return (self._root if plot.declared else workspaces_in(self._state)) / plot.path
 
-    def unreachable(self, path: Path, identity: str) -> bool:
-        return self.hides(path, identity) or self._is_secret_by_another_name(path)
+    def unreachable(self, path: Path, plot: Plot) -> bool:
+        return self.hides(path, plot) or self._is_secret_by_another_name(path)
 
-    def hides(self, path: Path, identity: str) -> bool:
+    def hides(self, path: Path, plot: Plot) -> bool:
+        """Of all the state, a run reaches only the folder that it was given there."""
         text = _folded(path)
-        return not text.startswith(f"{self._workspaces}{identity}/") and (
+        is_own = not plot.declared and text.startswith(f"{self._workspaces}{plot.path.lower()}/")
+        return not is_own and (
             text.startswith(self._hidden) or "/.platform/" in text.removeprefix(self._real_root[:-1])
         )
 
@@ -92,7 +95,7 @@ class Territory:
 
     @cached_property
     def _workspaces(self) -> str:
-        return _folded((self._state / "workspaces").resolve())
+        return _folded(workspaces_in(self._state).resolve())
 
     @cached_property
     def _hidden(self) -> tuple[str, ...]:

@@ -17,7 +17,30 @@ from agentsd.supplies import Spender
 from agentsd.tools.territory import Territory
 
 
-class CallContext(ToolContext, Protocol):
+class Confines(Protocol):
+    """Where files may be touched."""
+
+    @property
+    def workspace(self) -> Path: ...
+
+    @property
+    def territory(self) -> Territory: ...
+
+    @property
+    def file_denials(self) -> FileDenials:
+        """The paths that the agent's rules, or its callers', keep from every tool. `Workspace` applies them."""
+
+    def unreachable(self, path: Path) -> bool:
+        """Whether a resolved path is the platform's own state, which no tool may read or list."""
+
+    def read_only(self, path: Path) -> bool:
+        """Whether a resolved path holds manifests, prompts or tool code, which no tool may change."""
+
+    def permits_path(self, path: str) -> bool:
+        """Whether the grants would allow this same call on another workspace-relative path."""
+
+
+class CallContext(ToolContext, Confines, Protocol):
     """The context as built-in tools see it."""
 
     @property
@@ -45,13 +68,6 @@ class CallContext(ToolContext, Protocol):
         """Calls models within the run's budgets."""
 
     @property
-    def territory(self) -> Territory: ...
-
-    @property
-    def file_denials(self) -> FileDenials:
-        """The paths that the agent's rules, or its callers', keep from every tool. `Workspace` applies them."""
-
-    @property
     def time_left(self) -> Callable[[], float]:
         """Gives the seconds until the step's timeout or the end of the run's time budget."""
 
@@ -68,15 +84,6 @@ class CallContext(ToolContext, Protocol):
 
     def heritage(self) -> Heritage:
         """What must bind a run that this call leads to. From then on the run's budget is shared."""
-
-    def unreachable(self, path: Path) -> bool:
-        """Whether a resolved path is the platform's own state, which no tool may read or list."""
-
-    def read_only(self, path: Path) -> bool:
-        """Whether a resolved path holds manifests, prompts or tool code, which no tool may change."""
-
-    def permits_path(self, path: str) -> bool:
-        """Whether the grants would allow this same call on another workspace-relative path."""
 
     def check_url(self, url: str) -> bool:
         """Raise unless the grants allow this same call on `url`. True if a rule names its host exactly."""

@@ -122,7 +122,7 @@ class JournalEffects:
     async def _circumstances(self, tool: str | None) -> Json:
         """All that a result depends on beside its arguments or prompt. A plain tool's outlasts a revision."""
         run, origin, task = self._run, self._run.history.origin, self._run.history.task
-        files = [run.caller.workspace, run.caller.own_folder]
+        files = list(run.caller.plot)
         if tool and not is_intrinsic(tool) and not tool.startswith(_SIFTED):
             return [run.deployment.revision.toolsets.resources.get(tool.partition(".")[0]), files]
         revisions = [run.deployment.record.digest, (await run.services.deployments.current()).record.digest]

@@ -30,6 +30,7 @@ from agentsd.store.secrets import Secrets
 from agentsd.store.store import Store
 from agentsd.supplies import Supplies
 from agentsd.tools.context import Caller
+from agentsd.tools.plots import Plot
 
 if TYPE_CHECKING:
     from agentsd.engines.mirror.files import WorkerFiles
@@ -134,12 +135,11 @@ class ActiveRun:
             history.identity,
             origin.user,
             origin.thread,
-            agent.workspace,
+            Plot.of(agent, history.identity, origin.user, self.root),
             deployment.territory,
             services.secrets,
             deployment.revision,
             origin.tools,
-            self.root if agent.workspace_per_run else None,
             pen.log,
         )
         self._began = branches.worked() - history.standing.worked - history.unrecorded_work

@@ -23,6 +23,7 @@ from agentsd.engines.mirror.territories import Mirrored, Nowhere
 from agentsd.store.folder import StateFolder
 from agentsd.tools import artifacts
 from agentsd.tools.context import Caller, Context
+from agentsd.tools.plots import Plot
 from agentsd.tools.sandbox.runner import result_of
 from agentsd.tools.sandbox.stage import empty
 from agentsd.tools.sandbox.supervised import Outcome, in_thread
@@ -40,8 +41,8 @@ class WorkerFiles:
         self._reach: WeakKeyDictionary[Deployment, dict[str, frozenset[str] | None]] = WeakKeyDictionary()
         """For each tool, the arguments that name files, or None if it roams."""
         self._territories: WeakKeyDictionary[Deployment, Territory] = WeakKeyDictionary()
-        self._mirrors: dict[str | None, dict[Path, Mirror]] = {}
-        """By the top run that they belong to. Those under None are shared, and stay."""
+        self._mirrors: dict[str | Plot | None, dict[Path, Mirror]] = {}
+        """By the top run or the user's plot that they belong to. Those under None are shared, and stay."""
         self._runs: WeakSet[ActiveRun] = WeakSet()
         self._sweeper: asyncio.Task[None] | None = None
         self._home = folder.path.resolve()
@@ -67,7 +68,7 @@ class WorkerFiles:
             await mirror.refresh(place, Need(needs(name, names, arguments)[0].paths, content=0))
             tool = replace(tool, call=partial(self._with_named_files, run, tool, names))
         territory = Mirrored(self._territories[deployment], mirror.copy, deployment.territory.private)
-        return run.caller._replace(territory=territory, own_folder=None), tool
+        return run.caller._replace(territory=territory), tool
 
     async def adopt(self, run: ActiveRun, result: str, maker: str | None) -> list[JsonObject] | None:
         """Like `artifacts.adopt`."""
@@ -116,28 +117,28 @@ class WorkerFiles:
             return result
 
     def _workspace(self, run: ActiveRun) -> tuple[Place, Mirror]:
-        caller = run.caller
-        name = digest([caller.workspace, None if caller.workspace else caller.identity, caller.own_folder])[:16]
-        place = Place(run.deployment.number, caller.agent, caller.own_folder)
-        return place, self._mirror(caller.own_folder, self._home / "mirrors" / name)
+        plot = run.caller.plot
+        top = self._home / "mirrors" / digest([bool(plot.declared), plot.path])[:32]
+        place = Place(run.deployment.number, run.caller.agent, plot.run, plot.user)
+        return place, self._mirror(plot.run or (plot if plot.user else None), top)
 
     def _artifacts(self, root: str) -> tuple[Place, Mirror]:
         return Place(0, None, root), self._mirror(root, self._folder.artifacts / root)
 
-    def _mirror(self, root: str | None, top: Path) -> Mirror:
+    def _mirror(self, holder: str | Plot | None, top: Path) -> Mirror:
         self._sweeper = self._sweeper or asyncio.create_task(self._sweep())
-        mirrors = self._mirrors.setdefault(root, {})
+        mirrors = self._mirrors.setdefault(holder, {})
         if top not in mirrors:
             mirrors[top] = Mirror(top, self._courier)
         return mirrors[top]
 
     async def _sweep(self) -> None:
-        """Keep removing the copies that belong to runs which have left. One may come back, so they first move away."""
+        """Keep removing the copies that belong to runs and users that have left. One may return, so they move first."""
         while True:
             await asyncio.sleep(SWEEP_EVERY)
-            left = self._mirrors.keys() - {None, *(run.root for run in self._runs)}
+            left = self._mirrors.keys() - {None, *(it for run in self._runs for it in (run.root, run.caller.plot))}
             with suppress(OSError), self._folder.scratch() as trash:
-                for top in [top for root in left for top in self._mirrors.pop(root)]:
+                for top in [top for holder in left for top in self._mirrors.pop(holder)]:
                     with suppress(OSError):
                         top.rename(Path(trash, top.name))
                 await in_thread(empty, Path(trash))

@@ -21,6 +21,7 @@ class Place(NamedTuple):
     revision: int
     agent: str | None
     run: str | None
+    user: str | None = None
 
 
 class Entry(NamedTuple):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.engines.mirror.copies import Copy
+from agentsd.tools.plots import Plot
 from agentsd.tools.territory import Territory
 
 
@@ -15,12 +16,12 @@ class Mirrored(Territory):
         self._copy = copy
         self.private = private
 
-    def workspace(self, identity: str, declared: str | None) -> Path:
+    def workspace(self, plot: Plot) -> Path:
         return self._copy.top
 
-    def unreachable(self, path: Path, identity: str) -> bool:
+    def unreachable(self, path: Path, plot: Plot) -> bool:
         withheld = path.relative_to(self._copy.top).as_posix() in self._copy.withheld
-        return withheld or self._server.hides(self._original(path), identity)
+        return withheld or self._server.hides(self._original(path), plot)
 
     def read_only(self, path: Path) -> bool:
         return self._server.read_only(self._original(path))
@@ -38,7 +39,7 @@ class Nowhere(Territory):
     def __init__(self) -> None:
         pass
 
-    def workspace(self, identity: str, declared: str | None) -> Path:
+    def workspace(self, plot: Plot) -> Path:
         raise Failure(
             "on a worker, only a Toolset whose own code says `.workspace` is given the workspace", Fault.INVALID
         )

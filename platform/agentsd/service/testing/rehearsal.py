@@ -18,6 +18,7 @@ from agentsd.service.testing.script import Script
 from agentsd.service.testing.stage import Stage
 from agentsd.service.testing.stand_ins import ScriptedGateway, stand_in
 from agentsd.service.waits import is_open
+from agentsd.tools.plots import Plot
 from agentsd.triggers.starters import Declared
 
 
@@ -40,10 +41,9 @@ class Rehearsal:
             await stand_in(deployment, core.sources, script, test.real)
             yield cls(Platform(core), deployment, test)
 
-    def workspace(self, name: str) -> Path:
+    def workspace(self, name: str, user: str | None) -> Path:
         agent = self.deployment.revision.agents[name]
-        shared = self.deployment.territory.workspace(name, agent.workspace)
-        return shared / "runs" / self._run_id if agent.workspace_per_run else shared
+        return self.deployment.territory.workspace(Plot.of(agent, name, user, self._run_id))
 
     async def run(self) -> Run | None:
         """None if the trigger starts no run."""
@@ -57,8 +57,9 @@ class Rehearsal:
         for key, value in test.memory.items():
             await platform.memory.set(origin.agent, key, value, user=origin.user)
         for path, text in test.files.items():
-            (self.workspace(origin.agent) / path).parent.mkdir(parents=True, exist_ok=True)
-            (self.workspace(origin.agent) / path).write_text(text, "utf-8", newline="")
+            file = self.workspace(origin.agent, origin.user) / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, "utf-8", newline="")
 
         run_id, first = self._run_id, (encode(replace(origin, rehearsal="test")), encode(task))
         platform.core.store.append((started.timestamp(), run_id, run_id, origin.agent, events.RUN_QUEUED, None, *first))

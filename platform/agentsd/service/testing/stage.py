@@ -19,6 +19,7 @@ from agentsd.reconciler.project import Project
 from agentsd.service.core import Core
 from agentsd.store.folder import StateFolder
 from agentsd.store.revisions import AddRevision, RevisionRecord, StoredRevision
+from agentsd.tools.plots import Plot
 from agentsd.tools.territory import Territory
 
 _GRACE = 1.0
@@ -31,8 +32,8 @@ class _Mirror(Territory):
         self._top, self._original = top, project.root
         super().__init__(self._mirrored("."), state, project.states, includes)
 
-    def workspace(self, identity: str, declared: str | None) -> Path:
-        return self._mirrored(declared) if declared else super().workspace(identity, None)
+    def workspace(self, plot: Plot) -> Path:
+        return self._mirrored(plot.path) if plot.declared else super().workspace(plot)
 
     def _mirrored(self, path: str) -> Path:
         return self._top.joinpath(*Path(os.path.normpath(self._original / path)).parts[1:])

@@ -54,7 +54,7 @@ async def mismatches(
             yield f"{text} cannot be checked: {failure.message}"
     if run:
         remembered = {key: await _remembered(rehearsal, run, key) for key in expect.memory}
-        files = {path: rehearsal.workspace(run.agent) / path for path in expect.files}
+        files = {path: rehearsal.workspace(run.agent, run.user) / path for path in expect.files}
         texts = {path: it.read_bytes().decode(errors="replace") if it.is_file() else None for path, it in files.items()}
         for name, expected, found in (
             ("memory differs", expect.memory, remembered),

@@ -8,13 +8,13 @@ from pathlib import Path
 from agentsd.contracts.errors import Failure, Fault, ToolError
 from agentsd.policy.file_denials import Access
 from agentsd.tools.territory import has_private_name
-from agentsd.tools.tool import CallContext
+from agentsd.tools.tool import Confines
 
 
 class Workspace:
     """An agent's folder, as one call may see it."""
 
-    def __init__(self, context: CallContext) -> None:
+    def __init__(self, context: Confines) -> None:
         self.context = context
         self.root = Path(os.path.realpath(context.workspace))
         self._denials = context.file_denials

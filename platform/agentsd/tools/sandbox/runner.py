@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
 from agentsd.contracts.values import JsonObject
+from agentsd.manifests.grant import Sandbox
 from agentsd.supplies import Supplies
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_paths import Workspace
@@ -57,7 +58,7 @@ class Runner:
             stage = Stage(Workspace(context), scratch / "workspace", self._loans)
             try:
                 async with proxy() if start and context.sandbox == "network" else nullcontext() as way:
-                    job = await in_thread(self._prepare, program, start, stage, scratch, way)
+                    job = await in_thread(self._prepare, program, context.sandbox, start, stage, way)
                     if (left := context.time_left()) <= 0:
                         raise Failure("the time ran out before the program could start", Fault.TIMEOUT)
                     outcome = await supervise(replace(job, seconds=min(job.seconds, round(left, 2))))
@@ -79,15 +80,16 @@ class Runner:
         return self._bubblewrap
 
     def _prepare(
-        self, program: Program, start: tuple[str, ...] | None, stage: Stage, scratch: Path, way: Way | None
+        self, program: Program, sandbox: Sandbox, start: tuple[str, ...] | None, stage: Stage, way: Way | None
     ) -> Job:
+        scratch = stage.path.parent
         try:
             script = _lay_out(program, stage.workspace, scratch)
-            if stage.workspace.context.sandbox == "none":
+            if sandbox == "none":
                 path = os.environ.get("PATH", _PATH)
                 command, environment = _invocation(program, script, stage.workspace.root, scratch / "tmp", path)
             elif start:
-                command, environment = self._in_bubblewrap(program, start, stage, script, way)
+                command, environment = self._in_bubblewrap(program, sandbox, start, stage, script, way)
             else:
                 stage.fill(())
                 arguments = script, stage.path, stage.workspace.root, self.limits.memory
@@ -95,17 +97,17 @@ class Runner:
                 environment = own_environment() | {"PATH": f"{Path(sys.executable).parent}:{_PATH}"}
         except OSError as error:
             raise ToolError(f"the program's surroundings cannot be set up: {error}") from None
-        folder = stage.workspace.root if stage.workspace.context.sandbox == "none" else scratch
+        folder = stage.workspace.root if sandbox == "none" else scratch
         stdin, inherited = str(scratch / "stdin"), (way.descriptor,) if way else ()
         return Job(
             command, str(folder), environment, stdin, str(scratch), program.seconds, self.limits, bool(start), inherited
         )
 
     def _in_bubblewrap(
-        self, program: Program, start: tuple[str, ...], stage: Stage, script: Path, way: Way | None
+        self, program: Program, sandbox: Sandbox, start: tuple[str, ...], stage: Stage, script: Path, way: Way | None
     ) -> tuple[list[str], dict[str, str]]:
         root, context, scratch = stage.workspace.root, stage.workspace.context, stage.path.parent
-        python, network = bubblewrap.python_folders(), context.sandbox == "host-network"
+        python, network = bubblewrap.python_folders(), sandbox == "host-network"
         stage.fill(python)
         readable = {root / inner: stage.path / inner for inner in stage.read_only[:_MAX_READ_ONLY_MOUNTS]}
         readable |= {path: path for path in python if not path.is_symlink() or not path.is_relative_to(root)}
