@@ -135,7 +135,7 @@ async def due(project, _):
     async def cost_of_creating():
         began = time.perf_counter()
         for n in range(10):
-            await it.platform.tools.call("schedule.create", "w", {"message": "Go", "every": "9d"}, user=f"{began} {n}")
+            await it.platform.tools.call("w", "schedule.create", {"message": "Go", "every": "9d"}, user=f"{began} {n}")
             await it.scheduler.tick()
         return (time.perf_counter() - began) / 10
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
@@ -13,17 +12,9 @@ from typing import Any, TextIO
 import msgspec
 import typer
 
+from agentsd.contracts.taming import tame
 from agentsd.contracts.values import encode
 from agentsd_cli.ticker import Ticker
-
-_UNPRINTABLE = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u200b\u2060\ufeff\U000e0000-\U000e007f]"
-)
-
-
-def tame(text: str) -> str:
-    """Text from a model, a sender or a manifest must not be able to move the cursor or rewrite the screen."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
 class Stream:

@@ -46,7 +46,7 @@ async def test_a_client_gives_what_the_platform_gives(desk, model, monkeypatch):
             lambda it: it.tools.calls(limit=2),
             lambda it: it.reports.sql("SELECT count(*) FROM runs"),
             lambda it: it.revisions.history(1, before=2),
-            lambda it: it.revisions.audit(0.0),
+            lambda it: it.revisions.audit(since=0.0),
         ):
             assert await read(client) == await read(platform) != []
         assert (await client.revisions.show(2)).difference.changes[0].kind == "Model"

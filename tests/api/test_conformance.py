@@ -46,7 +46,7 @@ async def furnish(platform):
     (folder := platform.core.folder.artifacts / runs[0].id).mkdir(parents=True)
     (folder / "n.txt").write_text("Text")
     platform.core.store.append((time.time(), runs[0].id, runs[0].id, "a", ARTIFACT_KEPT, "x", json.dumps(kept), None))
-    made = await platform.tools.call("schedule.create", "b", {"message": "Go", "every": "9d"})
+    made = await platform.tools.call("b", "schedule.create", {"message": "Go", "every": "9d"})
     await platform.triggers.fire("tick")
     await platform.memory.set("a", "k", 1)
     await platform.tokens.create("spare", ["read"])

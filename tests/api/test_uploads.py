@@ -75,7 +75,7 @@ async def test_a_remote_toolset_is_pinned_from_another_machine(project, laptop):
             async with connected(platform, api.base_url, tools=[function]):
                 assert [(await client.revisions.lock())[1] for _ in range(2)] == [True, False]
                 await client.apply(await client.plan())
-                assert (await client.tools.call(name, "b")).status == "succeeded"
+                assert (await client.tools.call("b", name)).status == "succeeded"
         laptop.write("agents.d/b.yaml", "{kind: Agent, name: [")
         with pytest.raises(ProjectError, match=r"b\.yaml"):
             await client.revisions.lock()

@@ -177,7 +177,7 @@ async def test_a_failed_run_is_resumed(page, served):
 
 async def test_a_write_whose_outcome_is_unknown_is_skipped_or_made_again(page, served):
     for number, button, made in ((1, "It happened: skip it", 1), (2, "It did not: call again", 2)):
-        run = await served.platform.tools.call("t.charge", "till", {"number": number})
+        run = await served.platform.tools.call("till", "t.charge", {"number": number})
         await page.goto(f"/ui/runs/{run.id}")
         await expect(page.locator("article.wait")).to_contain_text(
             re.compile("outcome unknown.*the bank hung up", re.S)
@@ -189,7 +189,7 @@ async def test_a_write_whose_outcome_is_unknown_is_skipped_or_made_again(page, s
 
 async def test_a_question_is_answered_by_a_choice_or_in_words(page, served):
     arguments = ({"question": "Which?", "choices": ["Oak", MARKUP]}, {"question": "Why?"})
-    runs = [await served.platform.tools.call("human.ask", "support", it) for it in arguments]
+    runs = [await served.platform.tools.call("support", "human.ask", it) for it in arguments]
     await page.goto("/ui/approvals")
     await page.get_by_label("Answer").fill("It is sturdy")
     await press(page, MARKUP)

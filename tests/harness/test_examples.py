@@ -38,7 +38,7 @@ async def test_the_desktop_gives_only_what_its_settings_list(project, monkeypatc
         await apply(platform)
 
         async def call(tool, **arguments):
-            run = await platform.tools.call(f"desktop.{tool}", "helper", arguments)
+            run = await platform.tools.call("helper", f"desktop.{tool}", arguments)
             return await platform.waits.decide(run.id, "approve") if tool == "open_application" else run
 
         async with connected(platform, api.base_url, "desktop", folder=project.root / "harness") as registrations:

@@ -42,7 +42,7 @@ async def test_a_key_replaces_and_a_deleted_item_is_not_found(project):
         assert [hit["key"] for hit in await find(platform, "Oslo")] == ["home"]
 
         first = await other.items.list("a", limit=2)
-        rest = await other.items.list("a", after=first.next)
+        rest = await other.items.list("a", before=first.next)
         assert [it.text for it in first.items + rest.items] == [
             "Ada lives in Oslo",
             "Bo lives here",

@@ -57,6 +57,24 @@ async def test_a_runs_lines_carry_the_ids_of_its_request(project, model, capsys,
     assert (line["type"], line["trace_id"], line["x_request_id"]) == ("run.failed", TRACE, "r-1")
 
 
+async def test_a_text_log_tells_of_failed_runs_only_and_keeps_their_text_tame(project, model, capsys, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    async with (
+        project.applied("{kind: Agent, name: a}") as platform,
+        ServerLog(json=False, level="info").attached(platform),
+    ):
+        model.say("Fine")
+        fine = await platform.run("a", "Go")
+        model.fail(400, "no")
+        failed = await platform.run("a", "Go")
+        logging.getLogger("agentsd.server").error("one\x1b[2J\ntwo")
+    logging.captureWarnings(False)
+    log = capsys.readouterr().err
+    assert fine.status == "succeeded" and fine.id not in log
+    assert log.count(f" ERROR [a {failed.id}] run failed: ") == 1
+    assert "one\\x1b[2J\n    two" in log
+
+
 async def test_what_operators_care_about_has_a_level_and_a_message(project):
     cases = [
         (events.TRIGGER_SKIPPED, {"trigger": "t", "cause": "overlap"}, "warning", "trigger t skipped: overlap"),

@@ -46,6 +46,16 @@ async def test_reading_on_from_a_page_misses_and_repeats_nothing(platform, busy_
     assert lines == (await platform.logs.read(level="debug", limit=1000)).lines
 
 
+async def test_reading_back_from_a_page_misses_and_repeats_nothing(shop, platform, busy_run):
+    for run in (None, busy_run.id):
+        lines, before = [], None
+        while older := (await platform.logs.read(run=run, level="debug", limit=7, before=before)).lines:
+            lines, before = older + lines, older[0].seq
+        assert lines == (await platform.logs.read(run=run, level="debug", limit=1000)).lines
+    command = ("logs", "--run", run, "--level", "debug", "-n", 1, "--before", lines[-1].seq)
+    assert f"add --before {lines[-2].seq}" in (await asyncio.to_thread(shop.cli, *command)).stderr
+
+
 def test_following_misses_nothing_as_the_store_changes_hands(shop, tmp_path):
     with (tmp_path / "out").open("w") as out:
         shop.spawn("logs", "-f", "--json", stdout=out)

@@ -138,7 +138,7 @@ async def test_a_query_cannot_write_or_reach_a_file(shop, platform):
         f"FROM read_text('{shop.root}/.env')": "no file and no network",
         f"FROM glob('{shop.root}/*')": "no file and no network",
         "SELEC 1": "not valid SQL",
-        "FROM run": 'Did you mean "runs"',
+        "FROM menu": "menu does not exist! The tables are: runs, ",
     }
     for query, message in refusals.items():
         with pytest.raises(InvalidInput, match=message):

@@ -63,7 +63,7 @@ async def test_the_audit_finds_rules_that_no_call_has_used(project):
         documents(agent("{allow: fs.write}, {allow: fs.read}", more="skills: [w]"), WRITE)
     ) as it:
         await it.run("a", skill="w", inputs={"p": "x"})
-        month, instant = await it.revisions.audit(30), await it.revisions.audit(0)
+        month, instant = await it.revisions.audit(since="30d"), await it.revisions.audit(since=0)
     assert [(it.rule, it.last_used) for it in month.unused] == [("allow fs.read", None)]
     assert [(it.rule, bool(it.last_used)) for it in instant.unused] == [
         ("allow fs.write", True),

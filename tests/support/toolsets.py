@@ -24,7 +24,7 @@ async def apply(platform):
 
 
 async def start(platform, tool, /, **arguments):
-    return await platform.tools.start(tool, "a", arguments)
+    return await platform.tools.start("a", tool, arguments)
 
 
 async def call(platform, tool, /, **arguments):

@@ -52,7 +52,7 @@ async def test_a_recorded_run_replays_offline_and_fails_when_the_behaviour_chang
     model.say("Cheapest")
     async with project.applied(MANIFESTS) as platform:
         await platform.memory.set("a", "k", "remembered")
-        await platform.tools.call("t.price", "a", {"sku": "cached"})
+        await platform.tools.call("a", "t.price", {"sku": "cached"})
         run = await platform.run("a", skill="s", inputs={"sku": "cached"})
         await platform.waits.decide(run.id, "answer", text="yes")
         assert (await platform.waits.decide(run.id, "approve")).output == {"order": 1, "why": "Cheapest"}

@@ -27,14 +27,14 @@ def sha256(text):
 async def test_a_direct_call_passes_the_gate_and_each_decision_is_audited(project):
     project.tools(TOOLS)
     async with project.applied(AGENT) as platform:
-        done, denied, held = [await platform.tools.call("t.double", "a", {"n": n}) for n in (1, 2, 3)]
+        done, denied, held = [await platform.tools.call("a", "t.double", {"n": n}) for n in (1, 2, 3)]
         assert (done.output, done.tool, denied.fault, held.status) == (2, "t.double", "denied", "waiting")
         assert (await platform.waits.decide(held.id, "approve")).output == 6
-        assert (await platform.tools.call("fs.read", "a", {"path": "x"})).fault == "denied"
+        assert (await platform.tools.call("a", "fs.read", {"path": "x"})).fault == "denied"
         with pytest.raises(InvalidInput, match="wrong arguments"):
-            await platform.tools.call("t.double", "a", {"n": "1"})
+            await platform.tools.call("a", "t.double", {"n": "1"})
         with pytest.raises(NotFound, match=r"did you mean 't\.double'"):
-            await platform.tools.call("t.doubel", "a")
+            await platform.tools.call("a", "t.doubel")
 
         approved, refused, first = await platform.tools.calls("a", tool="t.double")
         assert (first.revision, first.agent, first.run, first.status) == (1, "a", done.id, "succeeded")

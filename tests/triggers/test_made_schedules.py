@@ -47,9 +47,9 @@ async def test_one_that_is_made_beside_others_keeps_its_place_across_a_restart(p
     async with scheduling(project, WATCHER, start=later()) as it:
         monkeypatch.setattr(it.scheduler, "_arrange", None)  # which reads every schedule
         terms = {"message": "Go", "every": "1d"}
-        kept, gone = [(await it.platform.tools.call("schedule.create", "w", terms)).output for _ in range(2)]
+        kept, gone = [(await it.platform.tools.call("w", "schedule.create", terms)).output for _ in range(2)]
         await it.scheduler.tick()
-        await it.platform.tools.call("schedule.delete", "w", {"id": gone["id"]})
+        await it.platform.tools.call("w", "schedule.delete", {"id": gone["id"]})
         due = datetime.fromisoformat(kept["next"])
         assert await it.at(due) == ["Done"]
     async with scheduling(project, start=due) as it:
@@ -59,7 +59,7 @@ async def test_one_that_is_made_beside_others_keeps_its_place_across_a_restart(p
 async def test_a_schedule_stops_when_it_expires_or_its_grant_goes(project, model):
     async with scheduling(project, WATCHER, start=later()) as it:
         for expires in ("90m", "30d"):
-            await it.platform.tools.call("schedule.create", "w", {"message": "Go", "every": "1h", "expires": expires})
+            await it.platform.tools.call("w", "schedule.create", {"message": "Go", "every": "1h", "expires": expires})
         model.say("Done")
         assert await it.at(later(hours=5)) == ["Done"]
         await it.apply("{kind: Agent, name: w}")
@@ -78,15 +78,15 @@ async def test_each_user_has_their_own_schedules_up_to_a_limit(project, monkeypa
     )
     async with project.applied(manifests) as platform:
         assert (await platform.run("w", skill="burst", user="ada")).tolerated == 2
-        own = (await platform.tools.call("schedule.list", "w", user="ada")).output
+        own = (await platform.tools.call("w", "schedule.list", user="ada")).output
         assert len(own) == 2
         for user in ("bob", None):
-            assert (await platform.tools.call("schedule.list", "w", user=user)).output == []
+            assert (await platform.tools.call("w", "schedule.list", user=user)).output == []
             assert (
                 "no schedule"
-                in (await platform.tools.call("schedule.delete", "w", {"id": own[0]["id"]}, user=user)).error
+                in (await platform.tools.call("w", "schedule.delete", {"id": own[0]["id"]}, user=user)).error
             )
-        await platform.tools.call("schedule.delete", "w", {"id": own[0]["id"]}, user="ada")
+        await platform.tools.call("w", "schedule.delete", {"id": own[0]["id"]}, user="ada")
         assert [it.name for it in await platform.triggers.list("w")] == ["t", own[1]["id"]]
         with pytest.raises(Conflict, match="comes from a manifest"):
             await platform.triggers.delete("t")
@@ -99,4 +99,4 @@ async def test_each_user_has_their_own_schedules_up_to_a_limit(project, monkeypa
             ({"cron": "@daily", "timezone": "Mars/Olympus"}, "unknown time zone"),
             ({"every": "1d", "expires": "400d"}, "a year at most"),
         ]:
-            assert message in (await platform.tools.call("schedule.create", "w", {"message": "Go", **terms})).error
+            assert message in (await platform.tools.call("w", "schedule.create", {"message": "Go", **terms})).error

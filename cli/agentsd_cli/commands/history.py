@@ -68,18 +68,18 @@ def show(
     session.call(work)
 
 
-@app.command(rich_help_panel=_PANEL, epilog="Example: platform audit --days 7")
+@app.command(rich_help_panel=_PANEL, epilog="Example: platform audit --since 7d")
 def audit(
     context: typer.Context,
-    days: Annotated[float, typer.Option(min=0, max=36500, help="How long a rule must have gone unused.")] = 30,
+    since: Annotated[str, typer.Option(metavar="DURATION", help="How long a rule must have gone unused.")] = "30d",
     json: JsonFlag = False,
 ) -> None:
     """Find unused grants, and ways from outside input to a write that nobody approves."""
     session = session_of(context, json)
-    found, out = session.call(lambda platform: platform.revisions.audit(days)), session.terminal.out
+    found, out = session.call(lambda platform: platform.revisions.audit(since=since)), session.terminal.out
     if json:
         return out.json(found)
-    out.line(f"Rules that no call has used in {days:g} days", "bold")
+    out.line(f"Rules that no call has used in the last {since}", "bold")
     rows = ((it.agent, it.rule, it.origin, ago(it.last_used) if it.last_used else "never") for it in found.unused)
     out.table(("agent", "rule", "from", "last used"), rows, "None.")
     out.line("\nWays from outside input to a write with no approval", "bold")

@@ -9,8 +9,8 @@ import typer
 
 from agentsd.contracts.errors import InvalidInput
 from agentsd_cli.parameters import (
-    After,
     AgentName,
+    cursor,
 )
 from agentsd_cli.session import JsonFlag, Limit, session_of
 from agentsd_cli.terminal import ago, brief, counted
@@ -31,18 +31,20 @@ def items(
     user: Annotated[str | None, typer.Option(help="Only this user's.")] = None,
     kind: Kind = None,
     thread: Annotated[str | None, typer.Option(help="Only this conversation's.")] = None,
-    after: After = None,
+    before: Annotated[str | None, cursor("CURSOR")] = None,
     limit: Limit = 50,
     json: JsonFlag = False,
 ) -> None:
     """List an agent's notes, turns, summaries and preferences, newest first."""
     session = session_of(context, json)
-    page = session.call(lambda it: it.items.list(agent, user=user, kind=kind, thread=thread, after=after, limit=limit))
+    page = session.call(
+        lambda it: it.items.list(agent, user=user, kind=kind, thread=thread, before=before, limit=limit)
+    )
     if json:
         return session.terminal.out.json(page)
     rows = ((it.id, it.kind, it.user or "", it.key or "", ago(it.at), brief(it.text, 80)) for it in page.items)
     session.terminal.out.table(("id", "kind", "user", "key", "when", "text"), rows, "Nothing is remembered.")
-    return session.terminal.offer_more("--after", page.next)
+    return session.terminal.offer_more("--before", page.next)
 
 
 @app.command(epilog="Example: platform memory search assistant 'where does she live?' --user ada")

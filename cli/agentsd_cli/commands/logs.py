@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import encode
 from agentsd_cli.parameters import (
     AnyAgent,
     AnyRun,
+    Before,
 )
 from agentsd_cli.session import JsonFlag, session_of
 
@@ -30,6 +32,7 @@ def logs(
     level: Annotated[
         Literal["debug", "info", "warning", "error"], typer.Option(case_sensitive=False, help="The least to show.")
     ] = "info",
+    before: Before = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, max=10_000, help="How many past lines.")] = 100,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on. With --json, one object a line.")] = False,
     json: JsonFlag = False,
@@ -37,6 +40,8 @@ def logs(
     """Show what runs, triggers and tools have been doing."""
     session = session_of(context, json and not follow)
     out = session.terminal.out
+    if follow and before is not None:
+        raise InvalidInput("--before gives older lines, and --follow newer ones; choose one")
 
     def show(lines: list[LogLine]) -> None:
         if not json:
@@ -48,7 +53,10 @@ def logs(
 
     async def work(platform: Platform) -> None:
         if not follow:
-            return show((await platform.logs.read(agent, run=run, level=level, limit=limit)).lines)
+            lines = (await platform.logs.read(agent, run=run, level=level, limit=limit, before=before)).lines
+            show(lines)
+            has_more = not json and 0 < len(lines) == limit
+            return session.terminal.offer_more("--before", lines[0].seq if has_more else None)
         async for page in platform.logs.follow(agent, run=run, level=level, limit=limit):
             show(page.lines)
         return None

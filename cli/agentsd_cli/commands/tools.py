@@ -100,7 +100,7 @@ def call(
     async def work(platform: Platform) -> int:
         arguments = read_inputs((await platform.tools.get(tool)).input.get("properties", {}), pairs or [], file)
         attendant = Attendant(session, platform)
-        return attendant.report(await attendant.settle(await platform.tools.call(tool, agent, arguments, user=user)))
+        return attendant.report(await attendant.settle(await platform.tools.call(agent, tool, arguments, user=user)))
 
     return session.call(work)
 

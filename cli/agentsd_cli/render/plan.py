@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
+from agentsd.contracts.taming import tame
 from agentsd.contracts.values import Json, encode
 from agentsd.reconciler.changes import Change, FieldChange
 from agentsd.reconciler.documents import DocumentChange
@@ -14,7 +15,7 @@ from agentsd.reconciler.permissions import Permission
 from agentsd.reconciler.plan import Plan
 from agentsd.reconciler.resources import ResourceChange
 from agentsd_cli.render.diagnostics import fenced
-from agentsd_cli.terminal import counted, tame
+from agentsd_cli.terminal import counted
 
 Line: TypeAlias = tuple[str, str | None]
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
+from agentsd.contracts.taming import tame
 from agentsd.service.testing.suite import Evaluation, Figures, Result
-from agentsd_cli.terminal import Stream, tame
+from agentsd_cli.terminal import Stream
 
 _COLOURS = {"-": "red", "+": "green"}
 

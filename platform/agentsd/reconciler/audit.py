@@ -34,7 +34,6 @@ class Exposure(Struct, frozen=True):
 
 class Audit(Struct, frozen=True):
     revision: int
-    days: float
     unused: list[UnusedRule]
     exposures: list[Exposure]
 

@@ -41,17 +41,17 @@ class Items:
         user: str | None = None,
         kind: Kind | None = None,
         thread: str | None = None,
-        after: str | None = None,
+        before: str | None = None,
         limit: int = 100,
     ) -> ItemPage:
-        """What an agent remembers, newest first: of all its users, unless one is named."""
+        """What an agent remembers, newest first: of all its users, unless one is named. `before` is a page's `next`."""
         check_limit(limit)
         request = ListItems(
             await self._core.identity(agent),
             plain(user),
             kinds=_kinds(kind),
             thread=plain(thread),
-            after=plain(after),
+            after=plain(before),
             limit=limit,
             newest_first=True,
         )

@@ -49,9 +49,11 @@ class Logs:
         level: Level = "info",
         limit: LineCount = 100,
         after: int | None = None,
+        before: int | None = None,
     ) -> LogPage:
-        """The latest lines at this level or above or, with `after`, the first that follow it. Oldest first."""
-        return await self._page(await self._request(agent, run, level), limit, after)
+        """The latest lines at this level or above or, with `after`, the first that follow it. Oldest first. For older
+        lines, give the first one's `seq` as `before`."""
+        return await self._page(await self._request(agent, run, level), limit, after, before)
 
     async def follow(
         self,
@@ -82,10 +84,12 @@ class Logs:
             await self._core.store.ask(GetRun(run))
         return level, await self._core.identity(agent) if agent else None, run or None
 
-    async def _page(self, request: tuple[Level, str | None, str | None], limit: int, after: int | None) -> LogPage:
+    async def _page(
+        self, request: tuple[Level, str | None, str | None], limit: int, after: int | None, before: int | None = None
+    ) -> LogPage:
         if not self._core.folder.in_use:
             return LogPage([], 0)
-        found, live = await self._core.store.ask(ReadLog(limit, *request, after)), await self._core.visible()
+        found, live = await self._core.store.ask(ReadLog(limit, *request, after, before)), await self._core.visible()
         lines = []
         for level, row in found.rows:
             event = Event.of(row)

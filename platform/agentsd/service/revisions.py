@@ -19,6 +19,7 @@ from agentsd.reconciler.project import Project
 from agentsd.reconciler.reconciler import Reconciler, plan_against
 from agentsd.reconciler.uploads import Upload, unpacked
 from agentsd.service.core import Core
+from agentsd.service.reports import length_of
 from agentsd.service.who import whoami
 from agentsd.store.revisions import ListRevisions, RevisionRecord
 from agentsd.store.timeline import RulesUsed
@@ -135,8 +136,8 @@ class Revisions:
         renamed = renames_between(known, old, after.identities, after.revision)
         return await asyncio.to_thread(compare, old, after.revision, renamed, after.record.environment, base)
 
-    async def audit(self, days: float = 30) -> Audit:
+    async def audit(self, *, since: str | float = "30d") -> Audit:
         """The rules that no call has used in that long, and the ways from outside input to an unapproved write."""
-        live = await self._core.current()
-        unused = unused_rules(live, await self._core.store.ask(RulesUsed()), time.time() - days * 86400)
-        return await asyncio.to_thread(lambda: Audit(live.number, days, list(unused), list(exposures(live.catalog))))
+        start, live = time.time() - length_of(since, "since"), await self._core.current()
+        unused = unused_rules(live, await self._core.store.ask(RulesUsed()), start)
+        return await asyncio.to_thread(lambda: Audit(live.number, list(unused), list(exposures(live.catalog))))

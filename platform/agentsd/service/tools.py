@@ -51,16 +51,16 @@ class Tools:
         return (await self._summaries(live, [tool]))[0]
 
     async def start(
-        self, tool: str, agent: str, arguments: JsonObject | None = None, *, user: str | None = None
+        self, agent: str, tool: str, arguments: JsonObject | None = None, *, user: str | None = None
     ) -> Run:
         """Call a tool as an agent. It is a run of that one call, under the agent's grants and budgets."""
         task = Task(inputs=await given_json(arguments or {}, "the arguments are not JSON values"))
         live = await self._core.current()
         return await Runs(self._core).queue(live, Origin(agent=agent, revision=live.number, tool=tool, user=user), task)
 
-    async def call(self, tool: str, agent: str, arguments: JsonObject | None = None, *, user: str | None = None) -> Run:
+    async def call(self, agent: str, tool: str, arguments: JsonObject | None = None, *, user: str | None = None) -> Run:
         """Like `start`, but return once the run has ended or is left waiting, as for an approval."""
-        return await Runs(self._core).finish((await self.start(tool, agent, arguments, user=user)).id)
+        return await Runs(self._core).finish((await self.start(agent, tool, arguments, user=user)).id)
 
     async def calls(
         self,

@@ -64,13 +64,8 @@ def answer(request: JsonObject) -> JsonObject:
             if table != str(path):
                 db.execute(f"CREATE VIEW {identifier(str(path))} AS FROM {identifier(table)}")
 
-    names = ", ".join(map(identifier, tables))
-    try:
-        table = Select(request["query"], names).fetch(Path(), fill, int(request["limit"]), request["params"])
-    except InvalidInput as error:
-        if "Catalog Error: Table" in str(error):
-            raise InvalidInput(f"{str(error).splitlines()[0]} The tables are: {names}") from None
-        raise
+    select = Select(request["query"], ", ".join(map(identifier, tables)))
+    table = select.fetch(Path(), fill, int(request["limit"]), request["params"])
     return {**_within(table, request["bytes"]), "notes": notes}
 
 

@@ -70,16 +70,19 @@ class LogRows(Struct, frozen=True):
 
 
 class ReadLog(Query[LogRows], frozen=True):
-    """The latest lines or, with `after`, the first that follow it. Oldest first."""
+    """The latest lines, up to `before`, or with `after` the first that follow it. Oldest first."""
 
     limit: int
     level: Level
     agent: str | None = None
     run_id: str | None = None
     after: int | None = None
+    before: int | None = None
 
     def run(self, db: Reader) -> LogRows:
         last = LastSeq().run(db)
+        if self.before is not None:
+            last = min(last, max(self.before - 1, self.after or 0))
         if self.after == last or not self.limit:
             return LogRows([], last)
         after, through = self._span(db, last)

@@ -63,7 +63,10 @@ class Select:
         except duckdb.OutOfMemoryException:
             raise InvalidInput(f"the query needs more than {MEMORY_LIMIT} of memory; narrow it") from None
         except (duckdb.Error, TypeError, ValueError, OverflowError) as error:
-            raise InvalidInput(f"the query failed: {error}") from None
+            reason = str(error)
+            if reason.startswith("Catalog Error: Table with"):  # DuckDB would suggest those of its own catalogue
+                reason = f"{reason.splitlines()[0]} The tables are: {self._tables}"
+            raise InvalidInput(f"the query failed: {reason}") from None
         return Table(distinct([column[0] for column in description]), cells, len(rows) > limit)
 
     def interrupt(self) -> None:

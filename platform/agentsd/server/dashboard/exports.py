@@ -47,10 +47,10 @@ async def _values(request: Request, platform: Platform) -> _Pages:
 
 
 async def _items(request: Request, platform: Platform) -> _Pages:
-    agent, user, after = text(request, "agent") or "", text(request, "user"), None
-    while (found := await platform.items.list(agent, user=user, after=after, limit=_PAGE)).items:
+    agent, user, before = text(request, "agent") or "", text(request, "user"), None
+    while (found := await platform.items.list(agent, user=user, before=before, limit=_PAGE)).items:
         yield found.items
-        if (after := found.next) is None:
+        if (before := found.next) is None:
             return
 
 

@@ -27,7 +27,7 @@ async def _memory(request: Request, platform: Platform) -> Response:
         found = await platform.items.search(agent, words, user=user, limit=20)
         items, following = [hit.item for hit in found.hits], None
     else:
-        listed = await platform.items.list(agent, user=user, after=after, limit=PAGE)
+        listed = await platform.items.list(agent, user=user, before=text(request, "before"), limit=PAGE)
         items, following = listed.items, listed.next
     return await render(request, "memory/items.html", items=items, following=following, **shown)
 
