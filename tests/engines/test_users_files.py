@@ -24,7 +24,7 @@ async def test_each_user_has_a_folder_that_no_other_run_reaches_until_they_are_f
     async with project.applied(AGENTS) as platform:
 
         def call(agent, user, tool, **arguments):
-            return platform.tools.call(tool, agent, arguments, user=user)
+            return platform.tools.call(agent, tool, arguments, user=user)
 
         for user in USERS:
             assert (await call("own", user, "fs.glob", pattern="**")).output == []

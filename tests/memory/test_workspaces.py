@@ -131,12 +131,12 @@ async def test_a_users_files_travel_only_when_that_user_is_named(project, other,
     async with project.applied(agents) as here, other.applied(agents) as there:
 
         async def notes():
-            reads = [await there.tools.call("fs.read", "b", {"path": "note"}, user=it) for it in ("ann", "bob", None)]
+            reads = [await there.tools.call("b", "fs.read", {"path": "note"}, user=it) for it in ("ann", "bob", None)]
             return [run.output for run in reads]
 
         assert (await here.transfer.push("b", shared, user="ann")).files == 0
         for user in ("ann", "bob", None):
-            await here.tools.call("fs.write", "b", {"path": "note", "content": f"of {user}"}, user=user)
+            await here.tools.call("b", "fs.write", {"path": "note", "content": f"of {user}"}, user=user)
         await here.memory.set("b", "k", 1, user="bob")
         await here.transfer.push("b", shared, user="ann")
         assert not (await here.transfer.push("b", shared, user="ann")).new
