@@ -11,6 +11,7 @@ import pytest
 
 from agentsd.contracts.errors import StoreError
 from agentsd.engines.mirror import files as worker_files
+from agentsd.engines.mirror.copies import Copy
 from agentsd.server import worker_files as routes
 from tests.support.cluster import Cluster
 from tests.support.media_server import SOUND, media_server
@@ -242,6 +243,8 @@ async def test_only_what_a_call_needs_and_what_has_changed_travels(cluster, traf
         await platform.apply(await platform.plan())
         run = await platform.run("own", skill="all")
         assert (cluster.root / f".platform/workspaces/own/runs/{run.id}/mine").read_text() == "x"
+        await platform.run("a", skill="all", user="ann")
+        assert len([*cluster.root.glob(".platform/workspaces/@users/*/a/mine")]) == 1
         await eventually(lambda: not any(it.name == "mine" for it in on_workers(cluster)))
 
 
@@ -357,3 +360,99 @@ def test_files_outlast_a_killed_worker_and_a_server_that_is_down_during_a_call(c
     cluster.engine = cluster.engine.replace("3s", "60s")
     assert cluster.serve().ended(run["id"])["output"][2] == ["written extended", []]
     assert ((cluster.root / "work/file").read_text(), len(cluster.ledger)) == ("written extended", 2)
+
+
+async def test_a_workspace_that_is_reached_by_another_way_comes_when_asked_for_or_the_call_fails(cluster, traffic):
+    cluster.write("work/file", "one")
+    cluster.tools("""
+        def folder(context):
+            return getattr(context, "workspace")
+
+        @tool
+        def plain(context: ToolContext) -> str:
+            return context.agent
+
+        @tool
+        def extend(context: ToolContext) -> None:
+            (folder(context) / "file").write_text((folder(context) / "file").read_text() + " more")
+
+        @tool
+        def fail(context: ToolContext) -> None:
+            (folder(context) / "other").write_text("kept")
+            raise ToolError("it broke")
+
+        @tool
+        async def shrug(context: ToolContext) -> list[str]:
+            try:
+                return os.listdir(folder(context))
+            except Exception:
+                return []
+    """)
+    calls = [(f"t.{name}", {}) for name in ("extend", "fail", "shrug")]
+    async with cluster.applied(
+        agent(in_turn([("t.plain", {})], "plain"), in_turn(calls), workspace="work")
+    ) as platform:
+        assert ((await platform.run("a", skill="plain")).output, traffic) == ([["a", []]], [])
+        extended, failed, shrugged = (await platform.run("a", skill="s")).output
+    assert (extended, failed) == ([None, []], [None, ["it broke"]])
+    assert "write `context.workspace`" in shrugged[1][0]
+    assert [(cluster.root / "work" / name).read_text() for name in ("file", "other")] == ["one more", "kept"]
+
+
+async def test_what_comes_from_the_server_during_a_call_never_silently_undoes_its_work(cluster):
+    work = cluster.root / "work"
+    for name in ("log", "out/old"):
+        cluster.write(f"work/{name}", "first")
+    cluster.tools("""
+        def pause(name):
+            log(name)
+            while not (HERE / name).exists():
+                time.sleep(0.01)
+
+        @tool
+        def report(context: ToolContext) -> None:
+            (context.workspace / "out/new").write_text("report")
+            pause("report")
+
+        @tool
+        def append(context: ToolContext) -> None:
+            with open(context.workspace / "log", "a") as file:
+                pause("append")
+                file.write(" appended")
+    """)
+    skills = [in_turn([(f"t.{name}", {})], name) for name in ("report", "append")]
+    async with cluster.applied(agent(*skills, workspace="work")) as platform:
+
+        async def during(skill, change, path):
+            run = asyncio.create_task(platform.run("a", skill=skill))
+            await eventually(lambda: skill in cluster.ledger)
+            change()
+            seen = await platform.tools.call("fs.read", "a", {"path": path})
+            cluster.write(skill, "")
+            return seen.output, (await run).output[0][1]
+
+        reported = await during("report", lambda: shutil.rmtree(work / "out"), "out/old")
+        appended = await during("append", lambda: (work / "log").write_text("second"), "log")
+    assert appended[0] == "second" and "not kept: log: something else wrote it" in str(appended[1])
+    assert (reported, tree(work / "out").keys()) == ((None, []), {"new"})
+    assert (work / "log").read_text() == "second"
+
+
+async def test_another_calls_temporary_file_does_not_fail_a_call(cluster, monkeypatch):
+    cluster.tools("""
+        @tool
+        def write(context: ToolContext) -> None:
+            for name in ("temporary", "file"):
+                (context.workspace / name).write_text("x")
+    """)
+    changes = Copy.changes
+
+    def and_then_it_is_gone(copy, paths):
+        found = changes(copy, paths)
+        (copy.top / "temporary").unlink(missing_ok=True)
+        return found
+
+    monkeypatch.setattr(Copy, "changes", and_then_it_is_gone)
+    async with cluster.applied(agent(in_turn([("t.write", {})]), workspace="work")) as platform:
+        assert (await platform.run("a", skill="s")).output == [[None, []]]
+    assert tree(cluster.root / "work").keys() == {"file"}

@@ -13,7 +13,18 @@ from pathlib import PurePosixPath
 
 from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.engines.mirror.parcels import PIECE, Parcel, pack
-from agentsd.engines.mirror.protocol import FOLDER, Change, Entry, Listing, Push, Receipt, Refusal, entry_of, is_draft
+from agentsd.engines.mirror.protocol import (
+    FOLDER,
+    OVERTAKEN,
+    Change,
+    Entry,
+    Listing,
+    Push,
+    Receipt,
+    Refusal,
+    entry_of,
+    is_draft,
+)
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
 from agentsd.tools.builtin.fs_paths import Workspace
@@ -133,7 +144,7 @@ class Delivery:
                 self._make(path, change)
             self._receipt.versions.setdefault(path, None)
         except _Overtaken:
-            self._receipt.refused[path] = Refusal("something else wrote it meanwhile", overtaken=True)
+            self._receipt.refused[path] = OVERTAKEN
         except OSError as error:
             self._receipt.refused[path] = Refusal(error.strerror or str(error))
 

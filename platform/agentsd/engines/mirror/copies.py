@@ -41,6 +41,9 @@ class Copy:
         """Where the place is on the server."""
         self.withheld: set[str] = set()
         """An empty folder stands in for each of these, so that the folder that holds one cannot be deleted."""
+        self.displaced: dict[Path, tuple[str, Stamp]] = {}
+        """Links to the files that were replaced or removed while a call, which may have them open, was under way."""
+        self.siding = top.with_name(f"{top.name}.displaced")
         self._known: dict[str, _Known] = {}
 
     def follow(self, listing: Listing, wanted: Callable[[str], float], in_use: Callable[[str], bool]) -> dict[str, int]:
@@ -103,6 +106,23 @@ class Copy:
             else:
                 self._known[path] = _Known(version, stamps[path])
 
+    def written_in_vain(self) -> list[str]:
+        """The paths whose displaced files have been written since this was last asked."""
+        before = self.displaced
+        self.displaced = {link: (path, _stamp(link.lstat())) for link, (path, _) in before.items()}
+        return [path for link, (path, stamp) in before.items() if self.displaced[link][1] != stamp]
+
+    def drop_displaced(self) -> None:
+        while self.displaced:
+            self.displaced.popitem()[0].unlink()
+
+    def _displace(self, path: str, stamp: Stamp) -> None:
+        link = self.siding / str(len(self.displaced))
+        self.siding.mkdir(exist_ok=True)
+        with suppress(OSError), disk.parent(self.top, path) as (holder, name):  # not every file system has hard links
+            os.link(name, link, src_dir_fd=holder, follow_symlinks=False)
+            self.displaced[link] = path, stamp
+
     def _aged(self, path: str, found: os.stat_result) -> os.stat_result:
         """Set a new file's time back a nanosecond, so that the next write is sure to change it."""
         if not stat.S_ISREG(found.st_mode) or abs(time.time_ns() - found.st_mtime_ns) > _TICK:
@@ -122,10 +142,15 @@ class Copy:
             if (stamp := self._stamp(path)) != self._known.get(path, _UNKNOWN).stamp and in_use(path):
                 return
             if stamp == _FOLDER and not (entry and entry.kind == "folder"):
-                self._clear(path)
+                if not self._clear(path, in_use):
+                    self._known.pop(path, None)
+                    return
                 os.rmdir(name, dir_fd=holder)
-            elif stamp and (entry is None or is_folder):
-                os.unlink(name, dir_fd=holder)
+            elif stamp:
+                if in_use(path):
+                    self._displace(path, stamp)
+                if entry is None or is_folder:
+                    os.unlink(name, dir_fd=holder)
             if entry and is_folder:
                 with suppress(FileExistsError):
                     os.mkdir(name, entry.mode | 0o700, dir_fd=holder)
@@ -138,11 +163,21 @@ class Copy:
             self._known.pop(path, None)
         (self.withheld.add if entry and entry.kind == "withheld" else self.withheld.discard)(path)
 
-    def _clear(self, folder: str) -> None:
-        for inner, _ in walk(self.top, folder, lambda _: True):
+    def _clear(self, folder: str, in_use: Callable[[str], bool]) -> bool:
+        """False if a call under way has changes in it. Those stay, and the folders count as that call's own."""
+        inside = {inner: _stamp(found) for inner, found in walk(self.top, folder, lambda _: True)}
+        spared = {it for it, stamp in inside.items() if stamp != self._known.get(it, _UNKNOWN).stamp and in_use(it)}
+        for inner in inside.keys() - spared:
+            if inside[inner] and in_use(inner):
+                self._displace(inner, inside[inner])
+            if spared and (inside[inner] or inner in self.withheld):
+                with suppress(OSError), disk.parent(self.top, inner) as (holder, name):
+                    (os.unlink if inside[inner] else os.rmdir)(name, dir_fd=holder)
             self._known.pop(inner, None)
             self.withheld.discard(inner)
-        empty(self.top / folder)
+        if not spared:
+            empty(self.top / folder)
+        return not spared
 
     def _stamp(self, path: str) -> Stamp:
         return _stamp(self._status(path))

@@ -6,7 +6,6 @@ import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeVar
 
 from agentsd.contracts.errors import Failure
@@ -35,24 +34,24 @@ class Courier:
         self._folder = folder
 
     async def ask(self, verb: str, message: object, answer: type[_T]) -> _T:
-        async with self.exchange(verb, message, answer) as (parcel, _):
+        async with self.exchange(verb, [*pack(message)], answer) as (parcel, _):
             return parcel.message
 
     @asynccontextmanager
     async def exchange(
-        self, verb: str, message: object, answer: type[_T], files: tuple[Path, list[str]] | None = None
+        self, verb: str, body: Iterable[bytes], answer: type[_T]
     ) -> AsyncIterator[tuple[Parcel[_T], bool]]:
-        """Gives the answer, and whether the server may have had the request before."""
+        """Gives the answer, and whether the server may have had the request before. Only a list is read in place."""
         import aiohttp
 
         url = self._url + PATH.format(worker=self._folder.owner, verb=verb)
         again, pause = False, _FIRST_PAUSE
         async with AsyncExitStack() as stack:
             sealed = stack.enter_context(spool(self._folder.path))  # so that every attempt sends the same
-            if files:
-                await in_thread(_fill, sealed, pack(message, *files))
+            if isinstance(body, list):
+                _fill(sealed, body)
             else:
-                _fill(sealed, pack(message))
+                await in_thread(_fill, sealed, body)
             while True:
                 try:
                     async with self._session.post(url, params="again" * again, data=_pieces(sealed)) as response:

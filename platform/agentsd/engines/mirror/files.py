@@ -11,14 +11,15 @@ from weakref import WeakKeyDictionary, WeakSet
 from msgspec.structs import replace
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import Failure, OutcomeUnknown
-from agentsd.contracts.values import JsonObject, digest, well_formed
+from agentsd.contracts.errors import Failure
+from agentsd.contracts.values import JsonObject, digest
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.journal.run import ActiveRun
 from agentsd.engines.mirror.courier import Courier
-from agentsd.engines.mirror.mirrors import Mirror, Visit
+from agentsd.engines.mirror.latecomers import Latecomer
+from agentsd.engines.mirror.mirrors import Mirror, Visit, described, require_kept
 from agentsd.engines.mirror.needs import EVERYTHING, PROGRAMS, Need, file_arguments, needs, roams
-from agentsd.engines.mirror.protocol import Place, Refusal
+from agentsd.engines.mirror.protocol import Place
 from agentsd.engines.mirror.territories import Mirrored, Nowhere
 from agentsd.store.folder import StateFolder
 from agentsd.tools import artifacts
@@ -55,7 +56,10 @@ class WorkerFiles:
         if name not in reach:
             reach[name] = None if roams(tool, deployment.revision) else file_arguments(tool, deployment.revision)
         tool = replace(tool, call=partial(self._keeping_artifacts, run, tool.call))
-        if (names := reach[name]) is not None and not (name.startswith("fs.") or any(map(arguments.get, names))):
+        if (names := reach[name]) is not None and tool.takes_context:
+            late = Latecomer(partial(self._workspace, run))
+            return run.caller._replace(territory=late), replace(tool, call=partial(late.around, tool.call))
+        if names is not None and not (name.startswith("fs.") or any(map(arguments.get, names))):
             return run.caller._replace(territory=Nowhere()), tool
 
         if deployment not in self._territories:
@@ -97,7 +101,7 @@ class WorkerFiles:
 
     async def _save_artifacts(self, run: ActiveRun, kept: list[JsonObject]) -> None:
         place, mirror = self._artifacts(run.root)
-        _require_kept(await mirror.add(place, [it["name"] for it in kept]))
+        require_kept(await mirror.add(place, [it["name"] for it in kept]))
 
     async def _with_named_files(
         self, run: ActiveRun, tool: Tool, names: frozenset[str], arguments: JsonObject, context: CallContext
@@ -113,7 +117,7 @@ class WorkerFiles:
         async with mirror.visit(place, need) as visit:
             result = await tool.call(arguments, context)
             if need.changes:
-                _require_kept(await mirror.save(visit))
+                require_kept(await mirror.save(visit))
             return result
 
     def _workspace(self, run: ActiveRun) -> tuple[Place, Mirror]:
@@ -138,9 +142,10 @@ class WorkerFiles:
             await asyncio.sleep(SWEEP_EVERY)
             left = self._mirrors.keys() - {None, *(it for run in self._runs for it in (run.root, run.caller.plot))}
             with suppress(OSError), self._folder.scratch() as trash:
-                for top in [top for holder in left for top in self._mirrors.pop(holder)]:
+                copies = [mirror.copy for holder in left for mirror in self._mirrors.pop(holder).values()]
+                for folder in (it for copy in copies for it in (copy.top, copy.siding)):
                     with suppress(OSError):
-                        top.rename(Path(trash, top.name))
+                        folder.rename(Path(trash, folder.name))
                 await in_thread(empty, Path(trash))
 
 
@@ -161,17 +166,8 @@ def _roaming(tool: Tool, mirror: Mirror, place: Place) -> Tool:
         result = await tool.call(arguments, context)
         refused = await mirror.save(visit)
         if refused and tool.spec.name in PROGRAMS:
-            return result_of(Outcome(**cast(JsonObject, result), stopped=None), _lines(refused))
-        _require_kept(refused)
+            return result_of(Outcome(**cast(JsonObject, result), stopped=None), described(refused))
+        require_kept(refused)
         return result
 
     return replace(tool, turn=turn, call=call)
-
-
-def _lines(refused: dict[str, Refusal]) -> list[str]:
-    return [f"{well_formed(path)}: {refusal.reason}" for path, refusal in refused.items()]
-
-
-def _require_kept(refused: dict[str, Refusal]) -> None:
-    if refused:
-        raise OutcomeUnknown(f"it ran, but a change was not kept: {'; '.join(_lines(refused)[:3])}")

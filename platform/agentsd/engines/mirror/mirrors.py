@@ -3,19 +3,23 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
+from itertools import count
 from pathlib import Path
 from types import NoneType
 from typing import TypeVar
 
 from agentsd.contracts.errors import Failure, OutcomeUnknown, ToolError
+from agentsd.contracts.values import well_formed
 from agentsd.engines.mirror.copies import Copy
 from agentsd.engines.mirror.courier import Courier
 from agentsd.engines.mirror.needs import Need
-from agentsd.engines.mirror.protocol import Fetch, Listing, Look, Place, Push, Receipt, Refusal
+from agentsd.engines.mirror.parcels import Vanished, pack
+from agentsd.engines.mirror.protocol import OVERTAKEN, Fetch, Listing, Look, Place, Push, Receipt, Refusal
 from agentsd.tools.sandbox.supervised import in_thread
 
 _T = TypeVar("_T")
 _BATCH_BYTES, _BATCH_FILES = 64 << 20, 5000
+_ATTEMPTS = 10
 
 
 class Visit:
@@ -58,6 +62,10 @@ class Mirror:
             raise
         finally:
             self._visits.remove(visit)
+            if self.copy.displaced and not self._lock.locked():  # its holder may be waiting for the server
+                async with self._lock:
+                    if not self._visits:
+                        await in_thread(self.copy.drop_displaced)
 
     async def save(self, visit: Visit) -> dict[str, Refusal]:
         """Gives the changes that were not kept. Nobody can tell which of two calls made one, so both are told."""
@@ -90,6 +98,8 @@ class Mirror:
     async def _share(self, place: Place, paths: Collection[str] | None) -> None:
         """Push what the calls under way have changed."""
         refused, _ = await self._push(place, paths)
+        if self.copy.displaced:
+            refused |= dict.fromkeys(await in_thread(self.copy.written_in_vain), OVERTAKEN)
         for visit in self._visits:
             if visit.need.changes:
                 visit.refused |= {path: refusal for path, refusal in refused.items() if visit.covers(path)}
@@ -106,7 +116,7 @@ class Mirror:
         try:
             listing = await self._courier.ask("list", Look(place, need.paths, need.depth), Listing)
             for batch in _batches(await in_thread(self.copy.follow, listing, wanted, in_use)):
-                async with self._courier.exchange("fetch", Fetch(place, batch), NoneType) as (parcel, _):
+                async with self._courier.exchange("fetch", [*pack(Fetch(place, batch))], NoneType) as (parcel, _):
                     await in_thread(self.copy.fill, batch, parcel, in_use)
         except OSError as error:
             raise ToolError(f"the files cannot be brought to this worker: {error.strerror}") from None
@@ -114,19 +124,31 @@ class Mirror:
 
     async def _push(self, place: Place, paths: Collection[str] | None) -> tuple[dict[str, Refusal], bool]:
         try:
-            changes, stamps = await in_thread(self.copy.changes, paths)
-            if not changes:
-                return {}, False
-            files = [path for path, change in changes.items() if change.entry and change.entry.kind == "file"]
-            sending = self._courier.exchange("push", Push(place, changes), Receipt, (self.copy.top, files))
-            async with sending as (parcel, again):
-                receipt = parcel.message
+            for attempt in count(1):
+                changes, stamps = await in_thread(self.copy.changes, paths)
+                if not changes:
+                    return {}, False
+                files = [path for path, change in changes.items() if change.entry and change.entry.kind == "file"]
+                body = pack(Push(place, changes), self.copy.top, files, all_there=attempt < _ATTEMPTS)
+                with suppress(Vanished):  # such as the temporary file of another call under way
+                    async with self._courier.exchange("push", body, Receipt) as (parcel, again):
+                        receipt = parcel.message
+                    break
         except (OSError, Failure) as error:
             raise OutcomeUnknown(f"its changes to files may not have been kept: {error}") from None
         await in_thread(self.copy.confirm, receipt, stamps)
         if receipt.refused:
             await self._pull(place, Need([*receipt.refused], content=0), undoing=receipt.refused)
         return receipt.refused, again
+
+
+def described(refused: dict[str, Refusal]) -> list[str]:
+    return [f"{well_formed(path)}: {refusal.reason}" for path, refusal in refused.items()]
+
+
+def require_kept(refused: dict[str, Refusal]) -> None:
+    if refused:
+        raise OutcomeUnknown(f"it ran, but a change was not kept: {'; '.join(described(refused)[:3])}")
 
 
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:

@@ -30,7 +30,7 @@ EVERYTHING = Need(["."], WHOLE, changes=True)
 
 
 def roams(tool: Tool, revision: Revision) -> bool:
-    """Whether it may touch anything in the workspace. Python code can find that only as `context.workspace`."""
+    """Whether to bring the whole workspace beforehand. Python code that this misjudges is a `Latecomer`."""
     if tool.takes_context:
         toolset = revision.toolsets.resources[tool.spec.name.partition(".")[0]]
         return any(".workspace" in source for source in toolset.sources.values())

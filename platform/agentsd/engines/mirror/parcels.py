@@ -7,7 +7,7 @@ names that are not UTF-8.
 import json
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Generic, TypeVar
@@ -26,11 +26,15 @@ _LENGTH = 8
 _READ_IN_PLACE = 32 << 10
 
 
-def pack(message: object, top: Path = Path(), paths: Iterable[str] = ()) -> Iterator[bytes]:
-    """A file that cannot be read is left out. Each step blocks."""
+class Vanished(Exception):
+    """A file has gone since it was listed."""
+
+
+def pack(message: object, top: Path = Path(), paths: Iterable[str] = (), *, all_there: bool = False) -> Iterator[bytes]:
+    """A file that cannot be read is left out, unless it is gone and they must be `all_there`. Each step blocks."""
     files, ready, end = {}, bytearray(), 0
     for path in paths:
-        with suppress(OSError), disk.reading(top, path) as file:
+        with _skipping(all_there), disk.reading(top, path) as file:
             entry, start = entry_of(top, path, os.fstat(file.fileno())), end
             while piece := file.read(min(PIECE, start + entry.size - end)):
                 ready += piece
@@ -41,6 +45,15 @@ def pack(message: object, top: Path = Path(), paths: Iterable[str] = ()) -> Iter
             files[path] = start, entry._replace(size=end - start)
     text = json.dumps([message, files]).encode()
     yield bytes(ready) + text + len(text).to_bytes(_LENGTH)
+
+
+@contextmanager
+def _skipping(all_there: bool) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if all_there and isinstance(error, FileNotFoundError):
+            raise Vanished from None
 
 
 def spool(folder: Path) -> IO[bytes]:

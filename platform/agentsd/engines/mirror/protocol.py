@@ -72,6 +72,9 @@ class Refusal(NamedTuple):
     """Whether another's change came first."""
 
 
+OVERTAKEN = Refusal("something else wrote it meanwhile", overtaken=True)
+
+
 class Receipt(NamedTuple):
     versions: dict[str, str | None]
     refused: dict[str, Refusal]

@@ -40,6 +40,4 @@ class Nowhere(Territory):
         pass
 
     def workspace(self, plot: Plot) -> Path:
-        raise Failure(
-            "on a worker, only a Toolset whose own code says `.workspace` is given the workspace", Fault.INVALID
-        )
+        raise Failure("on a worker, this tool is not given the workspace", Fault.INVALID)
