@@ -75,7 +75,9 @@ class Secrets:
 
     def encode(self, value: object) -> str:
         """The value as JSON, with secrets hidden."""
-        text = encode(value)
+        return self.mask_json(encode(value))
+
+    def mask_json(self, text: str) -> str:
         if not self._signs:
             return text
         found = {form for sign, forms in self._signs.items() if sign in text for form in forms}

@@ -25,6 +25,7 @@ from agentsd.tools.tool import Tool
 _log = logging.getLogger("agentsd.tools")
 
 MAX_RESULT_BYTES = 32 << 20
+_MASKED_IN_PLACE = 256 << 10
 _QUARANTINE_AFTER = 2
 _GIVE_UP_AFTER = 4
 
@@ -218,9 +219,10 @@ async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: C
         raise Failure(
             f"{type(error).__name__}: {error}", Fault.UNKNOWN if spec.effect == "write" else Fault.ERROR
         ) from None
+    else:
+        return await _finish(run, key, context, result)
     finally:
         run.flow.call_ended()
-    return _finish(run, key, context, result)
 
 
 async def _call_within(run: ActiveRun, key: str, outer: ToolCall, name: str, tool: str, arguments: JsonObject) -> Json:
@@ -238,13 +240,14 @@ async def _call_within(run: ActiveRun, key: str, outer: ToolCall, name: str, too
     return outcome
 
 
-def _finish(run: ActiveRun, key: str, context: Context, result: object) -> Json:
+async def _finish(run: ActiveRun, key: str, context: Context, result: object) -> Json:
     """The run goes on with the result as the journal has it, so it sees the same with or without a crash."""
     secrets = run.services.secrets
     try:
-        payload = secrets.encode(result)
-        if len(payload) > MAX_RESULT_BYTES:
+        if len(text := encode(result)) > MAX_RESULT_BYTES:
             raise ValueError(f"it is larger than {MAX_RESULT_BYTES >> 20} MiB")
+        small = len(text) <= _MASKED_IN_PLACE
+        payload = secrets.mask_json(text) if small else await asyncio.to_thread(secrets.mask_json, text)
         value = decode(payload)
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         spec = context.gate.spec  # a write has happened, so only a person may have it made again
