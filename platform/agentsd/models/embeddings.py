@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from agentsd.contracts.values import Json, JsonObject, well_formed
 from agentsd.manifests.model import Model
+from agentsd.models.costs import Tokens
 from agentsd.models.estimate import text_tokens
-from agentsd.models.prices import Tokens
 from agentsd.models.routes import Transient
 
 LOCAL = "local/"

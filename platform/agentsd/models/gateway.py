@@ -13,7 +13,7 @@ from agentsd.contracts.models import Capability, ModelReply, ModelRequest, Quote
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import JsonObject, well_formed
 from agentsd.manifests.model import Model
-from agentsd.models import embeddings, prices
+from agentsd.models import costs, embeddings, prices
 from agentsd.models.breaker import Breaker
 from agentsd.models.choosing import choose
 from agentsd.models.estimate import text_tokens
@@ -68,7 +68,7 @@ class Gateway:
             tokens = fit(request, limits.room).tokens
             tariff = lane.listing.with_params(model.params | request.params)
             caching = wants_cache(model, lane.listing, request)
-            input_rate, output_rate = prices.highest_rates(model, tariff, tokens, caching=caching)
+            input_rate, output_rate = costs.highest_rates(model, tariff, tokens, caching=caching)
             figures.append((tokens, limits.output, tokens * input_rate, output_rate))
         return Quote(*map(max, zip(*figures, strict=True)))
 
@@ -93,7 +93,7 @@ class Gateway:
         if model.model.startswith(embeddings.LOCAL):
             return Quote(0, 0, 0.0, 0.0)
         tokens = sum(map(text_tokens, texts))
-        rate, _ = prices.highest_rates(model, (await self._lane(model)).listing, 0, caching=False)
+        rate, _ = costs.highest_rates(model, (await self._lane(model)).listing, 0, caching=False)
         return Quote(tokens, 0, tokens * rate, 0.0)
 
     async def embed(
@@ -106,7 +106,7 @@ class Gateway:
         call = Call()
 
         async def embed(model: Model, lane: Lane, route: Route) -> tuple[list[list[float]], Usage]:
-            async def attempt(body: JsonObject) -> tuple[list[list[float]], prices.Tokens]:
+            async def attempt(body: JsonObject) -> tuple[list[list[float]], costs.Tokens]:
                 return embeddings.read(await route.perform(model, "embedding", body, headers or {}), len(body["input"]))
 
             vectors, tokens = [], 0
@@ -114,7 +114,7 @@ class Gateway:
                 batch, counted = await lane.perform(model, call, partial(attempt, body))
                 vectors += batch
                 tokens += counted.prompt_tokens or sum(map(text_tokens, body["input"]))
-            return vectors, self._noted(model, prices.usage(model, lane.listing, prices.Tokens(tokens)))
+            return vectors, self._noted(model, costs.usage(model, lane.listing, costs.Tokens(tokens)))
 
         return await self._first([model], call, embed) if texts else ([], Usage())
 
@@ -124,9 +124,9 @@ class Gateway:
         for model in models:
             listing, work = (await self._lane(model)).listing, job.expected()
             for counted in (False, True):
-                usage = prices.media_usage(model, listing, job.task, work._replace(counted=counted))
+                usage = costs.media_usage(model, listing, job.task, work._replace(counted=counted))
                 usd = max(usd, usage.usd)
-            tokens = max(tokens, prices.media_usage(model, listing, job.task, work).tokens)
+            tokens = max(tokens, costs.media_usage(model, listing, job.task, work).tokens)
         return Quote(tokens, 0, usd, 0.0)
 
     async def produce(self, models: Sequence[Model], job: Job[_T], headers: Mapping[str, str]) -> tuple[_T, Usage]:
@@ -137,7 +137,7 @@ class Gateway:
             body = job.body(model)
             answer = await lane.perform(model, call, partial(route.perform, model, job.task, body, headers))
             made, work = await asyncio.to_thread(job.read, answer, body)
-            return made, self._noted(model, prices.media_usage(model, lane.listing, job.task, work), by_token=False)
+            return made, self._noted(model, costs.media_usage(model, lane.listing, job.task, work), by_token=False)
 
         return await self._first(models, call, produce)
 
@@ -185,7 +185,7 @@ class Gateway:
     def _reply(self, answer: Answer, lane: Lane, request: ModelRequest) -> ModelReply:
         model, assembly = answer.model, answer.assembly
         tariff = lane.listing.with_params(model.params | request.params)
-        usage = self._noted(model, prices.usage(model, tariff, assembly.tokens))
+        usage = self._noted(model, costs.usage(model, tariff, assembly.tokens))
         return ModelReply(
             message=marked(assembly.message(chain(*request.earlier, request.messages)), model.model),
             finish_reason=well_formed(assembly.finish_reason()),

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.model import Model
+from agentsd.models.costs import Count, Work
 from agentsd.models.estimate import text_tokens
-from agentsd.models.prices import Count, Work
 from agentsd.models.routes import Task, Unfit
 
 _T = TypeVar("_T")

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from agentsd.contracts.values import Json, JsonObject, as_text, plain
-from agentsd.models.prices import Tokens
+from agentsd.models.costs import Tokens
 from agentsd.models.routes import Transient, classified
 
 BROKEN_OFF = ("error", "abort", "aborted", "network_error", "insufficient_system_resource", "timeout")
