@@ -1,8 +1,7 @@
 """Holds a protocol's requests to the API's rules, whichever SDK answers them."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -10,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agentsd.api.table import OPERATIONS
 from agentsd.contracts.errors import Forbidden
 from agentsd.contracts.values import Json
+from agentsd.contracts.waiting import race
 from agentsd.server.auth import holds, require, until_revoked
 from agentsd.server.http import error_response, parse_body, read_body
 from agentsd.service.beginnings import Beginnings
@@ -35,20 +35,6 @@ async def authorize(platform: Platform, connection: HTTPConnection, method: str,
 def json_of(connection: HTTPConnection) -> Json:
     """The body of an attended request."""
     return connection.scope[_JSON]
-
-
-async def race(work: Coroutine[Any, Any, None], *interruptions: Coroutine[Any, Any, None]) -> None:
-    """Do the work, unless an interruption ends first. Nothing is left running."""
-    tasks = [asyncio.create_task(it) for it in (work, *interruptions)]
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-    for task in tasks:
-        if not task.cancelled():
-            task.result()
 
 
 class Attended:

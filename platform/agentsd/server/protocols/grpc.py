@@ -16,9 +16,9 @@ from starlette.types import Message, Receive, Scope, Send
 from agentsd.api.errors import Refusal, Unauthorized
 from agentsd.api.operation import MAX_BODY_BYTES
 from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.waiting import race
 from agentsd.server.auth import RequireToken, until_revoked
 from agentsd.server.http import refusal_of
-from agentsd.server.protocols.attended import race
 from agentsd.server.protocols.following import why_no_output
 from agentsd.server.protocols.grpc_calls import Calls, NoOutput
 from agentsd.server.protocols.grpc_messages import compile_service

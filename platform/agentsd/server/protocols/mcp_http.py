@@ -10,6 +10,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsd.api.operation import MAX_BODY_BYTES
+from agentsd.contracts.waiting import end_tasks
 from agentsd.server.protocols.mcp_server import ToolServer
 from agentsd.server.protocols.mcp_tools import AgentTools
 from agentsd.service.platform import Platform
@@ -59,6 +60,4 @@ class _Sessions:
         return manager
 
     async def aclose(self) -> None:
-        for keeper in self._keepers:
-            keeper.cancel()
-        await asyncio.gather(*self._keepers, return_exceptions=True)
+        await end_tasks(self._keepers)

@@ -15,7 +15,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from agentsd.contracts.errors import AgentsdError
-from agentsd.server.protocols.attended import race
+from agentsd.contracts.waiting import race
 from agentsd.server.protocols.mcp_server import Context, Tools, ToolServer
 from agentsd.server.protocols.mcp_tools import AgentTools
 from agentsd.service.platform import Platform

@@ -12,10 +12,11 @@ from agentsd.contracts.errors import AgentsdError, Conflict
 from agentsd.contracts.models import Usage
 from agentsd.contracts.runs import Origin, Run
 from agentsd.contracts.values import JsonObject, as_text, digest, encode
+from agentsd.contracts.waiting import race
 from agentsd.engines.deployments import Deployment
 from agentsd.server.auth import holds
 from agentsd.server.http import json_response, refusal_of
-from agentsd.server.protocols.attended import json_of, race
+from agentsd.server.protocols.attended import json_of
 from agentsd.server.protocols.following import Speech, follow, settled, tethered, why_no_output
 from agentsd.server.protocols.offers import applied_with
 from agentsd.server.protocols.openai_errors import openai_error

@@ -1,0 +1,29 @@
+"""Ways to wait that asyncio leaves to its users."""
+
+import asyncio
+from collections.abc import Collection, Coroutine
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+
+
+async def race(work: Coroutine[Any, Any, _T], *interruptions: Coroutine[Any, Any, None]) -> _T | None:
+    """The work's result, or None if an interruption ends first. Any one's error is raised. Nothing is left running."""
+    working = asyncio.create_task(work)
+    tasks: list[asyncio.Task[Any]] = [working, *map(asyncio.create_task, interruptions)]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await end_tasks(tasks)
+    for task in tasks:
+        if not task.cancelled():
+            task.result()
+    return None if working.cancelled() else working.result()
+
+
+async def end_tasks(tasks: Collection[asyncio.Task[Any]]) -> None:
+    """Cancel them, and wait until they have cleaned up. Their errors are not raised."""
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks)
