@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agentsd.contracts.values import Json, JsonObject, encode
+from agentsd.manifests.fields import listed
 
 _KEYWORDS = frozenset(
     {"type", "title", "description", "enum", "const", "anyOf", "$defs", "$ref"}
@@ -41,7 +42,7 @@ def _fits(node: Json) -> bool:
         return len(node) == 1 and (node["$ref"] == "#" or node["$ref"].startswith("#/$defs/"))
     if "type" not in node:
         return "anyOf" in node
-    types = node["type"] if isinstance(node["type"], list) else [node["type"]]
+    types = listed(node["type"])
     if "array" in types and "items" not in node:
         return False
     return "object" not in types or (

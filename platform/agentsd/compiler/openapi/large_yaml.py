@@ -6,6 +6,7 @@ import re
 import yaml
 
 from agentsd.contracts.values import MAX_DEPTH, Json
+from agentsd.manifests.fields import listed
 
 _MAX_MERGED = 1_000_000
 _MAX_EXPANDED = 256 << 20
@@ -75,7 +76,7 @@ class _Builder:
             self._expanded += len(key.value)
             mapping[key.value] = self._node(next(self._events), depth + 1)
         merged = mapping.pop("<<", [])
-        for source in merged if isinstance(merged, list) else [merged]:
+        for source in listed(merged):
             if not isinstance(source, dict):
                 raise ValueError("'<<' merges a mapping, or a list of mappings")
             mapping = source | mapping
