@@ -13,15 +13,8 @@ from agentsd.service.deploy.options import Options
 from agentsd.service.platform import GRACE
 from tests.support.bundles import IMAGE, READERS, Service, compose_config, instructions, output
 from tests.support.cluster import Temporal
-from tests.support.machine import (
-    HAS_ROOT,
-    PIP_OFFLINE,
-    Machine,
-    free_ports,
-    on_loopback,
-    program,
-    python_without_agentsd,
-)
+from tests.support.machine import HAS_ROOT, PIP_OFFLINE, Machine, on_loopback, program, python_without_agentsd
+from tests.support.ports import free_ports
 from tests.support.sandbox import PATIENCE, Sandbox
 
 TOKEN = "a-token-of-this-test"

@@ -67,8 +67,8 @@ def _damaged_json(value, rng):
     return json.dumps(mutate_value(value, rng)).encode()
 
 
-def _strung(rng, words, most, between=""):
-    return between.join(rng.choices(words.split(), k=rng.randint(1, most)))
+def _strung(rng, words, most):
+    return "".join(rng.choices(words.split(), k=rng.randint(1, most)))
 
 
 class Targets:

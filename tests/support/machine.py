@@ -7,7 +7,6 @@ loopback, so a bundle's host names and its 0.0.0.0 are turned into 127.0.0.1.
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -26,17 +25,6 @@ _SETTINGS = ("alternatives", "ld.so.cache", "ssl", "hosts", "passwd", "group", "
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
-
-
-def free_ports(count):
-    """The first of several in a row. They are below the range that the kernel hands out by itself."""
-    for first in range(20000 + os.getpid() % 1000 * 10, 32000, count):
-        with suppress(OSError):
-            for port in range(first, first + count):
-                with socket.socket() as probe:
-                    probe.bind(("127.0.0.1", port))
-            return first
-    raise AssertionError("no port is free")
 
 
 def python_without_agentsd(folder):

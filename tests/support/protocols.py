@@ -1,7 +1,6 @@
 """A server that speaks every protocol, and each protocol's own client."""
 
 import re
-import socket
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agentsd.server.serve import serve
 from tests.support import hosted
+from tests.support.ports import free_port
 from tests.support.sandbox import PATIENCE, eventually
 
 MANIFESTS = """
@@ -69,11 +69,6 @@ class Served(NamedTuple):
             return next((run for run in await self.platform.runs.list(limit=1) if run.status == status), None)
 
         return await eventually(found)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @asynccontextmanager

@@ -104,9 +104,9 @@ class ScriptedModel:
     def fail(self, status, message, **options):
         self.queue(error(status, message, **options))
 
-    def fail_embedding(self, status, message, times=1, **options):
+    def fail_embedding(self, status, message, **options):
         """The gateway gives up at once on status 400, and after three attempts on 500."""
-        self._embedding_faults.extend([error(status, message, **options)] * times)
+        self._embedding_faults.append(error(status, message, **options))
 
     def embed(self, body, headers):
         with self._lock:

@@ -9,7 +9,6 @@ It tests the protocol and the handling of a model's mistakes, not an agent's jud
 import http.client
 import json
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -18,6 +17,8 @@ from pathlib import Path
 
 import platformdirs
 import pytest
+
+from tests.support.ports import free_port
 
 MODEL_ID = "openai/smol"
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -32,7 +33,7 @@ def small_model():
     if program is None:
         pytest.skip("llama-server (from llama.cpp) is not on PATH")
     command = [program, "--model", _weights(), "--alias", "smol", "--jinja", "--chat-template-file", TEMPLATE]
-    port = _free_port()
+    port = free_port()
     command += ["--host", "127.0.0.1", "--port", str(port), "--offline"]
     command += ["--threads", "1", "--ctx-size", "4096", "--parallel", "1"]
 
@@ -44,11 +45,6 @@ def small_model():
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.kill()
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def _becomes_ready(server, port):
