@@ -97,12 +97,12 @@ class Cluster(Sandbox):
         else:
             yield
 
-    def worker(self, *labels, with_secrets=False):
+    def worker(self, *labels, with_secrets=False, url=None, **options):
         """One in this process, for as long as the block lasts."""
         home = self._home()
         if with_secrets:
             (home / ".env").symlink_to(self.root / ".env")
-        return running(work(Project(home), self.engine, self.url, token=self.token, labels=labels))
+        return running(work(Project(home), self.engine, url or self.url, token=self.token, labels=labels, **options))
 
     def serve(self, *arguments, env=None, workers=1):
         """A server that is started again listens where it did, so its workers find it."""

@@ -48,7 +48,8 @@ async def _receive_worker(socket: WebSocket, core: Core) -> Refusal | None:
     if isinstance(member, Refusal):
         return member
     with engine.visited_by(member) as visit:
-        await socket.send_bytes(wire.line(Welcome(engine.queue, engine.takeover, await core.store.ask(LastSeq()))))
+        welcome = Welcome(engine.namespace, engine.queue, engine.takeover, await core.store.ask(LastSeq()))
+        await socket.send_bytes(wire.line(welcome))
         # Before any reply, so that a run which was cancelled meanwhile makes no further call.
         missed = [] if hello.heard is None else await core.store.ask(Missed(hello.heard))
         await _send(socket, [wire.line(wire.Told(rows=missed))])

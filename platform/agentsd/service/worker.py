@@ -108,7 +108,7 @@ async def _serve_out_lease(core: WorkerCore, address: Address, labels: Sequence[
     async def poll() -> None:
         nonlocal polling
         welcome = await asyncio.wrap_future(core.link.welcomed)
-        polling = Polling(engine, welcome.queue, labels, concurrency)
+        polling = Polling(engine, welcome, core.link.absence, labels, concurrency)
         await polling.run(address, core.folder.owner, core.secrets.setting)
 
     async def outlast_link() -> None:

@@ -4,6 +4,7 @@ event loop does not make the worker look dead."""
 import logging
 import queue
 import random
+import socket
 import threading
 import time
 from concurrent.futures import Future
@@ -17,7 +18,7 @@ from websockets.sync.client import ClientConnection, connect
 from agentsd.contracts.errors import StoreError
 from agentsd.store import wire
 from agentsd.store.link import Link
-from agentsd.store.workers import BEATS, GOODBYE, Hello, Lines, Refusal, Welcome, frames
+from agentsd.store.workers import BEATS, GOODBYE, SIGN_OF_LIFE, Hello, Lines, Refusal, Welcome, frames
 
 _log = logging.getLogger("agentsd.worker")
 
@@ -47,6 +48,11 @@ class WorkerLink(Link):
     def served_elsewhere(self) -> bool:
         return True
 
+    def absence(self) -> float:
+        """For how long it has been without the server."""
+        since = self._outages[1]
+        return 0.0 if since is None else time.monotonic() - since
+
     def _time_with_server(self) -> float:
         """No run can go on without the server, so none runs out of time for lack of it."""
         lost, since = self._outages
@@ -74,7 +80,7 @@ class WorkerLink(Link):
                     self._converse(connection, welcome)
             except (OSError, WebSocketException, msgspec.DecodeError) as error:
                 if not reported and not self._closing:
-                    _log.warning("the server does not answer (%s); runs wait until it does", error or "timed out")
+                    _log.warning("the server does not answer (%s); runs wait until it does", str(error) or "timed out")
                 reported = True
             self._leave.wait(_PAUSE * random.uniform(0.2, 1))
 
@@ -85,8 +91,7 @@ class WorkerLink(Link):
                 additional_headers={"Authorization": f"Bearer {self._token}"},
                 compression=None,
                 proxy=None,
-                ping_interval=_PATIENCE,
-                ping_timeout=_PATIENCE,
+                ping_interval=None,
                 close_timeout=1,
                 max_size=None,
                 legacy=True,
@@ -118,12 +123,15 @@ class WorkerLink(Link):
         lost, since = self._outages
         self._outages = lost + time.monotonic() - (since or 0), None
         try:
-            lines = Lines()
+            lines, patience = Lines(), max(welcome.takeover, _PATIENCE)
             while True:
-                for told in map(wire.read_told, lines.completed_by(connection.recv(decode=False))):
+                for told in map(wire.read_told, lines.completed_by(connection.recv(patience, decode=False))):
                     self._hear(told)
                     if told.rows:
                         self._hello = replace(self._hello, heard=told.rows[-1][0])
+        except TimeoutError:
+            connection.socket.shutdown(socket.SHUT_RDWR)  # closing would wait behind a send that is stuck
+            raise
         finally:
             self._outages = self._outages[0], time.monotonic()
             self._detach()
@@ -131,13 +139,13 @@ class WorkerLink(Link):
             sender.join(_PATIENCE)
 
     def _send_all(self, connection: ClientConnection, outbox: "queue.SimpleQueue[bytes | None]", beat: float) -> None:
-        """Whatever has queued up goes as one batch. An empty line is a sign of life."""
+        """Whatever has queued up goes as one batch."""
         with suppress(OSError, WebSocketException):
             while True:
                 try:
                     batch = [outbox.get(timeout=beat)]
                 except queue.Empty:
-                    batch = [b"\n"]
+                    batch = [SIGN_OF_LIFE]
                 while not outbox.empty():
                     batch.append(outbox.get())
                 for frame in frames(list(filter(None, batch))):

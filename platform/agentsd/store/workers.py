@@ -20,7 +20,9 @@ PATH = "/api/v1/workers/connect"
 GOODBYE = 4000
 """The code with which a worker closes its connection for good."""
 BEATS = 5
-"""A worker gives this many signs of life in the time after which it would count as dead."""
+"""Each side gives this many signs of life in the time after which a worker would count as dead."""
+
+SIGN_OF_LIFE = b"\n"
 
 _FRAME_BYTES = 1 << 20
 
@@ -36,6 +38,7 @@ class Hello(Struct, frozen=True):
 
 
 class Welcome(Struct, frozen=True, tag=True):
+    namespace: str
     queue: str
     takeover: float
     heard: int
@@ -47,25 +50,31 @@ class Refusal(Struct, frozen=True, tag=True):
     """Its runs have gone to others. It may come back under a new name, with nothing of what it had."""
 
 
-class OfRun(Request[Verdict], frozen=True):
-    """The server's engine answers these, not the store. Sending one twice does no harm."""
+class Lent(Struct, frozen=True):
+    verdict: Verdict
+    lanes: list[str] = []
+    """Those in which the run has its turn already."""
+    rows: list[Row] = []
+    """The run's events, if the server has them at hand."""
+
+
+class TakeRun(Request[Lent], frozen=True):
+    """Become the owner of a run that is on offer. The server's engine answers this and the next two, not the store,
+    and sending one twice does no harm."""
 
     root: str
-
-
-class TakeRun(OfRun, frozen=True):
-    """Become the owner of a run that is on offer."""
-
     leg: int
 
 
-class EnterLane(OfRun, frozen=True):
+class EnterLane(Request[None], frozen=True):
+    root: str
     lane: str
     width: int
     party: str | None
 
 
-class LeaveLane(OfRun, frozen=True):
+class LeaveLane(Request[None], frozen=True):
+    root: str
     lane: str
 
 

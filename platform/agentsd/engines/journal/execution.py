@@ -24,7 +24,7 @@ from agentsd.engines.journal.flow import Flow
 from agentsd.engines.journal.history import History, histories
 from agentsd.engines.journal.lanes import Turns
 from agentsd.engines.journal.run import ActiveRun, Services
-from agentsd.engines.journal.seats import Seat, Threads, thread_lane
+from agentsd.engines.journal.seats import Seat, Threads, seat_lane, thread_lane
 from agentsd.runtime.calls import Frame
 from agentsd.runtime.effects import ChildCall, Failed
 from agentsd.runtime.interpreter import Interpreter
@@ -119,15 +119,9 @@ class Execution:
 
     async def run(self, deployment: Deployment) -> None:
         """Execute it once its turn has come."""
-        history = self.histories[self.root]
         self._task = asyncio.current_task()
         try:
-            if self._ending is None:
-                if history.origin.key:
-                    await self._services.overlaps.turn(self.root, replacing=history.origin.replaces)
-                async with self._threads.turn(lane) if (lane := thread_lane(history)) else nullcontext():
-                    if await self._take_seat(history, deployment):
-                        await self._carry_out(history, deployment)
+            await self._in_turn(self.histories[self.root], deployment)
         except asyncio.CancelledError:
             assert self._task
             self._task.uncancel()
@@ -138,19 +132,25 @@ class Execution:
             if unfinished.status not in ENDED:
                 self._let_go(unfinished)
 
+    async def _in_turn(self, history: History, deployment: Deployment) -> None:
+        if self._ending is None:
+            if history.origin.key:
+                await self._services.overlaps.turn(self.root, replacing=history.origin.replaces)
+            async with self._threads.turn(lane) if (lane := thread_lane(history)) else nullcontext():
+                if await self._take_seat(history, deployment):
+                    await self._carry_out(history, deployment)
+
     async def _carry_out(self, history: History, deployment: Deployment) -> None:
         await self._execute(self._activate(history, deployment, None), Frame(depth=history.origin.depth))
         self.failed_here = history.status == "failed"
 
     async def _take_seat(self, history: History, deployment: Deployment) -> bool:
         """False if its agent is stopped."""
-        origin, deployments = history.origin, self._services.deployments
+        deployments = self._services.deployments
         authority = deployment.authority(deployments)
-        current = authority.known or await authority.current()
-        agent = current.revision.agents.get(current.name(history.identity)) or deployment.revision.agents[origin.agent]
-        if origin.hook not in ("on_start", "on_stop"):
-            await self._seat.take(history.identity, agent.concurrency, origin.user or origin.trigger)
-        return history.identity not in deployments.stopped or bool(origin.hook)
+        if seat := seat_lane(history, deployment, authority.known or await authority.current()):
+            await self._seat.take(*seat)
+        return history.identity not in deployments.stopped or bool(history.origin.hook)
 
     def _activate(self, history: History, deployment: Deployment, caller: ActiveRun | None) -> ActiveRun:
         services = self._services

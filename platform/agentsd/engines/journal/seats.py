@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from agentsd.contracts.runs import Answer
+from agentsd.engines.deployments import Deployment
 from agentsd.engines.journal.branches import Branches
 from agentsd.engines.journal.history import History
 from agentsd.engines.journal.lanes import Turns
@@ -14,6 +15,15 @@ from agentsd.engines.journal.lanes import Turns
 def thread_lane(history: History) -> str | None:
     origin = history.origin
     return None if origin.thread is None else f"{history.identity}\n{origin.thread}\n{origin.user or ''}"
+
+
+def seat_lane(history: History, deployment: Deployment, current: Deployment) -> tuple[str, int, str | None] | None:
+    """The lane's name and width, and the run's party in it. Starting and stopping an agent need no seat."""
+    origin = history.origin
+    if origin.hook in ("on_start", "on_stop"):
+        return None
+    agent = current.revision.agents.get(current.name(history.identity)) or deployment.revision.agents[origin.agent]
+    return history.identity, agent.concurrency, origin.user or origin.trigger
 
 
 class Seat:

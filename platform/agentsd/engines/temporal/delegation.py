@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Container, Coroutine
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NoReturn, TypeAlias
 
 from msgspec.structs import replace
@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
-from agentsd.contracts.runs import ENDED, SERVER
+from agentsd.contracts.runs import ANY_WORKER, ENDED, SERVER
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.journal.execution import Execution, Submit
-from agentsd.engines.journal.history import History
+from agentsd.engines.journal.history import LAST_WORDS, History
 from agentsd.engines.journal.run import Services
-from agentsd.engines.journal.seats import thread_lane
+from agentsd.engines.journal.seats import seat_lane, thread_lane
 from agentsd.engines.temporal.loan import Loan
 from agentsd.store.runs import Claim
 from agentsd.store.workers import Verdict
@@ -33,10 +33,14 @@ class Delegation(Execution):
         self.worker: str | None = None
         self.wanted_at: str | None = None
         """The place in which it is on offer."""
+        self.rows: list[Row] = []
+        """The run's first event, for as long as that is all that a worker would need to read."""
         self._offer = offer
         self._offering: asyncio.Task[None] | None = None
         self._back: asyncio.Future[Row | None] = asyncio.get_running_loop().create_future()
         self._here: Execution | None = None
+        self._model_calls: set[tuple[str | None, str | None]] = set()
+        self._traffic = ExitStack()
 
     @property
     def over(self) -> bool:
@@ -63,8 +67,26 @@ class Delegation(Execution):
         if self._offering:
             self._offering.cancel()
 
+    def follow(self, row: Row) -> None:
+        """Take note of an event of the run or its descendants. Its model calls hold up the server's own."""
+        _, _, root, run, _, event_type, key, _, _ = row
+        if event_type != events.RUN_CLAIMED:
+            self.rows = [row] if event_type == events.RUN_QUEUED and run == root else []
+        if event_type == events.MODEL_STARTED:
+            if not self._model_calls:
+                self._traffic.enter_context(self._services.traffic.calling())
+            self._model_calls.add((run, key))
+        elif event_type in (events.MODEL_FINISHED, events.MODEL_FAILED):
+            self._model_calls.discard((run, key))
+            if not self._model_calls:
+                self._traffic.close()
+        elif event_type in LAST_WORDS and run == root:
+            self.hand_back(row)
+
     def hand_back(self, last_word: Row | None) -> None:
         """With no last word, its worker was dismissed."""
+        self._model_calls.clear()
+        self._traffic.close()
         if self.worker and not self._back.done():
             self._back.set_result(last_word)
 
@@ -78,15 +100,32 @@ class Delegation(Execution):
 
     async def run(self, deployment: Deployment) -> None:
         self.loan.kept = thread_lane(self.histories[self.root])
-        if self.worker:  # it has had the run since before this server started
-            self.hold_steering()
-            for history in self.histories.values():
-                if history.status == "running" and (lane := thread_lane(history)):
-                    self.loan.ask(lane)
         try:
             await super().run(deployment)
         finally:
             self.loan.close()
+            self._traffic.close()
+
+    async def _in_turn(self, history: History, deployment: Deployment) -> None:
+        if self.worker:
+            self._adopt(history, deployment)
+            if not await self._lend_out(deployment, ANY_WORKER):
+                return
+            await self._take_back()
+        if (history := self.histories[self.root]).status not in ENDED:
+            await super()._in_turn(history, deployment)
+
+    def _adopt(self, history: History, deployment: Deployment) -> None:
+        """A worker has had the run since before this server started. It goes on there whether or not its turns are
+        free, and if it is cancelled or its agent stopped, it is for that worker to end it."""
+        self.hold_steering()
+        if self._ending == events.RUN_CANCELLED:
+            self._ending = None
+        for each in self.histories.values():
+            if (each is history or each.status == "running") and (lane := thread_lane(each)):
+                self.loan.ask(lane)
+        if seat := seat_lane(history, deployment, self._services.deployments.last or deployment):
+            self.loan.ask(*seat)
 
     async def _carry_out(self, history: History, deployment: Deployment) -> None:
         while True:

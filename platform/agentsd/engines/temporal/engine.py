@@ -10,7 +10,6 @@ from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ANY_WORKER, SERVER
 from agentsd.engines.deployments import Deployments
 from agentsd.engines.embedded import EmbeddedEngine
-from agentsd.engines.journal.history import LAST_WORDS
 from agentsd.engines.temporal.address import Address
 from agentsd.engines.temporal.delegation import Delegation
 from agentsd.engines.temporal.dispatcher import Dispatcher
@@ -39,6 +38,7 @@ class TemporalEngine(EmbeddedEngine):
 
     async def start(self) -> None:
         client = await self._address.client("agentsd server", self._supplies.secrets.setting, lazy=True)
+        self.namespace = client.namespace
         self._dispatcher = Dispatcher(client, self.queue, self.takeover, self._report)
         await self.overlaps.load()
         lent = await self._store.ask(OnWorkers())
@@ -89,8 +89,8 @@ class TemporalEngine(EmbeddedEngine):
 
     def _notice(self, rows: list[Row] | None) -> None:
         for row in rows or ():
-            if row[5] in LAST_WORDS and row[2] == row[3] and (delegation := self._delegation(row[2] or "")):
-                delegation.hand_back(row)
+            if delegation := self._delegation(row[2] or ""):
+                delegation.follow(row)
         super()._notice(rows)
         for visit in self._visits if rows else ():
             visit.tell(rows or [])
@@ -101,6 +101,8 @@ class TemporalEngine(EmbeddedEngine):
         while True:
             for _ in range(BEATS):
                 await self.fleet.beat()
+                for visit in self._visits:
+                    visit.beat()
             wanted = {it.wanted_at for it in self._delegations() if it.wanted_at}
             before, unserved = unserved, {place for place in wanted if not self.fleet.serves(place)}
             for place in before:

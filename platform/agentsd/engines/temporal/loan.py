@@ -14,6 +14,10 @@ class Loan:
         self.kept: str | None = None
         """The run's own thread. No later turn on it may start while the run is between two workers."""
 
+    @property
+    def held(self) -> list[str]:
+        return [name for name, entering in self._turns.items() if entering.done()]
+
     def ask(self, name: str, width: int = 1, party: str | None = None) -> asyncio.Task[Turn]:
         if name not in self._turns:
             self._turns[name] = asyncio.create_task(self._lanes.enter(name, width, party))

@@ -10,23 +10,37 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
-from agentsd.contracts.errors import AgentsdError, NotFound
+from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound
 from agentsd.engines.temporal.address import Address
 from agentsd.engines.temporal.dispatcher import explain
 from agentsd.engines.temporal.worker import BUSY, WorkerEngine
 from agentsd.engines.temporal.workflow import ACTIVITY, RunWorkflow, Ticket, queue_for
-from agentsd.store.workers import BEATS
+from agentsd.store.workers import BEATS, Welcome
 
 _log = logging.getLogger("agentsd.worker")
 
 _PAUSE = 1.0
+_LOOK_AGAIN = 0.05
 _PARTING = 3.0
 
 
 class Polling:
-    def __init__(self, engine: WorkerEngine, queue: str, labels: Sequence[str], concurrency: int) -> None:
+    """A worker that has lost the server takes no runs, and gives up its activities. Temporal would otherwise keep
+    those runs for it, however long it is gone."""
+
+    def __init__(
+        self,
+        engine: WorkerEngine,
+        welcome: Welcome,
+        absence: Callable[[], float],
+        labels: Sequence[str],
+        concurrency: int,
+    ) -> None:
         self._engine = engine
-        self._queue = queue
+        self._queue = welcome.queue
+        self._namespace = welcome.namespace
+        self._beat = welcome.takeover / BEATS
+        self._absence = absence
         self._labels = labels
         self._concurrency = concurrency
         self._workers: list[Worker] = []
@@ -36,19 +50,32 @@ class Polling:
         """Until cancelled, which leaves the polling to `stop`. It waits for a Temporal that is not there yet."""
         said = None
         while True:
+            while self._absence():
+                await asyncio.sleep(_LOOK_AGAIN)
             try:
                 client = await address.client(identity, setting)
+                if client.namespace != self._namespace:
+                    raise InvalidInput(
+                        f"the server's runs are in the namespace '{self._namespace}', not in '{client.namespace}'; "
+                        "give the worker the server's --engine"
+                    )
                 self._workers = [self._worker(client, None), *(self._worker(client, it) for it in self._labels)]
                 self._running = [asyncio.create_task(worker.run()) for worker in self._workers]
                 _log.info("%s takes runs from %s, in the namespace %s", identity, address.target, client.namespace)
-                done, _ = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-                done.pop().result()
+                await self._until_cut_off()
             except RuntimeError as error:
                 if (reason := explain(error)) != said:
                     _log.warning("Temporal at %s cannot be used, and is tried again: %s", address.target, reason)
                 said = reason
             await self.stop()
             await asyncio.sleep(_PAUSE)
+
+    async def _until_cut_off(self) -> None:
+        while self._absence() < self._beat:
+            done, _ = await asyncio.wait(self._running, timeout=self._beat, return_when=asyncio.FIRST_COMPLETED)
+            if done:
+                return done.pop().result()
+        return None
 
     def stop_soon(self) -> None:
         """Take no more. The activities that it has may end."""
@@ -75,9 +102,11 @@ class Polling:
     async def _execute(self, ticket: Ticket) -> str:
         attending = self._engine.attend(ticket)
         while not (await asyncio.wait([attending], timeout=ticket.takeover / BEATS))[0]:
+            if self._absence() >= self._beat:
+                break
             activity.heartbeat()
         try:
-            status = BUSY if attending.cancelled() else attending.result()
+            status = attending.result() if attending.done() and not attending.cancelled() else BUSY
         except NotFound:
             return "gone"  # the store was replaced by one without its revision
         except AgentsdError:

@@ -10,11 +10,12 @@ from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
 from agentsd.engines.temporal.delegation import Delegation
 from agentsd.engines.temporal.fleet import Member
+from agentsd.engines.temporal.loan import Loan
 from agentsd.store import wire
 from agentsd.store.peers import Job, Listener
 from agentsd.store.requests import Exclusive, Listen, StepDown
 from agentsd.store.store import Store
-from agentsd.store.workers import EnterLane, LeaveLane, Lines, OfRun, TakeRun
+from agentsd.store.workers import SIGN_OF_LIFE, EnterLane, LeaveLane, Lent, Lines, TakeRun, Verdict
 
 
 class Visit:
@@ -36,6 +37,9 @@ class Visit:
 
     def tell(self, rows: list[Row]) -> None:
         self._listener.offer(rows)
+
+    def beat(self) -> None:
+        self._put(SIGN_OF_LIFE)
 
     async def batch(self) -> list[bytes]:
         """All that there is to send."""
@@ -61,32 +65,38 @@ class Visit:
             case Listen():
                 self._listener.interest = job.request
                 job.reply(None, None)
-            case OfRun():
-                self._steer(job, self._find(job.request.root))
+            case TakeRun(root, leg) if run := self._find(root):
+                verdict = run.lend(leg, self._member.name, self._member.places)
+                self._store.committed().add_done_callback(lambda _: job.reply(_lent(run, verdict), None))
+            case TakeRun():
+                job.reply(Lent("gone"), None)
+            case EnterLane(root, lane, width, party) if loan := self._loan(root):
+                loan.ask(lane, width, party).add_done_callback(lambda _: job.reply(None, None))
+            case LeaveLane(root, lane) if loan := self._loan(root):
+                loan.leave(lane)
+                job.reply(None, None)
+            case EnterLane() | LeaveLane():
+                job.reply(None, None)
             case Exclusive() | StepDown():
                 raise StoreError("a worker may not ask for that")
             case _:
                 self._store.relay(job)
 
-    def _steer(self, job: Job, run: Delegation | None) -> None:
-        request, worker = job.request, self._member
-        if run and isinstance(request, TakeRun):
-            verdict = run.lend(request.leg, worker.name, worker.places)
-            self._store.committed().add_done_callback(lambda _: job.reply(verdict, None))
-        elif not run or run.worker != worker.name:
-            job.reply("gone", None)
-        elif isinstance(request, EnterLane):
-            entering = run.loan.ask(request.lane, request.width, request.party)
-            entering.add_done_callback(lambda _: job.reply("yours", None))
-        else:
-            assert isinstance(request, LeaveLane)
-            run.loan.leave(request.lane)
-            job.reply("gone", None)
+    def _loan(self, root: str) -> Loan | None:
+        run = self._find(root)
+        return run.loan if run and run.worker == self._member.name else None
 
     def _reply(self, number: int, result: object, error: Exception | None) -> None:
         self._say(wire.write_reply(number, result, error))
 
     def _say(self, told: wire.Told) -> None:
+        self._put(wire.line(told))
+
+    def _put(self, line: bytes) -> None:
         if not self.ended.done():
-            self._outbox.append(wire.line(told))
+            self._outbox.append(line)
             self._said.set()
+
+
+def _lent(run: Delegation, verdict: Verdict) -> Lent:
+    return Lent(verdict, run.loan.held, run.rows) if verdict == "yours" else Lent(verdict)

@@ -4,13 +4,14 @@ import asyncio
 import logging
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ANY_WORKER
 from agentsd.engines.deployments import Deployment, Deployments
 from agentsd.engines.embedded import EmbeddedEngine
-from agentsd.engines.journal.execution import Execution
-from agentsd.engines.temporal.borrowed import BorrowedTurns
+from agentsd.engines.temporal.borrowed import Borrowed
 from agentsd.engines.temporal.workflow import Ticket
 from agentsd.store.workers import TakeRun
 from agentsd.supplies import Supplies
@@ -25,6 +26,7 @@ class WorkerEngine(EmbeddedEngine):
         super().__init__(supplies, deployments, frozenset((ANY_WORKER, *labels)))
         self._tickets: dict[tuple[str, int], asyncio.Task[str]] = {}
         self._stops = 0
+        self._cancellations = 0
         self._recent: Deployment | None = None
         """Keeps the last ticket's revision loaded."""
 
@@ -39,30 +41,41 @@ class WorkerEngine(EmbeddedEngine):
     async def abandon(self) -> None:
         """Nothing can be recorded any more, so whatever is under way is cut short as by a crash."""
         self.draining = True
-        while tasks := list(self._tickets.values()):
+        while tasks := [*self._tickets.values(), *self.active.values()]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=0.1)
 
     async def _attend(self, ticket: Ticket) -> str:
-        stops = self._stops
+        stops, cancellations = self._stops, self._cancellations
         if ticket.revision:
             self._recent = await self._services.deployments.numbered(ticket.revision, ticket.digest)
-        if self.draining:
+        if self.draining or self._has(ticket.run):
             return BUSY
-        if (verdict := await self._store.ask(TakeRun(ticket.run, ticket.leg))) != "yours":
-            return verdict
-        if (earlier := self._executions.get(ticket.run)) and not earlier.done:
+        if (lent := await self._store.ask(TakeRun(ticket.run, ticket.leg))).verdict != "yours":
+            return lent.verdict
+        if self._has(ticket.run):
             return BUSY
-        turns = BorrowedTurns(self._store, ticket.run)
-        execution = Execution(ticket.run, self._services, turns, self._start_offshoot)
+        if self._cancellations != cancellations:  # this run's may be among them, and later than its rows
+            lent = replace(lent, rows=[])
+        settled = asyncio.Event()
+        execution = Borrowed(ticket.run, self._services, lent, self._start_offshoot, settled.set)
         if self.draining or self._stops != stops:
             execution.wind_down()
-        await self._take_on(execution, None)
+        working = self._take_on(execution, None)
+        working.add_done_callback(lambda _: settled.set())
+        # One that is kept waiting for a turn gives up its activity: the run that has the turn may need the room.
+        await settled.wait()
+        if working.done():
+            working.result()
         return execution.histories[ticket.run].status
+
+    def _has(self, run_id: str) -> bool:
+        return bool((found := self._executions.get(run_id)) and not found.done)
 
     def _notice(self, rows: list[Row] | None) -> None:
         super()._notice(rows)
+        self._cancellations += any(row[5] == events.RUN_CANCELLING for row in rows or ())
         if any(row[5] == events.SERVER_STOPPING for row in rows or ()):
             _log.info("the server is stopping, so its runs are handed back")
             self._stops += 1
