@@ -68,6 +68,14 @@ def tools(project: Project, _: typer.Context) -> Iterable[str]:
 
 
 @_completer
+def skills(project: Project, context: typer.Context) -> Iterable[str]:
+    """Those of the agent on the command line, once it names one. An option is read before the arguments."""
+    draft = project.draft()
+    agent = next(filter(None, map(draft.agents.get, (context.params.get("agent") or "", *context.args))), None)
+    return sorted(agent.skills if agent else draft.skills)
+
+
+@_completer
 def inputs(project: Project, context: typer.Context) -> Iterable[str]:
     skill = project.draft().skills.get(context.params.get("skill") or "")
     return (f"{name}=" for name in skill.inputs) if skill else ()

@@ -62,7 +62,7 @@ def test_a_short_option_means_one_thing_and_goes_with_its_long_one_everywhere():
 
 
 def test_each_list_that_is_cut_off_can_go_on():
-    best_first_or_chosen = {"memory search", "knowledge search", "sql", "logs", "workspace list"}
+    best_first_or_chosen = {"memory search", "knowledge search", "sql", "workspace list"}
     cut_off = {path for path, it in LEAVES.items() if "--limit" in options(it)}
     stuck = {path for path in cut_off if not options(ALL[path]).keys() & {"--before", "--after"}}
     assert stuck == {f"platform {name}" for name in best_first_or_chosen}
@@ -96,7 +96,8 @@ def test_a_shell_is_offered_commands_options_and_the_names_in_the_files(project,
     assert offered("appr") == ["approvals", "approve"]
     assert offered("run --sk") == ["--skill"]
     assert offered("run ") == offered("memory list ") == ["billing", "desk"]
-    assert offered("run desk --skill ") == ["refund", "reply"]
+    assert offered("run --skill ") == ["refund", "reply"]
+    assert offered("run billing --skill ") == ["refund"]
     assert offered("run desk -s reply -i ") == ["text="]
     assert offered("triggers fire t") == ["ticket"]
     assert offered("tools show agent.b") == ["agent.billing"]

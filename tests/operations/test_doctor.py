@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from agentsd.service.deploy.wheel import Release
+
 
 async def findings(project):
     async with project.open() as platform:
@@ -30,6 +32,15 @@ async def test_each_problem_is_found(shop):
         tools.write("\nCHANGED = True\n")
     warnings, failures = ("lock", "applied", "runs"), ("state", "secrets", "models", ".env")
     assert await findings(shop) == dict.fromkeys(warnings, "warning") | dict.fromkeys(failures, "failed")
+
+
+async def test_an_extra_that_the_manifests_need_is_missed(project, model, monkeypatch):
+    project.manifests("{kind: Agent, name: a, grants: [{allow: documents.read}]}")
+    assert "extras" not in await findings(project)
+    running = Release.running()
+    needing_more = running._replace(requirements=[*running.requirements, 'not-here; extra == "documents"'])
+    monkeypatch.setattr(Release, "running", lambda: needing_more)
+    assert (await findings(project))["extras"] == "warning"
 
 
 def test_broken_files_and_a_damaged_store_exit_with_one(project):

@@ -33,9 +33,7 @@ def run(
     message: Annotated[str | None, typer.Argument(help="What to ask it. `-` reads standard input.")] = None,
     skill: Annotated[
         str | None,
-        typer.Option(
-            "--skill", "-s", help="Run this skill, in place of a message.", autocompletion=completion.named("Skill")
-        ),
+        typer.Option("--skill", "-s", help="Run this skill, in place of a message.", autocompletion=completion.skills),
     ] = None,
     pairs: Annotated[
         list[str] | None,

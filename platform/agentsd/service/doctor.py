@@ -54,6 +54,7 @@ async def examine(core: Core) -> list[Check]:
         checks.append(Check("store", "failed", str(error), "if it is damaged, `platform restore` a backup"))
     if revision := compiled.revision if compiled else live and live.revision:
         checks += [*_secrets(core, revision), *_models(core, revision), *await _sandbox(revision)]
+        checks += _extras(core, revision) if compiled else ()
     return checks + list(_env_file(core.project.root))
 
 
@@ -121,6 +122,17 @@ def _secrets(core: Core, revision: Revision) -> list[Check]:
         Check("secrets", "failed", f"{name} is not set, for {', '.join(users)}", f"run `platform secrets set {name}`")
         for name, users in missing.items()
     ] or [Check("secrets", "ok", "each that a manifest names is set")]
+
+
+def _extras(core: Core, revision: Revision) -> Iterator[Check]:
+    from agentsd.service.deploy.needs import Needs
+    from agentsd.service.deploy.wheel import Release
+
+    release = Release.running()
+    for extra, use in Needs(revision, core.project.settings, core.project.environment).extras.items():
+        if release.lacks(extra):
+            remedy = f"run `pip install 'agentsd[{extra}]'`"
+            yield Check("extras", "warning", f"`{extra}` is not installed, for {use}", remedy)
 
 
 async def _sandbox(revision: Revision) -> list[Check]:

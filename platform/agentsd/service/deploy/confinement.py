@@ -24,7 +24,7 @@ def uses_bubblewrap(needs: Needs, options: Options) -> bool:
         return bool(needs.sandboxed)
     if tools := _refused_without(needs):
         raise InvalidInput(
-            f"an agent may call {tools}, which needs bubblewrap. Add --sandbox bubblewrap, which "
+            f"an agent may call {tools}, and that needs bubblewrap. Add --sandbox bubblewrap, which "
             f"{_PRICES[options.target]}, or --sandbox monty, which keeps those and refuses such calls"
         )
     return False

@@ -26,8 +26,8 @@ def notes_on(needs: Needs, options: Options, carried: Container[str], *, has_req
         program = server.command or ""
         if program not in provided and os.path.normpath(Path(server.cwd or "", program)) not in carried:
             yield f"Toolset/{name} runs `{program}`: install it {'in the Dockerfile' if in_image else 'on the host'}."
-    for key in needs.on_loopback if in_image else ():
-        yield f"{key} has a loopback address, which in a container is the container itself."
+    if in_image and (keys := needs.on_loopback):
+        yield f"In a container, a loopback address is the container itself. See {', '.join(keys)}."
     for workspace in needs.outer_workspaces:
         yield f"The workspace {workspace} is outside the project, and so not on the volume: give it one of its own."
     for label in sorted(needs.labels.difference(options.label)) if options.on_temporal else ():

@@ -11,7 +11,7 @@ import tomllib
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, distribution
+from importlib.metadata import PackageNotFoundError, distribution, distributions
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,6 +87,13 @@ class Release(NamedTuple):
             for name, content in (files | {f"{info}/RECORD": record.getvalue().encode()}).items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
         return packed.getvalue()
+
+    def lacks(self, extra: str) -> bool:
+        """Whether a package of that extra is not installed here."""
+        needed = (
+            it for it in map(Requirement, self.requirements) if it.marker and it.marker.evaluate({"extra": extra})
+        )
+        return not all(any(distributions(name=it.name)) for it in needed)
 
     def pins(self, extras: Iterable[str]) -> dict[str, str]:
         """The installed version of each package that it needs with these extras. One that is not here is left to pip,
