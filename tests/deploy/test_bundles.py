@@ -194,6 +194,11 @@ def test_it_installs_what_the_manifests_need_and_says_what_it_cannot(project):
         assert subject in note
 
 
+def test_it_asks_where_the_bucket_is(project):
+    project.manifests("{kind: Agent, name: a, grants: [{allow: s3.get}]}")
+    assert "\n#S3_BUCKET=\n#S3_ENDPOINT_URL=\n#AWS_REGION=\n" in (write(project)[1] / ".env.example").read_text()
+
+
 def test_edits_are_kept_until_they_are_in_the_way_and_then_never_lost(project):
     project.manifests(PLAIN)
     first = project.cli("deploy", "compose", "--json").json

@@ -81,9 +81,13 @@ class Needs:
         return dict(sorted(found.items()))
 
     @cached_property
-    def provider_keys(self) -> dict[str, str]:
-        """The variables that models may use without naming them. Some providers have other ways to sign in."""
-        found = {}
+    def variables(self) -> dict[str, str]:
+        """Those that models and buckets may use without naming them. Some providers have other ways to sign in."""
+        found: dict[str, str] = {}
+        for name, toolset in self._revision.toolsets.items():
+            if source := toolset.s3:
+                unsaid = ["S3_BUCKET", "S3_ENDPOINT_URL"] * (not source.bucket) + ["AWS_REGION"] * (not source.region)
+                found |= dict.fromkeys(unsaid, f"Toolset/{name}")
         for model, user in self._models:
             declared = self._revision.models.get(user.removeprefix("Model/"))
             has_own = declared and declared.model == model and (declared.secret or declared.base_url)
