@@ -427,7 +427,7 @@ async def test_what_comes_from_the_server_during_a_call_never_silently_undoes_it
             run = asyncio.create_task(platform.run("a", skill=skill))
             await eventually(lambda: skill in cluster.ledger)
             change()
-            seen = await platform.tools.call("fs.read", "a", {"path": path})
+            seen = await platform.tools.call("a", "fs.read", {"path": path})
             cluster.write(skill, "")
             return seen.output, (await run).output[0][1]
 
