@@ -15,6 +15,7 @@ from agentsd.store.folder import StateFolder
 from agentsd.store.requests import Command, Query
 from agentsd.store.store import Store
 from agentsd.store.timeline import Timeline
+from tests.support.hosted import hosted
 from tests.support.sandbox import wait_for
 
 ECHO = """
@@ -172,6 +173,36 @@ def test_on_a_full_disk_nothing_is_acknowledged_and_runs_go_on_afterwards(projec
     db = Database(StateFolder(project.root / ".platform"))
     assert db.rows("SELECT count(*) FROM events WHERE type IN ('tool.finished', 'run.succeeded')") == [(4,)]
     db.close()
+
+
+async def test_a_failed_commit_pauses_a_runs_own_requests_and_is_no_reason_to_refuse_a_repeat(project, monkeypatch):
+    manifests = """
+        {kind: Agent, name: a, skills: [count], grants: [{allow: memory.increment, limit: 1/day}]}
+        ---
+        {kind: Skill, name: count, steps: {add: {tool: memory.increment, with: {key: n}}}}
+    """
+    failing, insert = {"limit.used", "memory.set"}, Database._insert
+
+    def full_once(db, rows):
+        if found := failing.intersection(row[5] for row in rows):
+            failing.difference_update(found - {"request.answered"})
+            raise duckdb.IOException("No space left on device")
+        insert(db, rows)
+
+    monkeypatch.setattr(Database, "_insert", full_once)
+    monkeypatch.setattr("agentsd.store.store._RETRY_PAUSE", 0.05)
+    async with hosted(project, manifests) as (platform, api):
+        run = await platform.run("a", skill="count")
+        assert (run.error, run.output, failing) == (None, 1, set())
+
+        async def send():
+            return (await api.post("/api/v1/events/c", json=1, headers={"Idempotency-Key": "k"})).status_code
+
+        failing.add("request.answered")
+        assert [await send(), await send()] == [503, 503]
+        failing.clear()
+        await platform.core.store.committed()
+        assert await send() == 200
 
 
 def test_a_surrogate_and_a_nul_are_stored_as_a_delivery_and_as_a_result(project):

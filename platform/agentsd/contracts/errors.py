@@ -33,6 +33,10 @@ class StoreError(AgentsdError):
     """The store cannot be opened or written. An operator must act."""
 
 
+class Unwritable(StoreError):
+    """A commit failed, as on a full disk. The same request may be sent again."""
+
+
 class Fault(StrEnum):
     """Why a call or a step failed, which decides what may happen next."""
 

@@ -99,6 +99,7 @@ class Repeats:
         await self._store.acknowledged()
 
     async def _answer_to(self, seen: _Seen) -> Json:
+        await self._store.acknowledged()  # its commit may have failed, and be waiting for another try
         if answer := await self._store.ask(StoredAnswer(seen.request, seen.time)):
             return decode(answer)
         raise Conflict("this request was carried out before, and its answer is no longer kept")

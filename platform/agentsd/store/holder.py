@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError, StoreError
+from agentsd.contracts.errors import AgentsdError, StoreError, Unwritable
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
 from agentsd.store.database import Database
@@ -172,7 +172,7 @@ class Holder:
         self._close_file()
         if self._open().last_seq == db.last_seq and db.appended:
             return db.outcome
-        raise StoreError(f"the store cannot be written: {broken}")
+        raise Unwritable(f"the store cannot be written: {broken}")
 
     def _open(self) -> Database:
         db = self._db = Database(self._folder)

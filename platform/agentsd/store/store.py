@@ -4,10 +4,11 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from agentsd.contracts.errors import StoreError
+from agentsd.contracts.errors import StoreError, Unwritable
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import well_formed
 from agentsd.store.folder import StateFolder
@@ -34,6 +35,8 @@ class Store:
         self.server = server
         self.failure: StoreError | None = None
         """Why the last commit failed. Its events are kept, in order, and tried again."""
+        self.patient = ContextVar("patient", default=False)
+        """Set within a run, whose requests wait for the store to recover instead of failing."""
         self._link = link or FolderLink(folder, server)
         self.clock = self._link.clock
         """What timeouts and time budgets go by."""
@@ -61,9 +64,18 @@ class Store:
         if self._entries or self._in_flight is not None:
             with suppress(StoreError):
                 await self.acknowledged()
+        while True:
+            try:
+                return await self._submit(request)
+            except Unwritable:
+                if not self.patient.get():
+                    raise
+            await asyncio.sleep(_RETRY_PAUSE)
+
+    def _submit(self, request: Request[_Result]) -> asyncio.Future[_Result]:
         future: asyncio.Future[_Result] = self._loop.create_future()
         self._link.submit(request, lambda result, error: self._soon(_settle, future, result, error))
-        return await future
+        return future
 
     def relay(self, job: Job) -> None:
         """Run a worker's request. Its reply comes on the event loop, after the news of what it committed."""

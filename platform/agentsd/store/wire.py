@@ -81,5 +81,5 @@ def write_reply(number: int, result: object, error: Exception | None) -> Told:
 
 
 def read_error(name: str, message: str) -> Exception:
-    known = (errors.NotFound, errors.InvalidInput, errors.Conflict)
+    known = (errors.NotFound, errors.InvalidInput, errors.Conflict, errors.Unwritable)
     return next((kind for kind in known if kind.__name__ == name), errors.StoreError)(message)

@@ -1,6 +1,7 @@
 """The tools of a revision, ready to be called, and the life of the sources that they come from."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
@@ -55,6 +56,8 @@ class ToolSources:
             if version not in self._opened:
                 if before:
                     await before()
+                if any(it.name == name for it in self._opened):
+                    gc.collect()  # a cycle, as in a traceback, may be all that keeps an earlier version in use
                 self._sweep()
                 if former := [task for task, closed in self._closing.items() if closed == name]:
                     await asyncio.wait(former)  # it may hold a port or a profile that the new one needs

@@ -117,6 +117,24 @@ async def test_reloads_a_cancel_and_a_timeout_leave_one_child_and_shutdown_leave
     await eventually(lambda: not any(map(is_alive, offspring)))
 
 
+async def test_neither_a_failed_run_nor_other_garbage_keeps_an_old_child(project):
+    declare(project, mcp=stdio())
+    async with project.applied() as platform:
+        garbage = [await platform.revisions.get()]
+        garbage.append(garbage)
+        await call(platform, "m.echo")
+        del garbage
+        declare(project, mcp=stdio(env={"ROUND": "2"}))
+        await apply(platform)
+        assert (await call(platform, "m.fail")).status == "failed"
+        assert len(children(project)) == 1
+
+        declare(project, mcp=stdio(env={"ROUND": "3"}))
+        await apply(platform)
+        await platform.revisions.get()
+        await eventually(lambda: not children(project))
+
+
 async def test_a_server_that_never_answers_or_cannot_start_is_an_error_and_leaves_no_child(project):
     serve_as(project, mute=True)
     async with project.open() as platform:

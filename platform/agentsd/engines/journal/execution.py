@@ -119,6 +119,7 @@ class Execution:
 
     async def run(self, deployment: Deployment) -> None:
         """Execute it once its turn has come."""
+        self._services.store.patient.set(True)
         self._task = asyncio.current_task()
         try:
             await self._in_turn(self.histories[self.root], deployment)
@@ -182,6 +183,7 @@ class Execution:
             history.open_waits.clear()
             ending = events.RUN_CANCELLED if failure.fault is Fault.ABANDONED else events.RUN_FAILED
             self._set(history, ending, replace(standing(), error=message, fault=failure.fault, redo=redo))
+            del failure  # its traceback holds this frame, and that cycle would keep the revision's Toolsets open
         else:
             self._set(history, events.RUN_SUCCEEDED, standing(), payload)
 
