@@ -12,6 +12,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ENDED, Hook, Origin, Run, Task, new_run_id
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.engines.deployments import Deployment, Deployments
 from agentsd.engines.hosting import HOST, HostDeployment
 from agentsd.engines.journal.alarms import Alarms
@@ -169,9 +170,7 @@ class EmbeddedEngine:
             with suppress(StoreError):
                 due = await self.take_over()
             await asyncio.sleep(min(time.monotonic() - began, 1))  # leave most of the writer's time to runs
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(_LONGEST_NAP, (due or float("inf")) - time.time())):
-                    await self._poke.wait()
+            await wait_at_most(self._poke, min(_LONGEST_NAP, (due or float("inf")) - time.time()))
 
     async def drain(self, grace: float) -> None:
         """Start no more calls, give those under way time to end, and leave the runs for another process."""

@@ -1,11 +1,11 @@
 """A server's work in the background: it splits new documents, and embeds what has no vector."""
 
 import asyncio
-from contextlib import suppress
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.events import Row
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.manifests.recall import RecallSettings
 from agentsd.memory.corpus import Corpus
 from agentsd.memory.embedding import Embeddings
@@ -44,9 +44,7 @@ class Indexer:
             if live and await self._round(live):
                 continue
             await asyncio.sleep(_GATHERING)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOKING_AGAIN):
-                    await self._wake.wait()
+            await wait_at_most(self._wake, _LOOKING_AGAIN)
 
     async def _round(self, live: Live) -> bool:
         """One batch for each owner, so that none waits for another's whole backlog. True if there is more to do."""

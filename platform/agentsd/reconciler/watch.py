@@ -12,6 +12,7 @@ from msgspec import Struct
 from watchfiles import awatch
 
 from agentsd.contracts.errors import AgentsdError, Conflict
+from agentsd.contracts.waiting import end_tasks, wait_at_most
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import ProjectFiles
 from agentsd.reconciler.plan import Plan
@@ -62,8 +63,7 @@ class Watcher:
             try:
                 await self._follow(folders)
             finally:
-                listening.cancel()
-                await asyncio.wait([listening])
+                await end_tasks([listening])
 
     async def _listen(self, folders: set[Path]) -> None:
         """Events only say when to look. One that is missed, as on a network file system, is made up for by the poll."""
@@ -81,9 +81,7 @@ class Watcher:
         """Look at the files now and then, until other folders hold them."""
         edited = False
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LULL if edited else _POLL):
-                    await self._wake.wait()
+            await wait_at_most(self._wake, _LULL if edited else _POLL)
             # Resolving the folders waits for a lull, so that it does not slow the first runs of a new revision.
             if edited and not self._wake.is_set():
                 edited = False

@@ -9,6 +9,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from agentsd.contracts.errors import AgentsdError, Forbidden, InvalidInput, NotFound
 from agentsd.contracts.values import encode
+from agentsd.contracts.waiting import race
 from agentsd.server.auth import holds
 from agentsd.service.daemon import Daemon
 from agentsd.tools.sources import remote_protocol as protocol
@@ -60,13 +61,7 @@ class _Connection:
 
     async def _exchange(self) -> int | None:
         """Gives the code with which the harness closed the connection."""
-        tasks = [asyncio.create_task(work()) for work in (self._receive, self._send, self._recheck)]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            return done.pop().result()
-        finally:
-            for task in tasks:
-                task.cancel()
+        return await race(self._receive(), self._send(), self._recheck())
 
     async def _receive(self) -> int | None:
         while (event := await self._socket.receive())["type"] == "websocket.receive":

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from agentsd.api.events import KEEP_ALIVE, KEEP_ALIVE_EVERY, Item, Writer
 from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.waiting import race
 from agentsd.server.auth import until_revoked
 from agentsd.server.http import refusal_of
 
@@ -33,16 +34,13 @@ class EventStream(Response):
         self._stopping = stopping
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def say(text: str, more: bool = True) -> None:
-            await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
-
         async def pump() -> None:
             writer = Writer()
             try:
-                await say("".join(map(writer.write, self._first)))
+                await say(send, "".join(map(writer.write, self._first)))
                 async for item in self._items:
                     if text := writer.write(item):
-                        await say(text)
+                        await say(send, text)
                         if len(text) > _LARGE:
                             await asyncio.sleep(0)
                     elif self._stopping():
@@ -50,12 +48,7 @@ class EventStream(Response):
             except Exception as error:
                 if not isinstance(error, AgentsdError):
                     _log.exception("the stream %s failed", scope["path"])
-                await say(writer.write(refusal_of(error)[1]))
-
-        async def keep_alive() -> None:
-            while True:
-                await asyncio.sleep(KEEP_ALIVE_EVERY)
-                await say(KEEP_ALIVE)
+                await say(send, writer.write(refusal_of(error)[1]))
 
         async def until_gone() -> None:
             while (await receive())["type"] != "http.disconnect":
@@ -63,12 +56,15 @@ class EventStream(Response):
 
         async with aclosing(self._items):
             await send({"type": "http.response.start", "status": 200, "headers": list(HEADERS)})
-            works = (pump(), keep_alive(), until_gone(), until_revoked(Request(scope)))
-            tasks = [asyncio.create_task(work) for work in works]
-            try:
-                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks)
-        await say("", more=False)
+            await race(pump(), keep_alive(send), until_gone(), until_revoked(Request(scope)))
+        await say(send, "", more=False)
+
+
+async def say(send: Send, text: str, *, more: bool = True) -> None:
+    await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
+
+
+async def keep_alive(send: Send) -> None:
+    while True:
+        await asyncio.sleep(KEEP_ALIVE_EVERY)
+        await say(send, KEEP_ALIVE)

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
 
 from agentsd.contracts.events import Row
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.store.store import Store
 
 _PAUSE = 0.2
@@ -25,9 +25,7 @@ class Bell:
             news = self._next
             yield
             await asyncio.sleep(_PAUSE)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(every):
-                    await news.wait()
+            await wait_at_most(news, every)
 
     def _notice(self, rows: list[Row] | None) -> None:
         if rows:

@@ -10,6 +10,7 @@ from functools import partial
 from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError
 from agentsd.contracts.runs import Hook
+from agentsd.contracts.waiting import end_tasks
 from agentsd.engines.deployments import Deployment
 from agentsd.reconciler.watch import Watcher
 from agentsd.service.alerts import keep_alerting
@@ -75,9 +76,7 @@ class Daemon:
         try:
             yield
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+            await end_tasks(tasks)
 
     async def stop(self, grace: float) -> None:
         """Run the agents' `on_stop` skills, then let the calls under way end. Both fit in the grace, since

@@ -4,13 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.contracts.errors import AgentsdError, Failure, Fault, InvalidInput, NotFound, unknown
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.engines.deployments import Deployment
 from agentsd.memory.distiller import BYTES_PER_TOKEN, Distilled, Distiller, chunks
 from agentsd.service.core import Core
@@ -79,9 +80,7 @@ class Distillation:
                 changed.clear()
                 live = await self._core.live()
                 nap = await self._visit_agents(live) if live else _LONGEST_NAP
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(nap):
-                        await changed.wait()
+                await wait_at_most(changed, nap)
         finally:
             self._core.deployments.on_change.remove(changed.set)
 

@@ -3,12 +3,12 @@
 import asyncio
 import os
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
 from agentsd.contracts.values import decode
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.service.sessions import LINK_SECONDS, SESSION_SECONDS, Tickets
 from agentsd.service.tokens import ROOT, hash_of
 from agentsd.store.store import Store
@@ -58,9 +58,7 @@ class Keyring:
     async def outlast(self, token: Token, cookie: str | None = None) -> None:
         """Return when the token is revoked or expires, or the browser with this cookie signs out."""
         while self.is_good(token, cookie):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(token.expires_at.timestamp() - time.time() if token.expires_at else None):
-                    await self._news.wait()
+            await wait_at_most(self._news, token.expires_at.timestamp() - time.time() if token.expires_at else None)
 
     async def _read(self) -> None:
         async with self._reading:

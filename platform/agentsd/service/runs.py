@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
@@ -17,6 +17,7 @@ from agentsd.contracts.errors import Conflict, InvalidInput, unknown
 from agentsd.contracts.events import Event, Row
 from agentsd.contracts.runs import ENDED, Attachment, Origin, Run, Standing, Status, Task
 from agentsd.contracts.values import JsonObject
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.intake import check_request
 from agentsd.service.attached import gather_attachments
@@ -275,9 +276,7 @@ class Runs:
                     if not take_over:
                         return run
                     await engine.take_over(root)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_LOOK_AGAIN):
-                        await changed.wait()
+                await wait_at_most(changed, _LOOK_AGAIN)
 
     async def _is_held(self, run: Run) -> bool:
         """Whether its agent is stopped, so that nobody will take it."""

@@ -13,6 +13,7 @@ from agentsd.contracts.errors import AgentsdError
 from agentsd.contracts.events import instant
 from agentsd.contracts.taming import tame
 from agentsd.contracts.values import JsonObject, encode
+from agentsd.contracts.waiting import end_tasks
 from agentsd.service.bell import Bell
 from agentsd.service.logs import LogLine
 from agentsd.service.platform import Platform
@@ -66,8 +67,7 @@ class ServerLog(logging.Formatter):
         try:
             yield
         finally:
-            following.cancel()
-            await asyncio.wait([following])
+            await end_tasks([following])
             await self._catch_up(platform)
 
     async def _follow(self, platform: Platform) -> None:

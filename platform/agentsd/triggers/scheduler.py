@@ -4,7 +4,6 @@ import asyncio
 import heapq
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +11,7 @@ import msgspec
 from agentsd.contracts import events
 from agentsd.contracts.events import Row, instant
 from agentsd.contracts.values import decode
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.engines.deployments import Deployment, Deployments
 from agentsd.manifests.schedule import Schedule
 from agentsd.store.schedules import ChangePlaces, KeepPlaces, MadeSchedule, MadeSchedules, Place, ReadPlaces
@@ -58,9 +58,7 @@ class Scheduler:
         while True:
             await self.tick()
             due = self._slots[0].due if self._slots else float("inf")
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(_LONGEST_NAP, due - self._clock())):
-                    await self._news.wait()
+            await wait_at_most(self._news, min(_LONGEST_NAP, due - self._clock()))
 
     async def tick(self) -> None:
         """Fire all that is due, a few at a time, so that requests and runs go on meanwhile."""

@@ -7,6 +7,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError
 from agentsd.contracts.events import Row
 from agentsd.contracts.values import decode
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.store.overlaps import KeyedRuns
 from agentsd.store.runs import Cancel
 from agentsd.store.store import Store
@@ -65,9 +66,8 @@ class Overlaps:
             mine.moved.clear()
             if replacing:
                 await self._cancel_ahead(run_id, mine.key)
-            with suppress(TimeoutError):  # an owner may let go of a run just as it is told to end it
-                async with asyncio.timeout(_ASK_AGAIN if replacing else None):
-                    await mine.moved.wait()
+            # An owner may let go of a run just as it is told to end it.
+            await wait_at_most(mine.moved, _ASK_AGAIN if replacing else None)
 
     async def _cancel_ahead(self, run_id: str, key: str) -> None:
         """The nearest first, so that none of them gets its turn meanwhile."""

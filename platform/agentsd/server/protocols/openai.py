@@ -7,7 +7,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agentsd.api.events import KEEP_ALIVE, KEEP_ALIVE_EVERY
 from agentsd.contracts.errors import AgentsdError, Conflict
 from agentsd.contracts.models import Usage
 from agentsd.contracts.runs import Origin, Run
@@ -21,7 +20,7 @@ from agentsd.server.protocols.following import Speech, follow, settled, tethered
 from agentsd.server.protocols.offers import applied_with
 from agentsd.server.protocols.openai_errors import openai_error
 from agentsd.server.protocols.openai_request import ChatRequest
-from agentsd.server.streams import HEADERS
+from agentsd.server.streams import HEADERS, keep_alive, say
 from agentsd.service.platform import Platform
 from agentsd.service.who import whoami
 
@@ -125,7 +124,7 @@ class _Chunks:
         await self._send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._delta({"role": "assistant", "content": ""})
         try:
-            await race(self._relay(platform), self._keep_alive())
+            await race(self._relay(platform), keep_alive(self._send))
         except asyncio.CancelledError:
             if not holds(request, "run"):  # or the client would take the words so far for the whole reply
                 await self._event(openai_error(401, "unauthorized", "the token has expired, or was revoked"))
@@ -133,7 +132,7 @@ class _Chunks:
         except AgentsdError as error:
             status, refusal = refusal_of(error)
             await self._event(openai_error(status, refusal.error.code, refusal.error.message))
-        await self._say("data: [DONE]\n\n", more=False)
+        await say(self._send, "data: [DONE]\n\n", more=False)
 
     async def _relay(self, platform: Platform) -> None:
         speech = Speech(self._run.id)
@@ -149,16 +148,8 @@ class _Chunks:
             await self._event(self._envelope | {"choices": [], "usage": _usage(item.usage)})
         return None
 
-    async def _keep_alive(self) -> None:
-        while True:
-            await asyncio.sleep(KEEP_ALIVE_EVERY)
-            await self._say(KEEP_ALIVE)
-
     async def _delta(self, delta: JsonObject, finish_reason: str | None = None) -> None:
         await self._event(self._envelope | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
 
     async def _event(self, data: JsonObject) -> None:
-        await self._say(f"data: {encode(data)}\n\n")
-
-    async def _say(self, text: str, more: bool = True) -> None:
-        await self._send({"type": "http.response.body", "body": text.encode(), "more_body": more})
+        await say(self._send, f"data: {encode(data)}\n\n")
