@@ -1,7 +1,7 @@
 """Errors, sorted by who must act on them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 
 
@@ -83,3 +83,13 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """The one-line message for a name that is not among `known`."""
     hint = suggestion(name, known)
     return f"unknown {what} '{name}'" + (f"; {hint}" if hint else "")
+
+
+def check_known(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise NotFound(unknown(what, name, known))
+
+
+def reason_of(error: BaseException | None) -> str:
+    """Its message or, since many of libraries' errors have none, its type."""
+    return str(error) or type(error).__name__

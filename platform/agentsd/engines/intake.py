@@ -1,6 +1,6 @@
 """Checks a request for a run before anything is stored, whichever interface it came by."""
 
-from agentsd.contracts.errors import InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import InvalidInput, NotFound, check_known, unknown
 from agentsd.contracts.runs import Origin, Task
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.hosting import HOST
@@ -28,8 +28,7 @@ def check_request(deployment: Deployment, origin: Origin, task: Task) -> None:
         if label is not None:
             check_label(field, label)
     if origin.tool is not None:  # the gate decides the rest, so that a denial is on record
-        if origin.tool not in deployment.catalog:
-            raise NotFound(unknown("tool", origin.tool, deployment.catalog))
+        check_known("tool", origin.tool, deployment.catalog)
         if problem := deployment.catalog.schema(origin.tool).problem(task.inputs or {}):
             raise InvalidInput(f"wrong arguments for {origin.tool}: {problem}")
         return

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
-from agentsd.contracts.errors import AgentsdError, Forbidden, InvalidInput
+from agentsd.contracts.errors import AgentsdError, Forbidden, InvalidInput, reason_of
 from agentsd.contracts.servers import socket_url
 from agentsd.harness.calls import Calls
 from agentsd.harness.folder import PATTERNS, Folder
@@ -139,7 +139,7 @@ class Harness:
                 if status in (401, 403):
                     scope = f"connect:{self._toolset}"
                     raise Forbidden(f"the server refused the token; it needs one with the scope `{scope}`") from None
-                reason = str(error) or type(error).__name__
+                reason = reason_of(error)
             self._tell(self.on_disconnect, reason)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE)

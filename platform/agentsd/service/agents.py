@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import NotFound, unknown
+from agentsd.contracts.errors import check_known
 from agentsd.contracts.runs import Hook, Run
 from agentsd.service.core import Core
 from agentsd.service.runs import Runs
@@ -34,8 +34,7 @@ class Agents:
 
     async def _switch(self, agent: str, hook: Hook) -> Switched:
         live, stopped = await self._core.applied(), hook == "on_stop"
-        if agent not in live.revision.agents:
-            raise NotFound(unknown("agent", agent, live.revision.agents))
+        check_known("agent", agent, live.revision.agents)
         changed = await self._core.store.ask(SetStopped(live.identity(agent), stopped, whoami()))
         run_id = self._core.engine.run_hook(live, agent, hook) if changed else None
         return Switched(agent, stopped, changed, await self._runs.finish(run_id) if run_id else None)

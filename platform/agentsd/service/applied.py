@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from agentsd.compiler.revision import Manifests
-from agentsd.contracts.errors import AgentsdError, NotFound, unknown
+from agentsd.contracts.errors import AgentsdError, check_known
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.manifests.files import ProjectFiles
@@ -86,8 +86,7 @@ class Applied:
     async def agent(self, name: str) -> AgentSummary:
         """An agent, with what it may use."""
         live = await self._core.applied()
-        if name not in live.revision.agents:
-            raise NotFound(unknown("agent", name, live.revision.agents))
+        check_known("agent", name, live.revision.agents)
         return self._summaries(live, [name])[0]
 
     def _summaries(self, live: Deployment, names: Iterable[str]) -> list[AgentSummary]:
@@ -129,8 +128,7 @@ class Applied:
 
     async def _skills_with(self, name: str) -> Manifests[Skill]:
         skills = (await self._core.applied()).revision.skills
-        if name not in skills:
-            raise NotFound(unknown("skill", name, skills))
+        check_known("skill", name, skills)
         return skills
 
     async def fingerprint(self) -> Fingerprint:

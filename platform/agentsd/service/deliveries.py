@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, check_known, unknown
 from agentsd.contracts.events import Event, Row, instant
 from agentsd.contracts.runs import Heritage
 from agentsd.contracts.values import Json, JsonObject
@@ -93,8 +93,7 @@ class Deliveries:
 
     async def _by_hand(self, starter: Starter, event: JsonObject, facts: JsonObject, heritage: Heritage) -> Outcome:
         """What a person asks for is not skipped: it waits its turn."""
-        if self._core.store.failure:
-            await self._core.store.acknowledged()
+        self._core.store.check_writable()
         overlap = "queue" if starter.overlap == "skip" else starter.overlap
         outcome = self.firing.fire(starter, event, facts | {"by": whoami()}, heritage, overlap=overlap, refusable=True)
         await self._core.store.acknowledged()
@@ -104,8 +103,7 @@ class Deliveries:
         live = await self._core.current()
         if trigger.startswith(MADE):
             return Made(live, await self._made(trigger))
-        if trigger not in live.revision.triggers:
-            raise NotFound(unknown("trigger", trigger, live.revision.triggers))
+        check_known("trigger", trigger, live.revision.triggers)
         return self.firing.starters.of(live, trigger)
 
     async def _made(self, name: str) -> MadeSchedule:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentsd.contracts.errors import AgentsdError, Failure, Fault, InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import AgentsdError, Failure, Fault, InvalidInput, check_known
 from agentsd.contracts.waiting import wait_at_most
 from agentsd.engines.deployments import Deployment
 from agentsd.memory.distiller import BYTES_PER_TOKEN, Distilled, Distiller, chunks
@@ -65,8 +65,7 @@ class Distillation:
     async def distil(self, agent: str) -> Distillate:
         """Distil all of an agent's conversations now, those that are still going on too."""
         live = await self._core.current()
-        if agent not in live.revision.agents:
-            raise NotFound(unknown("agent", agent, live.revision.agents))
+        check_known("agent", agent, live.revision.agents)
         if live.revision.agents[agent].memory is None:
             raise InvalidInput(f"the agent '{agent}' has no `memory` setting; add `memory: {{}}` to it, and apply")
         return await self._round(live, agent, now=True)

@@ -31,8 +31,7 @@ class Emitting:
         core.check_backlog()
         facts = {"channel": channel, "by": whoami(), "heritage": plain(Heritage(trace=current_trace()))}
         if key is None:
-            if core.store.failure:
-                await core.store.acknowledged()
+            core.store.check_writable()
             core.record(events.EMITTED, facts, data)
             await core.store.acknowledged()
         else:

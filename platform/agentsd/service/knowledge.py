@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import Failure, InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import Failure, InvalidInput, NotFound, check_known
 from agentsd.contracts.values import JsonObject, check_depth, plain, well_formed
 from agentsd.manifests.knowledge import MAX_DOCUMENT_BYTES, Knowledge
 from agentsd.manifests.model import Model
@@ -133,8 +133,7 @@ class KnowledgeBases:
 
     async def _declared(self, name: str) -> Knowledge:
         declared = (await self._core.current()).revision.knowledge
-        if name not in declared:
-            raise NotFound(unknown("knowledge", name, declared))
+        check_known("knowledge", name, declared)
         return declared[name]
 
     async def _level(self, name: str) -> None:

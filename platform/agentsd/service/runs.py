@@ -140,8 +140,7 @@ class Runs:
         check_request(deployment, origin, task)
         if deployment.identity(origin.agent) in core.deployments.stopped:
             raise Conflict(f"the agent '{origin.agent}' is stopped; `platform start {origin.agent}` starts it")
-        if core.store.failure:
-            await core.store.acknowledged()
+        core.store.check_writable()
         run_id = core.engine.submit(deployment, origin, task, detached=detached)
         repeats.note_run(run_id)
         now = time.time()

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.compiler.catalog import SPAWN
-from agentsd.contracts.errors import NotFound, unknown
+from agentsd.contracts.errors import NotFound, check_known, unknown
 from agentsd.contracts.runs import Origin, Run, Task
 from agentsd.contracts.tools import Effect, ToolSpec
 from agentsd.contracts.values import JsonObject
@@ -46,8 +46,7 @@ class Tools:
     async def get(self, tool: str) -> ToolSummary:
         """One tool, with its schemas."""
         live = await self._core.current()
-        if tool not in live.catalog:
-            raise NotFound(unknown("tool", tool, live.catalog))
+        check_known("tool", tool, live.catalog)
         return (await self._summaries(live, [tool]))[0]
 
     async def start(

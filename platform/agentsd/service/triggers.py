@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import Conflict, InvalidInput, check_known
 from agentsd.contracts.events import instant
 from agentsd.contracts.runs import Overlap
 from agentsd.contracts.values import JsonObject
@@ -53,8 +53,7 @@ class Triggers(Deliveries, Emitting):
             schedule: Schedule | None = (await self._made(trigger)).schedule
         else:
             revision = live.revision if live else (await asyncio.to_thread(self._core.project.compile)).revision
-            if trigger not in revision.triggers:
-                raise NotFound(unknown("trigger", trigger, revision.triggers))
+            check_known("trigger", trigger, revision.triggers)
             schedule = revision.triggers[trigger].schedule
         if schedule is None:
             raise InvalidInput(f"the trigger '{trigger}' has no schedule")

@@ -98,10 +98,14 @@ class Store:
             self.flush()
         return future
 
-    async def acknowledged(self) -> None:
-        """Like `committed`, for callers that someone is waiting on: a failed commit raises."""
+    def check_writable(self) -> None:
+        """Call it before an append that will be acknowledged, or what was refused would be committed later."""
         if self.failure:
             raise self.failure.with_traceback(None)
+
+    async def acknowledged(self) -> None:
+        """Like `committed`, for callers that someone is waiting on: a failed commit raises."""
+        self.check_writable()
         future = self.committed()
         self._impatient.add(future)
         try:

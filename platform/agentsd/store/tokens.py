@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import Conflict, NotFound, unknown
+from agentsd.contracts.errors import Conflict, check_known
 from agentsd.contracts.events import instant
 from agentsd.contracts.values import decode, encode
 from agentsd.store.requests import Command, Query
@@ -65,6 +65,5 @@ class RevokeToken(Command[Token], frozen=True):
         if db.rows(revoking, time.time(), self.name)[0][0]:
             db.record(events.TOKEN_REVOKED, {"name": self.name, "by": self.by})
         tokens = {token.name: token for token in ReadTokens().run(db).values()}
-        if self.name not in tokens:
-            raise NotFound(unknown("token", self.name, tokens))
+        check_known("token", self.name, tokens)
         return tokens[self.name]

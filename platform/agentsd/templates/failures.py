@@ -2,7 +2,7 @@
 
 import re
 
-from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.errors import Failure, Fault, reason_of
 
 _KINDS = {
     "NoneType": "null",
@@ -32,7 +32,7 @@ def _reason(error: Exception) -> str:
             return "division by zero"
         case TypeError() | AttributeError():
             return brief(_PYTHON_PREFIX.sub("", _PYTHON_TYPE.sub(lambda name: _KINDS[name[1]], str(error))), 400)
-    return brief(str(error) or type(error).__name__, 400)
+    return brief(reason_of(error), 400)
 
 
 def brief(text: str, length: int = 100) -> str:

@@ -93,8 +93,7 @@ class Webhooks:
             body, names = await asyncio.to_thread(_read, sender, delivery, secrets)
             if live.number != (await self._deployments.current()).number:
                 return await self._take(name, delivery, trace)
-        if self._store.failure:
-            await self._store.acknowledged()
+        self._store.check_writable()
 
         starter = self._firing.starters.of(live, name)
         ids, greeting = [hashed_id(starter.identity, it) for it in names], sender.greeting(delivery, body)

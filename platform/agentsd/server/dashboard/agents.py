@@ -6,7 +6,7 @@ from typing import Literal
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agentsd.contracts.errors import NotFound, unknown
+from agentsd.contracts.errors import check_known
 from agentsd.reconciler.export import skill_text
 from agentsd.server.dashboard.charts import charts_of
 from agentsd.server.dashboard.graph import graph_of
@@ -56,8 +56,7 @@ async def _skills(request: Request, platform: Platform) -> Response:
 
 async def _skill(request: Request, platform: Platform) -> Response:
     name, skills = request.path_params["name"], {it.name: it for it in await platform.applied.skills()}
-    if name not in skills:
-        raise NotFound(unknown("skill", name, skills))
+    check_known("skill", name, skills)
     graph = await asyncio.to_thread(graph_of, (await platform.revisions.get()).revision.skills[name])
     manifest = await skill_text(name, platform.applied.skill)
     return await render(request, "skill.html", skill=skills[name], graph=graph, manifest=manifest)

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from agentsd.contracts.errors import NotFound, unknown
+from agentsd.contracts.errors import check_known
 from agentsd.contracts.runs import Status
 from agentsd.contracts.values import encode
 from agentsd.server.auth import require
@@ -83,8 +83,7 @@ def _lines(rows: Sequence[Sequence[object]]) -> str:
 
 async def _export(request: Request, platform: Platform) -> Response:
     file, files = request.path_params["file"], [f"{name}.{form}" for name in _SOURCES for form in ("csv", "json")]
-    if file not in files:
-        raise NotFound(unknown("export", file, files))
+    check_known("export", file, files)
     source, columns = _SOURCES[file.partition(".")[0]]
     pages, as_csv, fields = source(request, platform), file.endswith(".csv"), attrgetter(*columns.split())
     first: Sequence[object] = await anext(pages, [])  # what can be refused is refused before the download begins

@@ -6,7 +6,7 @@ from typing import Literal
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agentsd.contracts.errors import NotFound, unknown
+from agentsd.contracts.errors import check_known
 from agentsd.server.dashboard.pages import PAGE, agent_names, is_applied, one_of, page, render, text
 from agentsd.service.platform import Platform
 
@@ -37,8 +37,7 @@ async def _knowledge(request: Request, platform: Platform) -> Response:
     name, words, path = text(request, "name") or next(iter(bases), None), text(request, "q"), text(request, "path")
     if name is None:
         return await render(request, "knowledge/none.html")
-    if name not in bases:
-        raise NotFound(unknown("Knowledge", name, bases))
+    check_known("Knowledge", name, bases)
     after, shown = text(request, "after"), {"bases": bases, "base": bases[name]}
     if words:
         matches = await platform.knowledge.search(name, words)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agentsd.contracts.errors import NotFound, unknown
+from agentsd.contracts.errors import NotFound, check_known, unknown
 from agentsd.contracts.tools import ToolSpec
 from agentsd.engines.deployments import Deployment
 from agentsd.service.platform import Platform
@@ -16,8 +16,7 @@ class Offer(NamedTuple):
 
 async def applied_with(platform: Platform, agent: str) -> Deployment:
     live = await platform.core.applied()
-    if agent not in live.revision.agents:
-        raise NotFound(unknown("agent", agent, live.revision.agents))
+    check_known("agent", agent, live.revision.agents)
     return live
 
 

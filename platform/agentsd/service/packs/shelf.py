@@ -15,7 +15,7 @@ from packaging.version import Version
 from agentsd.compiler.packs.inventory import INVENTORY, SIGNATURE, Refused, Verified, sha256, verify
 from agentsd.compiler.packs.offers import Offer
 from agentsd.compiler.packs.vendored import Pack
-from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, check_known, unknown
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import PACKS_FOLDER, ProjectFiles
 from agentsd.manifests.lock import Pin, read_lock
@@ -88,8 +88,7 @@ class Shelf:
     def upgrade(self, name: str, ref: str | None, *, force: bool = False) -> None:
         """Fetch it again from where it came."""
         pins = self._pins()
-        if name not in pins:
-            raise NotFound(unknown("pack", name, pins))
+        check_known("pack", name, pins)
         source = Source(pins[name].source, ref or pins[name].ref, pins[name].path)
         self.add(source, self._project.root, force=force, expected=name)
 
@@ -98,8 +97,7 @@ class Shelf:
         pack = self._pack(name)
         offers = {offer.key: offer for offer in pack.offers}
         for key in keys:
-            if key not in offers:
-                raise NotFound(unknown("manifest", key, offers))
+            check_known("manifest", key, offers)
             if offers[key].state == "excluded":
                 raise InvalidInput(f"{key} cannot be accepted: {offers[key].reason}")
         chosen = (offers[key] for key in keys or offers)
@@ -145,8 +143,7 @@ class Shelf:
 
     def _pack(self, name: str) -> Pack:
         packs = {pack.name: pack for pack in self._project.unchecked().packs}
-        if name not in packs:
-            raise NotFound(unknown("pack", name, packs))
+        check_known("pack", name, packs)
         return packs[name]
 
     def _put(self, name: str, files: Mapping[str, bytes], pin: Pin, former: Pin | None) -> None:
