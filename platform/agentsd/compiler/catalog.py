@@ -94,6 +94,7 @@ class Catalog(Mapping[str, ToolSpec]):
         self._fixed = list(self._specs)
         self._schemas: dict[str, Schema] = {}
         self._matches: dict[str, list[str]] = {}
+        self._granted: dict[str, list[str]] = {}
 
     def __getitem__(self, name: str) -> ToolSpec:
         if name not in self._specs:
@@ -144,5 +145,8 @@ class Catalog(Mapping[str, ToolSpec]):
 
     def granted(self, agent: str) -> list[str]:
         """The tools that the agent could call, with the right arguments."""
-        named = {tool for pattern in self.revision.policy(agent).allowed_patterns for tool in self.matching(pattern)}
-        return sorted(tool for tool in named if self.rules(agent, tool).possible)
+        if agent not in self._granted:
+            patterns = self.revision.policy(agent).allowed_patterns
+            named = {tool for pattern in patterns for tool in self.matching(pattern)}
+            self._granted[agent] = sorted(tool for tool in named if self.rules(agent, tool).possible)
+        return self._granted[agent]

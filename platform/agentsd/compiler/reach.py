@@ -27,14 +27,9 @@ class Link(NamedTuple):
 class Reach:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._granted: dict[str, list[str]] = {}
+        self.granted = catalog.granted
         self._links: dict[str, list[Link]] = {}
         self._users: dict[str, dict[str, list[str]]] = {}
-
-    def granted(self, agent: str) -> list[str]:
-        if agent not in self._granted:
-            self._granted[agent] = self.catalog.granted(agent)
-        return self._granted[agent]
 
     def forbids(self, caller: str, tool: str) -> bool:
         """Whether an agent denies a tool outright, to itself and to all that it calls."""

@@ -117,6 +117,8 @@ RESTORED: Final = "store.restored"
 RECEIPT: Final = "store.receipt"
 """Lets a process that lost its connection to the store learn whether its last request took effect."""
 
+RUN_ENDS: Final = (RUN_SUCCEEDED, RUN_FAILED, RUN_CANCELLED)
+
 HEALTH: Final = (MODEL_HEALTH, TOOLSET_HEALTH, EMBEDDING_HEALTH, STORE_HEALTH, ENGINE_HEALTH)
 """Their data has the `name` of what changed, its `state` (`up` or `down`) and the `reason`."""
 

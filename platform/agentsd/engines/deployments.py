@@ -59,7 +59,6 @@ class Deployment:
         self.territory = Territory(site.root, state, site.states, stored.includes)
         self.identities = stored.identities
         self._names = {(key.partition("/")[0], kept): key.partition("/")[2] for key, kept in self.identities.items()}
-        self._granted: dict[str, list[str]] = {}
         self._gates: dict[tuple[tuple[str, ...], str, int], Gate] = {}
         for name in self.revision.secret_names():
             with suppress(Failure):  # whatever needs the secret will say so
@@ -96,9 +95,7 @@ class Deployment:
         return self._names.get((kind, identity), identity)
 
     def granted(self, agent: str) -> list[str]:
-        if agent not in self._granted:
-            self._granted[agent] = self.catalog.granted(agent)
-        return self._granted[agent]
+        return self.catalog.granted(agent)
 
     def gate(self, lineage: tuple[str, ...], tool: str, current: "Deployment") -> Gate:
         """The gate for the last of these identities, called by the others, under this revision and the current one."""

@@ -10,9 +10,10 @@ from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.yaml import parse
+from agentsd.memory.documents import CONVERTED
 from agentsd.store.documents import MAX_SEGMENTS, Segment
 
-_WITH_HEADINGS = (".md", ".markdown", ".mdx", ".rst", ".pdf", ".docx", ".pptx", ".xlsx", "")
+_WITH_HEADINGS = (".md", ".markdown", ".mdx", ".rst", *CONVERTED, "")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,20000}?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:(={3,})|-{3,})[ \t]*")

@@ -62,7 +62,7 @@ class Tally:
             (events.TOOL_STARTED, events.MODEL_STARTED): self._call_started,
             (events.TOOL_FINISHED, events.TOOL_FAILED, events.TOOL_DENIED): self._tool_called,
             (events.MODEL_FINISHED, events.MODEL_FAILED): self._model_called,
-            (events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED): self._run_ended,
+            events.RUN_ENDS: self._run_ended,
             (events.RUN_WAITING, events.RUN_RELEASED): self._run_left,
             (events.TRIGGER_FIRED, events.TRIGGER_SKIPPED, events.TRIGGER_FAILED): self._triggered,
             (events.ALERT_SENT, events.ALERT_FAILED): self._alerted,

@@ -99,13 +99,13 @@ class Memory:
         holdings = (replace(it, agent=live.name(it.agent)) for it in await self._core.store.ask(CountMemory()))
         return [holding for holding in holdings if holding.agent != HOST and holding.agent not in live.revision.agents]
 
-    async def prune(self, agents: Sequence[str], *, by: str | None = None) -> None:
+    async def prune(self, agents: Sequence[str]) -> None:
         """Delete the values, conversations, items and graphs of agents that no longer exist."""
         live = await self._core.current()
         if living := [agent for agent in agents if agent in live.revision.agents]:
             raise InvalidInput(f"the agent '{living[0]}' still exists; only a deleted agent's memory can be pruned")
         identities = [await self._core.identity(agent) for agent in agents]
-        await self._core.store.ask(PruneMemory(identities, live.number, by or whoami()))
+        await self._core.store.ask(PruneMemory(identities, live.number, whoami()))
 
     async def _scope(self, agent: str, user: str | None, space: str | None) -> Scope:
         identity = await self._core.identity(agent)

@@ -10,9 +10,8 @@ from agentsd.contracts.values import Json, JsonObject, as_text, encode
 from agentsd.store.monitoring import Beginning
 
 _OPENING = (events.RUN_QUEUED, events.RUN_REOPENED, events.TOOL_STARTED, events.MODEL_STARTED)
-_RUN_ENDS = (events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED)
 _TOOL_ENDS = (events.TOOL_FINISHED, events.TOOL_FAILED, events.TOOL_DENIED)
-TRACED = (*_OPENING, *_RUN_ENDS, *_TOOL_ENDS, events.MODEL_FINISHED, events.MODEL_FAILED)
+TRACED = (*_OPENING, *events.RUN_ENDS, *_TOOL_ENDS, events.MODEL_FINISHED, events.MODEL_FAILED)
 
 _PROVIDERS = {
     "azure": "azure.ai.openai",
@@ -62,7 +61,7 @@ class Spans:
                 self._open.setdefault(event.run, {})[event.position] = event
                 continue
             started = self._open.get(event.run, {}).pop(event.position, None)
-            if event.type in _RUN_ENDS:
+            if event.type in events.RUN_ENDS:
                 self._open.pop(event.run, None)
             spans.append(_span(event.run, beginnings[event.run], started, event))
         return spans
@@ -75,7 +74,7 @@ def _span(run: str, beginning: Beginning, started: Event | None, ended: Event) -
     parent_id: str | None = tracing.span_id(run, tool_key if is_side_call else "")
     if ended.type in _TOOL_ENDS:
         name, facts = _tool(started, ended)
-    elif ended.type not in _RUN_ENDS:
+    elif ended.type not in events.RUN_ENDS:
         name, facts = _chat(started, ended)
     elif started and started.type == events.RUN_REOPENED:  # its first ending has been exported, and is its parent
         (name, facts), key = _agent(beginning, None, ended), f"reopened {started.seq}"

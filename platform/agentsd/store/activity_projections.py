@@ -43,7 +43,7 @@ _MODEL_CALLS = f"""
 ACTIVITY = Projection(
     "activity",
     (
-        ((events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED), _add(_endings("fresh", "count(*)"))),
+        (events.RUN_ENDS, _add(_endings("fresh", "count(*)"))),
         ((events.RUN_REOPENED,), _add(_endings(_RESUMED_FAILURES, "-count(*)"))),
         ((events.MODEL_FINISHED, events.MODEL_FAILED), _add(_MODEL_CALLS)),
     ),

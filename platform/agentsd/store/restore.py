@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, Fault, InvalidInput, StoreError
 from agentsd.contracts.events import instant
-from agentsd.contracts.runs import ENDED, Standing
+from agentsd.contracts.runs import Standing
 from agentsd.contracts.values import encode
 from agentsd.store import backed_artifacts, erasure, forgotten
 from agentsd.store.database import CONFIG, Database
@@ -25,9 +25,9 @@ from agentsd.store.projections import PROJECTIONS
 from agentsd.store.repeats import KEYED_RUNS
 from agentsd.store.requests import Exclusive, sql_list
 from agentsd.store.revisions import ListRevisions, RevisionRecord
+from agentsd.store.runs import UNFINISHED
 from agentsd.store.trigger_projections import FIRINGS
 
-_UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
 _CARRIED = (
     *(events.RECEIPT, events.REVISION_APPLIED, events.SERVER_STARTED, events.RELOAD_CHANGED),
     *(events.TOKEN_CREATED, events.TOKEN_REVOKED, events.REQUEST_ANSWERED),
@@ -60,7 +60,7 @@ def prepare(backup: Path, draft: StateFolder) -> Contents:
         with closing(Database(draft)) as db:
             db.catch_up(PROJECTIONS)
             [(last_time, runs)] = db.rows("SELECT max(time), (SELECT count(*) FROM runs) FROM events")
-            unfinished = db.rows(f"SELECT id FROM runs WHERE id = root AND {_UNFINISHED} ORDER BY id")
+            unfinished = db.rows(f"SELECT id FROM runs WHERE id = root AND {UNFINISHED} ORDER BY id")
             for revision in ListRevisions(1).run(db):
                 return Contents(revision, instant(last_time), runs, [run_id for (run_id,) in unfinished])
         reason = "it holds no revision"
@@ -74,7 +74,7 @@ def prepare(backup: Path, draft: StateFolder) -> Contents:
 def _halt_runs(db: Database) -> None:
     """Any run that could go on may have done so after the backup was made. `resume` now asks for --retry."""
     db.rows("UPDATE runs SET standing = json_merge_patch(standing, ?) WHERE status = 'failed'", '{"fault": "unknown"}')
-    runs = db.rows(f"SELECT id, root, agent, standing FROM runs WHERE {_UNFINISHED} ORDER BY id")
+    runs = db.rows(f"SELECT id, root, agent, standing FROM runs WHERE {UNFINISHED} ORDER BY id")
 
     def halted(text: str) -> str:
         standing = msgspec.json.decode(text, type=Standing)

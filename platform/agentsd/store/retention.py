@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from agentsd.contracts import events
-from agentsd.contracts.runs import ENDED
 from agentsd.store.channels import ReadCursor
 from agentsd.store.deliveries import REMEMBERED_FOR
 from agentsd.store.projections import PROJECTIONS, RUNS
 from agentsd.store.requests import Command, Query, sql_list
+from agentsd.store.runs import UNFINISHED
 
 if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 COUNTERS_KEPT = 8 * 86400
 """The longest period of a limit is a week."""
 _RECEIPTS_KEPT = 86400
-_UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
 
 
 class ExpiredRuns(Query[list[str]], frozen=True):
@@ -43,7 +42,7 @@ class ExpiredRuns(Query[list[str]], frozen=True):
                 FROM runs AS child JOIN runs AS parent ON parent.id = (child.origin ->> 'parent')
                 WHERE child.id = child.root
             ), live(root) AS (
-                SELECT root FROM runs WHERE {_UNFINISHED}
+                SELECT root FROM runs WHERE {UNFINISHED}
                 UNION SELECT child FROM links JOIN live ON live.root = links.parent
             ), kept(root) AS (
                 SELECT root FROM runs WHERE changed_at >= ? OR root IN (SELECT root FROM live)
@@ -73,7 +72,7 @@ class RemoveRuns(Command[RemovedRuns], frozen=True):
     def run(self, db: Database) -> RemovedRuns:
         among = "root BETWEEN ? AND ? AND root IN (SELECT unnest(?::VARCHAR[]))"
         span = min(self.roots), max(self.roots)
-        changed = f"SELECT root FROM runs WHERE {among} AND ({_UNFINISHED} OR changed_at >= ?)"
+        changed = f"SELECT root FROM runs WHERE {among} AND ({UNFINISHED} OR changed_at >= ?)"
         roots = list(set(self.roots) - {root for (root,) in db.rows(changed, *span, self.roots, self.before)})
         runs = db.rows(f"DELETE FROM runs WHERE {among} RETURNING agent, origin ->> 'user', root", *span, roots)
         db.rows(f"DELETE FROM waits WHERE {among}", *span, roots)

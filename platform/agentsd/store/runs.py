@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from agentsd.store.database import Database, Reader
 
 _COLUMNS = "id, root, agent, origin, created_at, status, standing, last_seq, changed_at"
-_UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
+UNFINISHED = f"status NOT IN {sql_list(ENDED)}"
 """DuckDB tests this as it scans, but would read every column of every run for an IN."""
 
 _origin = msgspec.json.Decoder(Origin).decode
@@ -88,7 +88,7 @@ class CountUnfinished(Query[list[Unfinished]], frozen=True):
 
     def run(self, db: Reader) -> list[Unfinished]:
         columns = "agent, origin ->> 'trigger', (origin ->> 'revision')::INTEGER, status, count(*)"
-        rows = db.rows(f"SELECT {columns} FROM runs WHERE {_UNFINISHED} AND id = root GROUP BY ALL ORDER BY ALL")
+        rows = db.rows(f"SELECT {columns} FROM runs WHERE {UNFINISHED} AND id = root GROUP BY ALL ORDER BY ALL")
         return [Unfinished(*row) for row in rows]
 
 
@@ -110,7 +110,7 @@ class Claim(Command[Claimed], frozen=True):
         clause, values = where(("id = ?", self.root))
         candidates = db.rows(
             f"""
-            SELECT id, agent, standing FROM runs {clause} AND id = root AND {_UNFINISHED}
+            SELECT id, agent, standing FROM runs {clause} AND id = root AND {UNFINISHED}
                 AND (standing ->> 'owner') IS DISTINCT FROM ?
                 AND (agent NOT IN (SELECT agent FROM stopped) OR (origin ->> 'hook') IS NOT NULL)
                 AND (status != 'waiting' OR id IN (SELECT root FROM waits WHERE due_at <= ?))
@@ -169,7 +169,7 @@ class Cancel(Command[list[str]], frozen=True):
                 SELECT * FROM later WHERE id = $1
                 UNION ALL SELECT later.* FROM later JOIN family ON later.parent = family.id
             )
-            SELECT id, root, agent, standing FROM family WHERE {_UNFINISHED} ORDER BY first_seq DESC
+            SELECT id, root, agent, standing FROM family WHERE {UNFINISHED} ORDER BY first_seq DESC
             """,
             self.id,
         )

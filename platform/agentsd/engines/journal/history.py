@@ -14,9 +14,7 @@ from agentsd.runtime.effects import Failed, Held, Recalled
 from agentsd.store.folder import WORKER
 from agentsd.store.projections import STATUS_AFTER
 
-LAST_WORDS = frozenset(
-    {events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED, events.RUN_WAITING, events.RUN_RELEASED}
-)
+LAST_WORDS = frozenset({*events.RUN_ENDS, events.RUN_WAITING, events.RUN_RELEASED})
 """With one of these, a run's owner gives it up."""
 
 _RESULTS = (

@@ -12,7 +12,6 @@ from agentsd.store.overlaps import KeyedRuns
 from agentsd.store.runs import Cancel
 from agentsd.store.store import Store
 
-_ENDS = (events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED)
 _ASK_AGAIN = 1.0
 
 
@@ -93,7 +92,7 @@ class Overlaps:
             mine.doubts.add((run, position))
         elif event_type == events.WAIT_FINISHED:
             mine.doubts.discard((run, position))
-        elif run == root and event_type in _ENDS:
+        elif run == root and event_type in events.RUN_ENDS:
             self._leave(root)
         elif run == root and event_type in (events.RUN_WAITING, events.RUN_CLAIMED):
             mine.waiting = event_type == events.RUN_WAITING

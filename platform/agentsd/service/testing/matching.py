@@ -5,6 +5,7 @@ import difflib
 import msgspec
 
 from agentsd.contracts.values import Json, as_text, encode
+from agentsd.manifests.fields import listed
 
 _MAX_DIFF_LINES = 80
 
@@ -28,9 +29,9 @@ def has_keys(wanted: Json, found: Json) -> bool:
 def contains(wanted: Json, found: Json) -> bool:
     """Whether it is a part of the text, some of the mapping's keys, or some of the list's elements, at any depth."""
     if isinstance(found, str) and isinstance(wanted, (str, list)):
-        return all(as_text(part) in found for part in (wanted if isinstance(wanted, list) else [wanted]))
+        return all(as_text(part) in found for part in listed(wanted))
     if isinstance(found, list):
-        parts = wanted if isinstance(wanted, list) else [wanted]
+        parts = listed(wanted)
         return all(any(contains(part, item) for item in found) for part in parts)
     if isinstance(wanted, dict) and isinstance(found, dict):
         return all(key in found and contains(it, found[key]) for key, it in wanted.items())
