@@ -1,4 +1,4 @@
-"""Makes text safe to show on a terminal."""
+"""Makes text from outside fit to show: harmless to a terminal, and short."""
 
 import re
 
@@ -10,3 +10,9 @@ _UNPRINTABLE = re.compile(
 def tame(text: str) -> str:
     """Text from a model, a sender or a manifest must not be able to move the cursor or rewrite the screen."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def brief(text: str, length: int = 100) -> str:
+    """The text on one line, cut short if it is long."""
+    line = " ".join(text.strip()[: length * 4].split())
+    return line if len(line) <= length else line[: length - 1] + "…"

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from agentsd.contracts.durations import seconds
+from agentsd.contracts.taming import brief
 from agentsd.contracts.values import Json, encode
-from agentsd.templates.failures import brief
 
 # The directives that mean the same on Linux and macOS.
 _DIRECTIVE = re.compile(r"%(-[dHIjmMS]|[aAbBdefFGHIjmMpRsSTuUVwWyYzZ%])?")

@@ -3,6 +3,7 @@
 import re
 
 from agentsd.contracts.errors import Failure, Fault, reason_of
+from agentsd.contracts.taming import brief
 
 _KINDS = {
     "NoneType": "null",
@@ -33,12 +34,6 @@ def _reason(error: Exception) -> str:
         case TypeError() | AttributeError():
             return brief(_PYTHON_PREFIX.sub("", _PYTHON_TYPE.sub(lambda name: _KINDS[name[1]], str(error))), 400)
     return brief(reason_of(error), 400)
-
-
-def brief(text: str, length: int = 100) -> str:
-    """The text on one line, cut short if it is long."""
-    line = " ".join(text.strip()[: length * 4].split())
-    return line if len(line) <= length else line[: length - 1] + "…"
 
 
 def kind_of(value: object) -> str:

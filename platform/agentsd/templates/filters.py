@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2.filters import do_default
 
+from agentsd.contracts.taming import brief
 from agentsd.contracts.values import Json, encode, parse
 from agentsd.templates.adapters import (
     growing,
@@ -29,7 +30,6 @@ from agentsd.templates.adapters import (
 )
 from agentsd.templates.context import Filter, Render
 from agentsd.templates.dates import age, format_date, shift
-from agentsd.templates.failures import brief
 from agentsd.templates.likeness import distinct, overlap, similarity, words
 from agentsd.templates.limits import (
     CALL_STEPS,

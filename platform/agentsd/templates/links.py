@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
+from agentsd.contracts.taming import brief
 from agentsd.contracts.values import Json, JsonObject, encode
-from agentsd.templates.failures import brief
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _LONGEST_HOST = 253

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
+from agentsd.contracts.taming import brief
 from agentsd.contracts.values import Json
-from agentsd.templates.failures import brief, kind_of
+from agentsd.templates.failures import kind_of
 from agentsd.templates.limits import (
     CALL_STEPS,
     CHARACTERS_PER_STEP,

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from agentsd.contracts.errors import suggestion
+from agentsd.contracts.taming import brief
 from agentsd.contracts.values import Json
-from agentsd.templates.failures import brief, kind_of
+from agentsd.templates.failures import kind_of
 
 FUNCTIONS = frozenset({"dict", "namespace", "range"})
 _RESERVED = FUNCTIONS | {"true", "false", "none", "null", "True", "False", "None", "not", "self"}

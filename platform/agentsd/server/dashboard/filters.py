@@ -10,7 +10,8 @@ from urllib.parse import quote
 import msgspec
 from markupsafe import Markup
 
-from agentsd.contracts.values import encode
+from agentsd.contracts import taming
+from agentsd.contracts.values import as_text, encode
 
 _ADDRESS = re.compile(r"""(https?://[^\s<>"']*[^\s<>"'.,;:!?)\]])""")
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
@@ -68,8 +69,7 @@ def _escaped(character: str) -> str:
 
 
 def brief(value: object, most: int = 120) -> str:
-    line = " ".join((value if isinstance(value, str) else encode(value))[: most * 4].split())
-    return line if len(line) <= most else line[: most - 1] + "…"
+    return taming.brief(as_text(value), most)
 
 
 def linked(words: object) -> Markup:
