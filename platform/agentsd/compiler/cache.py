@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 
 from agentsd.compiler.incremental import Summary
 from agentsd.compiler.revision import Resource
+from agentsd.contracts.disk import write_whole
 from agentsd.contracts.values import Json, encode
 from agentsd.manifests.documents import SourceFile
 from agentsd.templates import Analysis, analyze
@@ -84,9 +84,7 @@ class ParseCache:
         if path and self._missed:
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-                    file.write(encode(self._known).encode())
-                Path(file.name).replace(path)
+                write_whole(path, encode(self._known).encode(), 0o600)
 
 
 def _parser_version() -> str:

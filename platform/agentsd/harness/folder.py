@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
+from agentsd.contracts.disk import stamp_of
 from agentsd.contracts.errors import InvalidInput
 from agentsd.manifests.python_sources import gather
 from agentsd.tools.python.loader import ToolsetError, add_files
@@ -45,17 +46,10 @@ class Folder:
         return [sorted(str(path.relative_to(self._root)) for path in paths) for paths in found]
 
     def _stamped(self, paths: Iterable[str]) -> dict[str, object]:
-        return {path: self._stamp(path) for group in (paths, *self._entries()) for path in group}
-
-    def _stamp(self, path: str) -> object:
-        try:
-            status = (self._root / path).stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_ctime_ns
+        return {path: stamp_of(self._root / path) for group in (paths, *self._entries()) for path in group}
 
     def _read(self, path: str) -> str | None:
-        self._stamps.setdefault(path, self._stamp(path))
+        self._stamps.setdefault(path, stamp_of(self._root / path))
         try:
             return (self._root / path).read_text(encoding="utf-8-sig")
         except (FileNotFoundError, NotADirectoryError):

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -18,6 +17,7 @@ from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.checks.context import Installed
 from agentsd.compiler.project import Compilation, Compiled, choose_environment, read_settings
 from agentsd.compiler.revision import Resource, Revision
+from agentsd.contracts.disk import write_whole
 from agentsd.contracts.errors import AgentsdError, Failure, NotFound
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
@@ -127,12 +127,7 @@ class Project:
         if (ProjectFiles(self.root).read(LOCK_FILE) or Lock().text()) == lock.text():
             return False
         try:
-            with tempfile.NamedTemporaryFile(
-                "w", encoding="utf-8", dir=self.root, prefix=".lock-", delete=False
-            ) as draft:
-                draft.write(lock.text())
-            Path(draft.name).chmod(0o644)
-            Path(draft.name).replace(path)
+            write_whole(path, lock.text().encode(), 0o644)
         except OSError as error:
             raise AgentsdError(f"{path} cannot be written: {error.strerror}") from None
         return True

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from agentsd.contracts import events
+from agentsd.contracts.disk import stamp_of
 from agentsd.contracts.errors import AgentsdError, Failure
 from agentsd.contracts.values import digest
 from agentsd.manifests.alert import Alert
@@ -45,23 +46,17 @@ class _Receivers:
 
         A new receiver hears of what follows the edit that added it, or the server's start.
         """
-        loaded = previous = self._stamp()
+        settings = self._core.root / SETTINGS_FILE
+        loaded = previous = stamp_of(settings)
         await self._load(since)
         while True:
             await asyncio.sleep(_POLL)
-            if (stamp := self._stamp()) == loaded:
+            if (stamp := stamp_of(settings)) == loaded:
                 since = max(since, self._bell.seq)
             elif stamp == previous:
                 loaded = stamp
                 await self._load(since)
             previous = stamp
-
-    def _stamp(self) -> tuple[int, int, int] | None:
-        try:
-            status = (self._core.root / SETTINGS_FILE).stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_ctime_ns
 
     async def _load(self, since: int) -> None:
         project = self._core.project

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
 
+from agentsd.contracts import disk
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import Json, decode, encode, well_formed
 from agentsd.store.vault import Vault
@@ -115,7 +116,7 @@ class Secrets:
         if not self._file.is_file():
             return {}
         status = self._file.stat()
-        if (stamp := (status.st_ino, status.st_size, status.st_ctime_ns)) != self._stamp:
+        if (stamp := disk.stamp(status)) != self._stamp:
             self._from_file = read_dotenv(self._file)
             self._stamp = stamp
             self._hide_keys(self._from_file)

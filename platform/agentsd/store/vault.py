@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from agentsd.contracts import disk
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.store.folder import StateFolder, sync
 from agentsd.store.vault_key import KEY_VARIABLE, find_key, key_file, key_source, make_key
@@ -80,7 +81,7 @@ class Vault:
             return {}, {}
         except OSError as error:
             raise Failure(f"{self.path} cannot be read: {error.strerror}", Fault.INVALID) from None
-        if (stamp := (status.st_ino, status.st_size, status.st_ctime_ns)) != self._known[0]:
+        if (stamp := disk.stamp(status)) != self._known[0]:
             self._known = stamp, self._read(), {}
         return self._known[1:]
 
