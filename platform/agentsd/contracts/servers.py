@@ -1,14 +1,24 @@
-"""The address of a server, for the programs that dial out to one."""
+"""Servers' addresses, for the programs that dial out to one."""
 
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 from agentsd.contracts.errors import InvalidInput
 
 
 def socket_url(server: str, path: str) -> str:
-    with suppress(ValueError):
-        parts = urlsplit(server)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and parts.username is None:
-            return f"ws{parts.scheme.removeprefix('http')}://{parts.netloc}{parts.path.rstrip('/')}{path}"
+    if is_web_address(server) and (parts := urlsplit(server)).username is None:
+        return f"ws{parts.scheme.removeprefix('http')}://{parts.netloc}{parts.path.rstrip('/')}{path}"
     raise InvalidInput("the server's address must start with http:// or https://, and hold no password")
+
+
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def reachable(host: str) -> str:
+    """Where this machine reaches a server that listens on the host. Every address includes loopback."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

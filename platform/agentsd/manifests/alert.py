@@ -1,11 +1,11 @@
 """Where alerts go."""
 
 from typing import Literal, Self, TypeAlias, get_args
-from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
 from agentsd.contracts.durations import rate
+from agentsd.contracts.servers import is_web_address
 from agentsd.manifests.fields import Name, Rate, SecretName, Section
 
 Occasion: TypeAlias = Literal["failed", "waiting", "budget", "trigger_failed", "skipping", "health"]
@@ -40,11 +40,3 @@ class Alert(Section):
         if not 0 < rate(self.limit)[0] <= 1_000_000:
             raise ValueError("an alert's `limit` allows from 1 to 1,000,000 messages")
         return self
-
-
-def is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

@@ -9,6 +9,7 @@ import msgspec
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.secrets import SecretSource
+from agentsd.contracts.servers import reachable
 from agentsd.manifests.model import Model, Price
 from agentsd.models.routes import Transient
 
@@ -47,9 +48,8 @@ def address(secrets: SecretSource) -> str | None:
     except (KeyError, ValueError):
         raise Failure("OLLAMA_HOST is not an address such as 127.0.0.1:11434", Fault.INVALID) from None
 
-    # The same variable tells the server where to listen, and "everywhere" includes loopback.
-    host = parts.hostname or "0.0.0.0"
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    # The same variable tells the server where to listen.
+    host = reachable(parts.hostname or "0.0.0.0")
     host = f"[{host}]" if ":" in host else host
     return f"{scheme or 'http'}://{host}:{port}{slash}{path}".rstrip("/")
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import aiohttp
 
-from agentsd.manifests.alert import is_web_address
+from agentsd.contracts.servers import is_web_address
 from agentsd.models.routes import retry_after_seconds
 
 _TIMEOUT = 15.0
