@@ -16,8 +16,8 @@ from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject
 from agentsd.server.auth import require
+from agentsd.server.authorizing import authorize
 from agentsd.server.http import json_response, parse_body, read_body
-from agentsd.server.protocols.attended import authorize
 from agentsd.server.streams import EventStream
 from agentsd.service.beginnings import Beginnings
 from agentsd.service.platform import Platform

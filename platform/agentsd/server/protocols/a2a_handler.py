@@ -18,9 +18,9 @@ from starlette.requests import Request
 from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound
 from agentsd.contracts.runs import ENDED, Origin, Run, Task
 from agentsd.contracts.values import encode
+from agentsd.server.authorizing import authorize
 from agentsd.server.http import refusal_of
 from agentsd.server.protocols.a2a_tasks import Content, ids_of, output_of, status_of, task_of
-from agentsd.server.protocols.attended import authorize
 from agentsd.server.protocols.following import Speech, follow, open_waits, settled
 from agentsd.server.protocols.offers import check_offered
 from agentsd.service.attached import gather_attachments

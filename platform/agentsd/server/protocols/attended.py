@@ -6,30 +6,14 @@ from collections.abc import Sequence
 from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agentsd.api.table import OPERATIONS
-from agentsd.contracts.errors import Forbidden
 from agentsd.contracts.values import Json
 from agentsd.contracts.waiting import race
-from agentsd.server.auth import holds, require, until_revoked
+from agentsd.server.auth import require, until_revoked
 from agentsd.server.http import error_response, parse_body, read_body
-from agentsd.service.beginnings import Beginnings
 from agentsd.service.platform import Platform
-from agentsd.service.who import whoami
 
 _JSON = "agentsd.json"
 _LOOK_AGAIN = 0.5
-
-
-async def authorize(platform: Platform, connection: HTTPConnection, method: str, run_id: str | None = None) -> None:
-    """Refuse whoever the API would refuse this method of a facade."""
-    operation = next(it for it in OPERATIONS if it.name == method)
-    require(connection, *operation.scopes, *["run"] * operation.own)
-    if operation.own and not any(holds(connection, scope) for scope in operation.scopes):
-        assert run_id is not None
-        run = platform.core.shared(Beginnings).queued(run_id) or await platform.runs.get(run_id)
-        top = run if run.id == run.root else await platform.runs.get(run.root)
-        if top.by != whoami():
-            raise Forbidden(f"the scope `run` reaches only the token's own runs, and {run.id} is not one")
 
 
 def json_of(connection: HTTPConnection) -> Json:

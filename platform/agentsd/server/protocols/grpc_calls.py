@@ -10,8 +10,8 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject
+from agentsd.server.authorizing import authorize
 from agentsd.server.http import parse_body
-from agentsd.server.protocols.attended import authorize
 from agentsd.server.protocols.files import attachment_of
 from agentsd.server.protocols.following import Speech
 from agentsd.server.protocols.grpc_messages import event_fields, run_state
