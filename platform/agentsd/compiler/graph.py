@@ -3,9 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
-from agentsd.contracts.values import JsonObject
 from agentsd.manifests.places import Place, texts
-from agentsd.manifests.skill import LlmStep, LoopStep, Skill, Step, ToolStep
+from agentsd.manifests.skill import Skill, Step, run_time_values
 from agentsd.templates import Analysis, is_template
 
 Analyze: TypeAlias = Callable[[str], Analysis]
@@ -21,19 +20,7 @@ class Needs(NamedTuple):
 
 def step_templates(step: Step) -> Iterator[tuple[Place, str]]:
     """Each template of a step, with its place in the step."""
-    fields: JsonObject
-    match step:
-        case ToolStep():
-            fields = {"with": step.arguments}
-        case LlmStep():
-            fields = {"llm": step.llm}
-        case LoopStep():
-            fields = {"agent_loop": step.agent_loop}
-        case _:
-            fields = {"value": step.value}
-    repeat = step.repeat and {"until": step.repeat.until, "max": step.repeat.max, "start": step.repeat.start}
-    options = {"when": step.when, "each": step.each, "progress": step.progress, "repeat": repeat}
-    return ((place, text) for place, text in texts(fields | options) if is_template(text))
+    return ((place, text) for place, text in texts(run_time_values(step)) if is_template(text))
 
 
 def needs_of(skill: Skill, analyze: Analyze) -> dict[str, Needs]:

@@ -181,8 +181,20 @@ class Skill(Manifest):
         return self
 
 
+_RUN_TIME = {"with": "arguments"} | {key: key for key in ("llm", "agent_loop", "value", "when", "each", "progress")}
+"""The keys of a step whose templates are rendered by runs, and not by the plan, each with its field."""
+_RUN_TIME_IN_REPEAT = ("until", "max", "start")
+
+
 def is_run_time(place: Place) -> bool:
-    """Whether a template at this place in a step is rendered by runs, and not by the plan."""
-    if place[0] == "repeat":
-        return place[1:2] in (("until",), ("max",), ("start",))
-    return place[0] in ("llm", "agent_loop", "with", "value", "when", "each", "progress")
+    """Whether runs render a template at this place in a step."""
+    return place[0] in _RUN_TIME or (place[0] == "repeat" and len(place) > 1 and place[1] in _RUN_TIME_IN_REPEAT)
+
+
+def run_time_values(step: Step) -> dict[str, Any]:
+    """The parts of the step that runs render, under the keys that a manifest gives them."""
+    fields = vars(step)
+    values = {key: fields[name] for key, name in _RUN_TIME.items() if name in fields}
+    if step.repeat:
+        values["repeat"] = {key: getattr(step.repeat, key) for key in _RUN_TIME_IN_REPEAT}
+    return values
