@@ -14,7 +14,8 @@ from agentsd.manifests.agent import Budget
 from agentsd.manifests.kinds import validate
 from agentsd.service.core import Core
 from agentsd.service.repeats import Repeats
-from agentsd.service.runs import Runs, already_ended
+from agentsd.service.run_following import already_ended
+from agentsd.service.runs import Runs
 from agentsd.service.who import whoami
 from agentsd.store.runs import Reopen
 from agentsd.store.timeline import LastSeq
