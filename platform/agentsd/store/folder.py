@@ -78,6 +78,8 @@ class StateFolder:
         self.forgotten = path / "forgotten"
         self.holder_lock = FileLock(path / "holder.lock")
         self.server_lock = FileLock(path / "server.lock")
+        self.cluster_lock = FileLock(path / "cluster.lock")
+        """Held by a server that leaves its runs to workers."""
         self._presence: FileLock | None = None
 
     @property
@@ -108,8 +110,14 @@ class StateFolder:
                     shutil.rmtree(path) if path.is_dir() else self.is_alive(path.name, only_looking=True)
 
     def become_server(self) -> None:
+        self._hold(self.server_lock)
+
+    def lead_cluster(self) -> None:
+        self._hold(self.cluster_lock)
+
+    def _hold(self, lock: FileLock) -> None:
         for _ in range(50):  # a process that only looks at the lock holds it for an instant
-            if self.server_lock.acquire():
+            if lock.acquire():
                 return
             time.sleep(0.01)
         raise Conflict(f"a server is already running on {self.path}")
@@ -150,7 +158,11 @@ class StateFolder:
         return False
 
     def workers(self) -> list[str]:
-        return [path.name for path in self.path.glob(f"owners/{WORKER}*")]
+        return sorted(path.name for path in self.path.glob(f"owners/{WORKER}*"))
+
+    def staff(self) -> list[str] | None:
+        """The workers of the server that is running. None unless there is one, and it is on Temporal."""
+        return self.workers() if self.cluster_lock.held else None
 
     def enrol(self, worker: str) -> None:
         (self.path / "owners" / worker).touch()
@@ -161,6 +173,7 @@ class StateFolder:
             sync(self.path / "owners")
 
     def leave(self) -> None:
+        self.cluster_lock.release()
         self.server_lock.release()
         if self._presence:
             (self.path / "owners" / self.owner).unlink(missing_ok=True)

@@ -27,6 +27,7 @@ class TemporalEngine(EmbeddedEngine):
 
     def __init__(self, supplies: Supplies, deployments: Deployments, address: Address) -> None:
         super().__init__(supplies, deployments, frozenset({SERVER}))
+        self._store.folder.lead_cluster()
         self._supplies = supplies
         self._address = address
         self.takeover = address.takeover
