@@ -40,7 +40,7 @@ async def statuses(platform, runs):
         return [(await platform.runs.finish(run.id)).status for run in runs]
 
 
-async def test_a_worker_that_reaches_temporal_but_not_the_server_keeps_no_run(project):
+async def test_a_worker_that_reaches_temporal_but_not_the_server_keeps_no_run(project, caplog):
     async with project.open(workers=0) as platform, Relay(int(project.url.rpartition(":")[2])) as relay:
         await apply(platform, project, one_skill("x: {tool: t.look}"))
         async with project.worker(url=relay.url):
@@ -55,6 +55,7 @@ async def test_a_worker_that_reaches_temporal_but_not_the_server_keeps_no_run(pr
             finally:
                 relay.is_open = True
             assert await statuses(platform, [await platform.runs.start("a", skill="s")]) == ["succeeded"]
+    assert "Traceback" not in caplog.text
 
 
 async def test_a_full_worker_makes_room_for_the_run_whose_turn_its_own_are_waiting_for(project):

@@ -1,6 +1,7 @@
 """What Temporal is told, and how it is reached."""
 
 import asyncio
+import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from temporalio.worker import Replayer
 
 from agentsd import Platform
 from agentsd.contracts.errors import InvalidInput
+from agentsd.engines.temporal.address import Address
 from agentsd.engines.temporal.workflow import RunWorkflow
+from tests.support.chaos import steady_port
 from tests.support.engines import on_temporal
 from tests.support.engines import project as project
 from tests.support.sandbox import eventually
@@ -137,6 +140,15 @@ async def test_the_api_key_and_a_client_certificate_are_sent_over_tls(project, t
         finally:
             await gate.stop(0)
     assert keys == {"Bearer a-key-for-temporal"}
+
+
+async def test_waiting_for_a_temporal_that_is_down_uses_up_no_descriptors():
+    address, counts = Address.of(f"temporal://127.0.0.1:{steady_port()}"), []
+    for _ in range(20):
+        with pytest.raises(RuntimeError):
+            await address.client("worker", lambda _: None)
+        counts.append(len(os.listdir("/dev/fd")))  # noqa: PTH208
+    assert counts[-1] - counts[0] < 10
 
 
 def self_signed():

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -12,6 +13,7 @@ from agentsd.contracts.errors import InvalidInput, NotFound, unknown
 
 if TYPE_CHECKING:
     from temporalio.client import Client
+    from temporalio.runtime import Runtime
 
 _SHAPE = "an engine is `embedded`, or like temporal://HOST:7233/NAMESPACE"
 _SECRETS = ("TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA")
@@ -52,7 +54,6 @@ class Address(NamedTuple):
         """The namespace, TLS and the API key come from Temporal's own variables."""
         from temporalio.client import Client
         from temporalio.envconfig import ClientConfigProfile
-        from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 
         found = {name: value for name in (*_SECRETS, *_SETTINGS) if (value := setting(name))}
         try:
@@ -62,7 +63,14 @@ class Address(NamedTuple):
             raise InvalidInput(f"the TEMPORAL_ settings cannot be used: {error}") from None
         config["target_host"] = self.target
         config["namespace"] = self.namespace or config.get("namespace") or "default"
-        # Left alone, its core prints a line for each retry, and not in the log's format.
-        logs = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), LogForwardingConfig(logging.getLogger("temporalio")))
-        runtime = Runtime(telemetry=TelemetryConfig(logging=logs), worker_heartbeat_interval=None)
-        return await Client.connect(**config, identity=identity, lazy=lazy, runtime=runtime)
+        return await Client.connect(**config, identity=identity, lazy=lazy, runtime=_runtime())
+
+
+@cache
+def _runtime() -> "Runtime":
+    """One for the process: each has threads and descriptors, and a worker connects again and again."""
+    from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
+
+    # Left alone, its core prints a line for each retry, and not in the log's format.
+    logs = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), LogForwardingConfig(logging.getLogger("temporalio")))
+    return Runtime(telemetry=TelemetryConfig(logging=logs), worker_heartbeat_interval=None)

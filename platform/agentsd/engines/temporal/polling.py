@@ -10,7 +10,7 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
-from agentsd.contracts.errors import AgentsdError, InvalidInput, NotFound
+from agentsd.contracts.errors import InvalidInput
 from agentsd.engines.temporal.address import Address
 from agentsd.engines.temporal.dispatcher import explain
 from agentsd.engines.temporal.worker import BUSY, WorkerEngine
@@ -105,12 +105,7 @@ class Polling:
             if self._absence() >= self._beat:
                 break
             activity.heartbeat()
-        try:
-            status = attending.result() if attending.done() and not attending.cancelled() else BUSY
-        except NotFound:
-            return "gone"  # the store was replaced by one without its revision
-        except AgentsdError:
-            status = BUSY
+        status = attending.result() if attending.done() and not attending.cancelled() else BUSY
         if status == BUSY:
             raise ApplicationError("this worker cannot have the run now", category=ApplicationErrorCategory.BENIGN)
         return status

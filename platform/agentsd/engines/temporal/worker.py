@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from agentsd.contracts import events
+from agentsd.contracts.errors import AgentsdError, NotFound
 from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ANY_WORKER
 from agentsd.engines.deployments import Deployment, Deployments
@@ -47,6 +48,14 @@ class WorkerEngine(EmbeddedEngine):
             await asyncio.wait(tasks, timeout=0.1)
 
     async def _attend(self, ticket: Ticket) -> str:
+        try:
+            return await self._borrow(ticket)
+        except NotFound:
+            return "gone"  # the store was replaced by one without its revision
+        except AgentsdError:
+            return BUSY
+
+    async def _borrow(self, ticket: Ticket) -> str:
         stops, cancellations = self._stops, self._cancellations
         if ticket.revision:
             self._recent = await self._services.deployments.numbered(ticket.revision, ticket.digest)
