@@ -146,7 +146,7 @@ class Core:
     async def close(self, grace: float) -> None:
         try:
             if "engine" in self.__dict__:
-                await self.engine.drain(grace)
+                await self.engine.drain(0 if self.engine.draining else grace)  # a server has had its grace
                 self.engine.close()
             await self.sources.aclose()
             while self._shared:

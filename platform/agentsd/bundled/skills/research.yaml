@@ -62,7 +62,7 @@ steps:
 
   draft:
     when: "{{ steps.trail.claims }}"
-    progress: Writing the report from {{ steps.sources | length }} sources
+    progress: Writing the report from {{ steps.sources | length }} source{{ 's' if steps.sources | length != 1 else '' }}
     cache: 6h
     llm: |
       Write a report in Markdown that answers this question, in its language: {{ inputs.question }}
@@ -263,7 +263,7 @@ steps:
 
   weigh:
     when: "{{ steps.read | selectattr('findings') }}"
-    progress: Weighing the evidence of {{ steps.pages | length }} pages
+    progress: Weighing the evidence of {{ steps.pages | length }} page{{ 's' if steps.pages | length != 1 else '' }}
     cache: 6h
     llm: |
       Weigh the evidence on this question: {{ inputs.question }}
