@@ -136,3 +136,23 @@ async def test_requests_whose_replies_were_lost_take_effect_once(project):
             assert (await platform.runs.finish(run.id)).status == "succeeded"
             started = await platform.runs.timeline(run=run.id, types=["tool.started"])
     assert (sorted(map(int, project.ledger)), len(started)) == (list(range(60)), 60)
+
+
+def test_status_and_doctor_tell_of_the_workers_and_leave_their_secrets_to_them(project):
+    project.tools(SEND)
+    project.write("agents.d/toolset.yaml", "{kind: Toolset, name: t, python: tools/t.py, secrets: [SHOP_KEY]}")
+    project.manifests(one_skill("x: {tool: t.send}"))
+    project.cli("apply", "--yes")
+
+    def checks(code=0):
+        return {it["name"]: it["status"] for it in project.cli("doctor", "--json", code=code).json["checks"]}
+
+    server = project.serve(workers=0)
+    assert "Workers      none" in project.cli("status").stdout
+    assert checks().items() >= {"workers": "warning", "secrets": "warning"}.items()
+    worker = project.spawn_worker()
+    [name] = wait_for(lambda: project.cli("status", "--json").json["workers"])
+    wait_for(lambda: name in worker.log.read_text())
+    assert checks()["workers"] == "ok"
+    server.kill()
+    assert (project.cli("status", "--json").json["workers"], checks(code=1)["secrets"]) == (None, "failed")

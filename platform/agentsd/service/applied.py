@@ -61,6 +61,8 @@ class Status(Struct, frozen=True):
     """The unfinished runs, by status."""
     stopped: list[str]
     """The agents that are stopped."""
+    workers: list[str] | None
+    """The names of the server's workers, if it is on Temporal."""
 
 
 class _Compared(NamedTuple):
@@ -164,4 +166,5 @@ class Applied:
         runs = await Reports(core).unfinished() if live else {}
         reload = await core.shared(Reloads).latest() if serving else None
         record, stopped = (live.record, stopped_agents(core, live)) if live else (None, [])
-        return Status(core.project.environment, record, await self.files(), serving, reload, runs, stopped)
+        files, workers = await self.files(), core.folder.staff()
+        return Status(core.project.environment, record, files, serving, reload, runs, stopped, workers)

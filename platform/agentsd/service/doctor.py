@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import Compiled
@@ -20,6 +21,7 @@ from agentsd.manifests.skill import ModelOptions
 from agentsd.models.providers import endpoint
 from agentsd.service.applied import stopped_agents
 from agentsd.service.core import Core
+from agentsd.service.health import Health
 from agentsd.store.runs import ListRuns
 from agentsd.tools.library import BUILTIN_SPECS
 
@@ -38,6 +40,7 @@ class Check(Struct, frozen=True):
 
 async def examine(core: Core) -> list[Check]:
     compiled = live = None
+    workers = core.folder.staff()
     try:
         compiled = await asyncio.to_thread(core.project.compile)
         checks = [Check("files", "ok", "the manifests are valid"), _lock(compiled)]
@@ -50,11 +53,13 @@ async def examine(core: Core) -> list[Check]:
         if live := await core.live():
             checks += [Check("store", "ok", "it opens"), await _runs(core, live), *_stopped(core, live)]
         checks.append(_applied(compiled, live))
+        checks += [] if workers is None else await _workers(core, workers)
     except (AgentsdError, OSError) as error:
         checks.append(Check("store", "failed", str(error), "if it is damaged, `platform restore` a backup"))
     if revision := compiled.revision if compiled else live and live.revision:
-        checks += [*_secrets(core, revision), *_models(core, revision), *await _sandbox(revision)]
-        checks += _extras(core, revision) if compiled else ()
+        needs = [*_secrets(core, revision), *_models(core, revision), *await _sandbox(revision)]
+        needs += _extras(core, revision) if compiled else ()
+        checks += needs if workers is None else map(_left_to_workers, needs)
     return checks + list(_env_file(core.project.root))
 
 
@@ -106,6 +111,21 @@ async def _runs(core: Core, live: Deployment) -> Check:
     if live.revision.triggers:
         return Check("runs", "warning", "no server is running, so no trigger fires", "run `platform serve`")
     return Check("runs", "ok", "none is interrupted or waiting")
+
+
+async def _workers(core: Core, workers: list[str]) -> list[Check]:
+    if down := [it for it in (await Health(core).report()).down if it.part == "engine"]:
+        return [Check("workers", "failed", f"{it.name}: {it.reason}", "see the server's log") for it in down]
+    if not workers:
+        return [Check("workers", "warning", "none is connected, so runs would wait", "start `platform worker`")]
+    return [Check("workers", "ok", f"{len(workers)} connected")]
+
+
+def _left_to_workers(check: Check) -> Check:
+    """What runs need is looked for on this machine, and they are executed on others."""
+    if check.status != "failed":
+        return check
+    return replace(check, status="warning", message=f"{check.message}; that is on this machine, not on the workers")
 
 
 def _stopped(core: Core, live: Deployment) -> Iterator[Check]:
