@@ -187,7 +187,8 @@ def test_a_server_wakes_what_expired_or_was_answered_while_it_was_down_or_up(pro
     if earlier:
         earlier.stop()
     server = project.serve()
-    project.cli("approve", run["id"], code=None)
+    wait_for(lambda: [wait["kind"] for wait in server.ended(run["id"])["waits"]] == ["approval"])
+    project.cli("approve", run["id"])
     assert server.ended(run["id"])["output"] == ["ada", "nobody answered within 1s"]
 
 
