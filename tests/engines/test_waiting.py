@@ -4,7 +4,7 @@ import pytest
 
 from agentsd.contracts.errors import Conflict, InvalidInput
 from tests.support.engines import staff
-from tests.support.sandbox import eventually
+from tests.support.sandbox import eventually, wait_for
 from tests.support.skills import event_types, one_skill, run_skill, tool_results
 
 TOOLS = """
