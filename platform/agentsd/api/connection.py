@@ -16,7 +16,7 @@ from agentsd.api.errors import Refusal, TooLarge, Unauthorized
 from agentsd.api.operation import KEY_HEADER, MAX_BODY_BYTES, PREFIX
 from agentsd.api.signature import MAX_PAGE, Signature
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError, InvalidInput, StoreError
+from agentsd.contracts.errors import AgentsdError, InvalidInput, StoreError, reason_of
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject, as_text, encode, plain
@@ -160,7 +160,7 @@ class Connection:
         try:
             yield
         except httpx.HTTPError as error:
-            raise Unreachable(f"{self.url} cannot be reached: {str(error) or type(error).__name__}") from None
+            raise Unreachable(f"{self.url} cannot be reached: {reason_of(error)}") from None
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise self._stranger() from None
 

@@ -8,7 +8,7 @@ import httpx
 import psutil
 
 from agentsd.api.client import Client
-from agentsd.contracts.errors import AgentsdError
+from agentsd.contracts.errors import AgentsdError, reason_of
 from agentsd.service.platform import Platform
 from agentsd.store.secrets import Secrets
 
@@ -51,4 +51,4 @@ async def _ask(url: str, token: str, *, proxies: bool) -> str:
             raise AgentsdError(f"{url} refused the token; set PLATFORM_TOKEN to one of that server's")
         return f"{url}/ui/{answer.raise_for_status().json()['path'].removeprefix('/ui/')}"
     except (httpx.HTTPError, ValueError, LookupError) as error:
-        raise AgentsdError(f"{url} gave no link to its dashboard: {str(error) or type(error).__name__}") from None
+        raise AgentsdError(f"{url} gave no link to its dashboard: {reason_of(error)}") from None

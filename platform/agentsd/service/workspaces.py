@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, unknown
+from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, check_known, unknown
 from agentsd.contracts.values import digest
 from agentsd.engines.deployments import Deployment
 from agentsd.memory.importing import stage
@@ -57,8 +57,7 @@ class Exchange:
     """Between one agent and one shared folder. With a user, it is that user's files, and no memory."""
 
     def __init__(self, core: Core, live: Deployment, agent: str, user: str | None, folder: Path) -> None:
-        if agent not in live.revision.agents:
-            raise NotFound(unknown("agent", agent, live.revision.agents))
+        check_known("agent", agent, live.revision.agents)
         if not folder.is_dir():
             raise NotFound(f"there is no folder {folder}; make it, or mount it")
         settings, folder = live.revision.agents[agent], folder.resolve()

@@ -12,12 +12,12 @@ from agentsd.contracts.values import Json
 from agentsd.manifests.fields import listed
 from agentsd.manifests.settings import Settings
 from agentsd.manifests.sources.mcp import McpSource
+from agentsd.memory.documents import CONVERTED
 from agentsd.models import local
 from agentsd.models.providers import DEFAULT_MODELS, key_names
 from agentsd.tools.library import BUILTIN_SPECS
 
 _SOURCES_WITH_AN_EXTRA = ("a2a", "postgres", "s3", "web")
-_CONVERTED = (".pdf", ".docx", ".pptx", ".xlsx")
 _PROGRAM_TOOLS = ("shell.run", "guide.run", "code.execute")
 _MODEL_KEYS = ("model", "fallbacks", "embedding", "rerank")
 
@@ -42,7 +42,7 @@ class Needs:
         if "documents.read" in self._tools:
             found["documents"] = "documents.read"
         for name, knowledge in revision.knowledge.resources.items():
-            if any(path.lower().endswith(_CONVERTED) for path in knowledge.sources):
+            if any(path.lower().endswith(CONVERTED) for path in knowledge.sources):
                 found["documents"] = f"Knowledge/{name}"
         if self._searches_by_default() and local.installed():
             found["local"] = "recall, as on this machine"

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
+from agentsd.contracts.disk import write_whole
 from agentsd.contracts.errors import Conflict
 
 RECORD = ".bundle.json"
@@ -76,6 +77,4 @@ def _digest(content: bytes) -> str:
 
 def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(".bundle.draft")
-    draft.write_bytes(content)
-    draft.replace(path)
+    write_whole(path, content, 0o644)

@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 import aiohttp
 
-from agentsd.contracts.errors import Failure, InvalidInput, OutcomeUnknown, ToolError
+from agentsd.contracts.errors import Failure, InvalidInput, OutcomeUnknown, ToolError, reason_of
 from agentsd.contracts.values import Json, JsonObject, as_text, parse
 from agentsd.policy.addresses import host_of
 from agentsd.tools.builtin.http_connector import Connector, Passage
@@ -141,7 +141,7 @@ def _reason(error: Exception) -> str:
         return "the connection timed out"
     if isinstance(error, aiohttp.ClientResponseError):
         return f"the response is malformed: {error.message}"
-    return str(error) or type(error).__name__
+    return reason_of(error)
 
 
 def _excerpt(body: Json) -> str:

@@ -8,6 +8,7 @@ from yarl import URL
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import JsonObject, as_text
+from agentsd.manifests.fields import listed
 from agentsd.policy.addresses import host_of
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
@@ -42,12 +43,7 @@ class Request(Struct, frozen=True):
                 raise Failure(f"the header '{name}' cannot be set", Fault.INVALID)
             if not _HEADER_NAME.fullmatch(name) or _CONTROL.search(value):
                 raise Failure(f"the header {name!r} holds a character that headers cannot carry", Fault.INVALID)
-        pairs = [
-            (name, as_text(item))
-            for name, value in query.items()
-            for item in (value if isinstance(value, list) else [value])
-            if item is not None
-        ]
+        pairs = [(name, as_text(item)) for name, value in query.items() for item in listed(value) if item is not None]
         return cls(method, _parse(url), pairs, headers, body)
 
     @property

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from agentsd.contracts.errors import Failure, Fault
+from agentsd.contracts.waiting import end_tasks
 from agentsd.policy.addresses import host_of, is_public
 
 _PORT = 3128
@@ -53,8 +54,7 @@ async def proxy() -> AsyncIterator[Way]:
         try:
             yield Way(theirs.fileno())
         finally:
-            serving.cancel()
-            await asyncio.wait([serving])
+            await end_tasks([serving])
 
 
 async def _serve(way: socket.socket) -> None:

@@ -15,7 +15,7 @@ from mcp.client import Client, MCPMessage, NotificationFilter
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from agentsd.contracts.durations import format_duration
-from agentsd.contracts.errors import Failure
+from agentsd.contracts.errors import Failure, reason_of
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.sources.mcp import McpSource
 from agentsd.runtime.naming import offered_names
@@ -191,4 +191,4 @@ def _describe(error: BaseException | None) -> str:
         error = error.exceptions[0]
     if error and isinstance(error.__cause__, httpx2.RequestError):
         error = error.__cause__
-    return str(error) or type(error).__name__
+    return reason_of(error)

@@ -7,7 +7,6 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Failure, Fault, InvalidInput, NotFound, OutcomeUnknown
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import Json, JsonObject, digest, encode
+from agentsd.contracts.waiting import wait_at_most
 from agentsd.manifests.toolset import Toolset
 from agentsd.supplies import Supplies
 from agentsd.tools.guard import time_limit
@@ -75,9 +75,7 @@ class Harnesses:
         name = toolset.name
         if not self._links[name] and self._serving_since is not None:
             until = self._expected_since.get(name, self._serving_since) + toolset.remote.grace
-            with suppress(TimeoutError):
-                async with asyncio.timeout(max(0, until - time.monotonic())):
-                    await self._arrived[name].wait()
+            await wait_at_most(self._arrived[name], max(0, until - time.monotonic()))
         if not self._links[name]:
             first = "`platform serve` here, and " if self._serving_since is None else ""
             raise Failure(

@@ -12,7 +12,7 @@ from agentsd.manifests.toolset import Toolset
 from agentsd.supplies import Supplies
 from agentsd.tools import artifacts
 from agentsd.tools.builtin import fs_disk
-from agentsd.tools.builtin.fs_paths import Workspace
+from agentsd.tools.builtin.fs_paths import Workspace, naming
 from agentsd.tools.sources import methods
 from agentsd.tools.sources.opened import Opened
 from agentsd.tools.tool import CallContext
@@ -83,10 +83,8 @@ class _S3:
             with fs_disk.parent(Workspace(context).root, path, create=True) as (holder, name):
                 fs_disk.replace(holder, name, content)
 
-        try:
+        with naming(path):
             await asyncio.to_thread(save)
-        except OSError as error:
-            raise ToolError(f"{path}: {error.strerror}") from None
         return {"key": key, "bytes": len(content), "path": path}
 
     async def list(self, context: CallContext, prefix: str, limit: int, cursor: str | None = None) -> JsonObject:
