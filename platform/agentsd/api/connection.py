@@ -19,6 +19,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError, InvalidInput, StoreError, reason_of
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run
+from agentsd.contracts.servers import is_sendable
 from agentsd.contracts.values import JsonObject, as_text, encode, plain
 
 _log = logging.getLogger("agentsd.client")
@@ -43,7 +44,7 @@ class Connection:
             raise InvalidInput("a server's address is like https://agents.example.com, with no password or query")
         if not 0 <= (address.port or 0) <= 65535:
             raise InvalidInput(f"{address.port} is not a port")
-        if not ((token := token.strip()) and token.isascii() and token.isprintable()):
+        if not is_sendable(token := token.strip()):
             raise InvalidInput(f"{address} needs one of its API tokens in PLATFORM_TOKEN, in the environment or .env")
         self.url = str(address)
         self._http = httpx.AsyncClient(

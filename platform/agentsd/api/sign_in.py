@@ -9,10 +9,9 @@ import psutil
 
 from agentsd.api.client import Client
 from agentsd.contracts.errors import AgentsdError, reason_of
+from agentsd.contracts.servers import reachable
 from agentsd.service.platform import Platform
 from agentsd.store.secrets import Secrets
-
-_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 async def sign_in_link(platform: Platform, root: Path) -> str:
@@ -38,9 +37,7 @@ def _addresses(lock: Path) -> Iterator[str]:
             if any(file.path == str(lock) for file in process.open_files()):
                 for it in process.net_connections("tcp"):
                     if it.status == psutil.CONN_LISTEN:
-                        yield str(
-                            httpx.URL(scheme="http", host=_LOOPBACK.get(it.laddr.ip, it.laddr.ip), port=it.laddr.port)
-                        )
+                        yield str(httpx.URL(scheme="http", host=reachable(it.laddr.ip), port=it.laddr.port))
 
 
 async def _ask(url: str, token: str, *, proxies: bool) -> str:

@@ -1,5 +1,6 @@
-"""Servers' addresses, for the programs that dial out to one."""
+"""Servers' addresses and tokens, for the programs that dial out to one."""
 
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from agentsd.contracts.errors import InvalidInput
@@ -22,3 +23,15 @@ def is_web_address(url: str) -> bool:
 def reachable(host: str) -> str:
     """Where this machine reaches a server that listens on the host. Every address includes loopback."""
     return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def is_sendable(token: str) -> bool:
+    """Whether a header can carry it. A client's own complaint about one that it cannot would quote it."""
+    return bool(token) and token.isascii() and token.isprintable()

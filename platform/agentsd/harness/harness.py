@@ -19,7 +19,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from agentsd.contracts.errors import AgentsdError, Forbidden, InvalidInput, reason_of
-from agentsd.contracts.servers import socket_url
+from agentsd.contracts.servers import is_sendable, socket_url
 from agentsd.harness.calls import Calls
 from agentsd.harness.folder import PATTERNS, Folder
 from agentsd.store.secrets import Secrets
@@ -73,7 +73,7 @@ class Harness:
         self._root = Path(folder).resolve()
         self._secrets = Secrets(self._root / ".env")
         self._token = (token or self._secrets.get("PLATFORM_TOKEN") or "").strip()
-        if not (self._token and self._token.isascii() and self._token.isprintable()):
+        if not is_sendable(self._token):
             raise InvalidInput(f"set PLATFORM_TOKEN to a token with the scope `connect:{toolset}`")
         self._secrets.hide(self._token)
         self._functions = None if tools is None else list(tools)

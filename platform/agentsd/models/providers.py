@@ -6,6 +6,7 @@ from typing import NamedTuple
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.models import Capability
 from agentsd.contracts.secrets import SecretSource
+from agentsd.contracts.servers import is_sendable
 from agentsd.manifests.model import Model
 from agentsd.models import ollama
 from agentsd.models.routes import Unfit
@@ -102,7 +103,7 @@ def endpoint(model: Model, provider: str, secrets: SecretSource) -> Endpoint:
 
 def _key(name: str, secrets: SecretSource) -> str | None:
     key = secrets.get(name)
-    if key and not (key.isascii() and key.isprintable()):
+    if key and not is_sendable(key):
         raise Unfit(f"the secret {name} holds a line break or another character that no key has")
     return key
 

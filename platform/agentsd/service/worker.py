@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd.contracts.servers import socket_url
+from agentsd.contracts.servers import is_sendable, socket_url
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.mirror.files import WorkerFiles
 from agentsd.engines.temporal.address import Address
@@ -39,7 +39,7 @@ class WorkerCore(Core):
         super().__init__(project, server=False)
         self.server = server
         self.token = (token or self.secrets.get("PLATFORM_TOKEN") or "").strip()
-        if not (self.token and self.token.isascii() and self.token.isprintable()):
+        if not is_sendable(self.token):
             raise InvalidInput("set PLATFORM_TOKEN to one of the server's tokens, with the scope `admin`")
         self.secrets.hide(self.token)
         self._labels = list(labels)

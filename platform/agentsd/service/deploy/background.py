@@ -15,6 +15,7 @@ import psutil
 from msgspec import Struct
 
 from agentsd.contracts.errors import AgentsdError, Conflict
+from agentsd.contracts.servers import reachable
 from agentsd.service.platform import GRACE
 from agentsd.store.folder import StateFolder
 
@@ -24,7 +25,6 @@ STOP_SECONDS = int(2 * GRACE) + 5
 _START_SECONDS = 300
 _LOG_BYTES = 10 << 20
 _POLL = 0.02
-_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class Address(Struct, frozen=True):
@@ -41,7 +41,7 @@ class Background:
     def announce(self, listener: socket.socket) -> None:
         """Tell other processes of this one, which must hold the server's lock."""
         host, port, *_ = listener.getsockname()
-        url = httpx.URL(scheme="http", host=_LOOPBACK.get(host, host), port=port)
+        url = httpx.URL(scheme="http", host=reachable(host), port=port)
         with suppress(OSError):  # a full disk is no reason not to serve
             self._record.write_bytes(msgspec.json.encode(Address(os.getpid(), str(url))))
 

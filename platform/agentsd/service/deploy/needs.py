@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from ipaddress import ip_address
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.revision import Revision
+from agentsd.contracts import servers
 from agentsd.contracts.values import Json
 from agentsd.manifests.fields import listed
 from agentsd.manifests.settings import Settings
@@ -142,8 +142,7 @@ def leads_out(path: str) -> bool:
 
 def is_loopback(url: str) -> bool:
     try:
-        host = urlsplit(url).hostname or ""
-        return host == "localhost" or ip_address(host).is_loopback
+        return servers.is_loopback(urlsplit(url).hostname or "")
     except ValueError:
         return False
 

@@ -1,13 +1,13 @@
 """Hands a message to an SMTP server, and says what a failure may have changed."""
 
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from aiosmtplib import SMTP, SMTPConnectError, SMTPException, SMTPRecipientRefused, SMTPResponseException
 
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
+from agentsd.contracts.servers import is_loopback
 from agentsd.manifests.sources.email import EmailSource
 from agentsd.store.secrets import Secrets
 from agentsd.tools.sources.opened import Unreachable
@@ -38,7 +38,7 @@ class MailServer(NamedTuple):
             raise Failure(f"the secret {source.secret} is not of the form {form}", Fault.INVALID) from None
         user, password, at_once = unquote(parts.username or ""), unquote(parts.password or ""), parts.scheme == "smtps"
         secrets.hide(password)
-        if user and not (source.tls or at_once or _is_loopback(parts.hostname)):
+        if user and not (source.tls or at_once or is_loopback(parts.hostname)):
             raise Failure(f"a password is not sent to {parts.hostname} in clear; remove `tls: false`", Fault.INVALID)
         return cls(parts.hostname, port, user, password, at_once, source.tls and not at_once)
 
@@ -90,10 +90,3 @@ class MailServer(NamedTuple):
 
 def _reply(error: SMTPResponseException) -> str:
     return f"{error.code} {error.message[:_LONGEST_REPLY]}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
