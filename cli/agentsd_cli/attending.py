@@ -29,6 +29,10 @@ class Attendant:
         fate = "The server goes on with the run" if served else f"`platform resume {run_id}` goes on with the run"
         self._session.parting_hint = f"{fate}, and `platform cancel {run_id}` ends it."
 
+    async def see_through(self, run_id: str) -> Run:
+        self.expect(run_id)
+        return await self.settle(await self._platform.runs.finish(run_id, self.progress))
+
     async def settle(self, run: Run) -> Run:
         """On a terminal, ask for what the run waits for until it no longer does, or the person leaves it."""
         while self._terminal.interactive and not self._json and run.status == "waiting":

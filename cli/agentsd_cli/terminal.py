@@ -12,6 +12,7 @@ from typing import Any, TextIO
 import msgspec
 import typer
 
+from agentsd.contracts import taming
 from agentsd.contracts.taming import tame
 from agentsd.contracts.values import encode
 from agentsd_cli.ticker import Ticker
@@ -158,8 +159,7 @@ class Terminal:
 
 
 def brief(text: str, width: int = 60) -> str:
-    text = " ".join(text[: width * 4].split())
-    return text if len(text) <= width else text[: width - 1] + "…"
+    return taming.brief(text, width)
 
 
 def counted(count: int, noun: str) -> str:

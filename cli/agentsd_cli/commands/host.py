@@ -86,8 +86,7 @@ class _Conversation:
         session, platform, json = self._session, self._platform, self._session.format == "json"
         attendant = Attendant(session, platform)
         started = (await platform.host.chat(message, thread=self._thread, model=self._model, wait=False)).run
-        attendant.expect(started.id)
-        run = await attendant.settle(await platform.runs.finish(started.id, attendant.progress))
+        run = await attendant.see_through(started.id)
         proposal = await platform.host.drafts(self._thread)
         if json:
             session.terminal.out.json(Chat(self._thread, run.output, run, proposal if proposal.files else None))

@@ -97,8 +97,7 @@ async def _attend(session: Session, platform: Platform, started: Run) -> int:
     from agentsd_cli.attending import Attendant
 
     attendant = Attendant(session, platform)
-    attendant.expect(started.id)
-    return attendant.report(await attendant.settle(await platform.runs.finish(started.id, attendant.progress)))
+    return attendant.report(await attendant.see_through(started.id))
 
 
 def _leave(session: Session, platform: Platform, started: Run) -> int:
@@ -135,8 +134,7 @@ def chat(
             if message:
                 attendant = Attendant(session, platform)
                 started = await platform.runs.start(agent, message, thread=thread, user=user, stream=not json)
-                attendant.expect(started.id)
-                ended = await attendant.settle(await platform.runs.finish(started.id, attendant.progress))
+                ended = await attendant.see_through(started.id)
                 code = attendant.report(ended, quietly=True)
         return code
 

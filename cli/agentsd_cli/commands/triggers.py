@@ -191,7 +191,6 @@ def _follow(session: Session, start: Callable[[Platform], Awaitable[Outcome]]) -
         if not outcome.run:
             raise AgentsdError(f"no run was started: {outcome.reason}")
         attendant = Attendant(session, platform)
-        attendant.expect(outcome.run)
-        return attendant.report(await attendant.settle(await platform.runs.finish(outcome.run, attendant.progress)))
+        return attendant.report(await attendant.see_through(outcome.run))
 
     return session.call(work)
