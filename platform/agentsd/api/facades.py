@@ -13,7 +13,7 @@ from agentsd.api.table import OPERATIONS
 from agentsd.contracts.errors import AgentsdError, unknown
 from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Attachment, Run
-from agentsd.service.attached import gather_attachments
+from agentsd.service.attachments import gather_attachments
 
 _PAST_EVERY_EVENT = 10**15 - 1
 

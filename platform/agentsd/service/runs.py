@@ -11,7 +11,7 @@ from agentsd.contracts.runs import Attachment, Origin, Run, Standing, Task
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.intake import check_request
-from agentsd.service.attached import gather_attachments
+from agentsd.service.attachments import gather_attachments
 from agentsd.service.beginnings import Beginnings
 from agentsd.service.drafts import Drafts
 from agentsd.service.given import given_json

@@ -23,7 +23,7 @@ from agentsd.server.http import refusal_of
 from agentsd.server.protocols.a2a_tasks import Content, ids_of, output_of, status_of, task_of
 from agentsd.server.protocols.following import Speech, follow, open_waits, settled
 from agentsd.server.protocols.offers import check_offered
-from agentsd.service.attached import gather_attachments
+from agentsd.service.attachments import gather_attachments
 from agentsd.service.platform import Platform
 from agentsd.service.repeats import Repeats
 from agentsd.service.waits import Choice

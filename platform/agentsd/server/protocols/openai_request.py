@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.runs import Attachment, Said, Task
 from agentsd.contracts.values import Json, JsonObject
-from agentsd.service.attached import gather_attachments
+from agentsd.service.attachments import gather_attachments
 
 _DATA_URL = re.compile(r"data:(image/[a-z]+|application/pdf);base64,")
 _OWN_TOOLS = "an agent calls only the tools that its manifest grants"
