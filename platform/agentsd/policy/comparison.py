@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 
 from agentsd.contracts.durations import rate
 from agentsd.manifests.grant import LOOSENINGS, Rule
+from agentsd.policy.arguments import Shape
 from agentsd.policy.globs import covers, is_glob, literal_prefix, matcher
-from agentsd.policy.grants import Granted, Shape, ToolRules, looseness, named_hosts, normal_globs
+from agentsd.policy.grants import Granted, ToolRules, looseness, named_hosts, normal_globs
 
 
 def widenings(before: ToolRules, after: ToolRules, same_pool: Callable[[Rule, Rule], bool]) -> Iterator[str]:

@@ -9,8 +9,8 @@ from agentsd.compiler.catalog import Catalog, is_intrinsic
 from agentsd.compiler.reach import Reach
 from agentsd.contracts.events import instant
 from agentsd.engines.deployments import Deployment
+from agentsd.policy.arguments import Shape
 from agentsd.policy.comparison import needs_approval
-from agentsd.policy.grants import Shape
 
 _OWN_AFFAIRS = ("memory.", "todo.", "scratch.", "kg.", "event.", "schedule.")
 """These change nothing outside the platform. An event is followed to the agents that it starts."""

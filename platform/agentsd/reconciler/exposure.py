@@ -12,7 +12,7 @@ from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import digest
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.trigger import Trigger
-from agentsd.policy.grants import Shape
+from agentsd.policy.arguments import Shape
 from agentsd.reconciler.changes import Change
 from agentsd.reconciler.destinations import ModelsDiff
 from agentsd.reconciler.permissions import Permission, widened

@@ -15,8 +15,9 @@ from agentsd.manifests.grant import Rule
 from agentsd.manifests.places import Place, Problem, texts
 from agentsd.manifests.skill import LoopStep, Skill, Step, ToolStep
 from agentsd.policy.addresses import host_of
+from agentsd.policy.arguments import HOST, Shape
 from agentsd.policy.globs import is_glob
-from agentsd.policy.grants import HOST, Shape, ToolRules
+from agentsd.policy.grants import ToolRules
 from agentsd.policy.spellings import ALIAS, formats_of, respelled, spelled
 from agentsd.templates import is_template
 

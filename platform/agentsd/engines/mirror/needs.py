@@ -8,7 +8,7 @@ from agentsd.compiler.revision import Revision
 from agentsd.contracts.files import ARTIFACT_PREFIX
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.mirror.protocol import WHOLE
-from agentsd.policy.grants import Shape
+from agentsd.policy.arguments import Shape
 from agentsd.tools.builtin import programs
 from agentsd.tools.builtin.fs_disk import MAX_FILE
 from agentsd.tools.tool import Tool
