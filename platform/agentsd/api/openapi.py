@@ -64,7 +64,7 @@ def _operation(signature: Signature, schemas: dict[Any, JsonObject]) -> JsonObje
         "tags": [operation.facade],
         "summary": " ".join(summary.split()),
         "description": "\n\n".join(filter(None, (more, _who_may(operation)))),
-        "security": [{"token": [scope]} for scope in operation.scopes + ["run"] * operation.own],
+        "security": [{"token": [scope]} for scope in operation.admitting_scopes],
         "parameters": list(_parameters(signature)),
         "responses": _answers(signature, schemas)
         | {str(status): {"$ref": f"#/components/responses/{status}"} for status in _REFUSALS},

@@ -44,6 +44,11 @@ class Operation(NamedTuple):
         return self.scope.split()
 
     @property
+    def admitting_scopes(self) -> list[str]:
+        """With `run` too, where that reaches the token's own runs."""
+        return self.scopes + ["run"] * self.own
+
+    @property
     def takes_key(self) -> bool:
         return self.method == "POST" and not self.keyless
 

@@ -13,7 +13,7 @@ from agentsd.service.who import whoami
 async def authorize(platform: Platform, connection: HTTPConnection, method: str, run_id: str | None = None) -> None:
     """Refuse whoever the API would refuse this method of a facade."""
     operation = next(it for it in OPERATIONS if it.name == method)
-    require(connection, *operation.scopes, *["run"] * operation.own)
+    require(connection, *operation.admitting_scopes)
     if operation.own and not any(holds(connection, scope) for scope in operation.scopes):
         assert run_id is not None
         run = platform.core.shared(Beginnings).queued(run_id) or await platform.runs.get(run_id)

@@ -30,7 +30,7 @@ class Endpoint:
     def __init__(self, operation: Operation, platform: Platform) -> None:
         self._operation = operation
         self._platform = platform
-        self._scopes = operation.scopes + ["run"] * operation.own
+        self._scopes = operation.admitting_scopes
 
     @cached_property
     def _signature(self) -> Signature:
