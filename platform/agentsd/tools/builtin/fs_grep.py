@@ -10,7 +10,6 @@ import signal
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -36,23 +35,14 @@ def candidates(workspace: Workspace, path: str, glob: str) -> list[str]:
 
 
 async def search(root: Path, files: list[str], arguments: JsonObject) -> JsonObject:
-    from asyncio.subprocess import PIPE, create_subprocess_exec
+    from agentsd.contracts.processes import run_module  # the search's own process needs no asyncio
 
     job = json.dumps({**arguments, "root": str(root), "files": files, "seconds": MAX_SECONDS}).encode()
-    process = await create_subprocess_exec(sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, stderr=PIPE)
-    try:
-        output, complaint = await process.communicate(job)
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
-
-    if process.returncode == -signal.SIGALRM:
+    status, output, complaint = await run_module(__name__, stdin=job)
+    if status == -signal.SIGALRM:
         raise ToolError(f"the search took over {MAX_SECONDS:g} seconds; simplify the pattern or search fewer files")
-    if process.returncode:
-        reason = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ToolError(reason or "the search was stopped")
+    if status:
+        raise ToolError(complaint or "the search was stopped")
     result: JsonObject = json.loads(output)
     return result
 
