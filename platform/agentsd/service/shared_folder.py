@@ -16,8 +16,8 @@ from typing import Annotated, BinaryIO, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import Conflict, InvalidInput
-from agentsd.store.folder import sync
 from agentsd.tools.builtin import fs_disk as disk
 
 _SNAPSHOT = re.compile(r"([1-9][0-9]{0,8}-[0-9a-f]{16})\.json")

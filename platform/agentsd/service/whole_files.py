@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput
-from agentsd.store.folder import StateFolder, sync
+from agentsd.store.folder import StateFolder
 
 
 @asynccontextmanager

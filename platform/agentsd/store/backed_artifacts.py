@@ -7,8 +7,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import StoreError
-from agentsd.store.folder import StateFolder, sync
+from agentsd.store.folder import StateFolder
 
 _PLACE = re.compile(r"\w+/[\w-][\w.-]*")
 """A run and an artifact's name. A file that is still being written starts with a dot."""

@@ -11,10 +11,11 @@ import duckdb
 import msgspec
 
 from agentsd.contracts import events
+from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
-from agentsd.store.folder import StateFolder, sync
+from agentsd.store.folder import StateFolder
 from agentsd.store.migrations import migrate
 from agentsd.store.projection import Projection
 from agentsd.store.projections import PROJECTIONS

@@ -7,11 +7,12 @@ import duckdb
 from msgspec import Struct
 
 from agentsd.contracts import events
+from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.runs import ENDED
 from agentsd.contracts.values import encode
 from agentsd.store.database import Database, Reader
-from agentsd.store.folder import StateFolder, sync
+from agentsd.store.folder import StateFolder
 from agentsd.store.projections import PROJECTIONS, RUNS
 from agentsd.store.requests import Command, Exclusive, Query, sql_list
 from agentsd.store.snapshots import SNAPSHOT, CopyStore

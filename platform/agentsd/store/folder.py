@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from agentsd.contracts.disk import create_once, sync
 from agentsd.contracts.errors import Conflict, StoreError
 
 WORKER = "worker-"
@@ -58,15 +59,6 @@ def _locked(path: Path, mode: int, flags: int) -> int | None:
         os.close(descriptor)
         return None
     return descriptor
-
-
-def sync(path: Path) -> None:
-    """Wait until a file, or the names in a folder, are on disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class StateFolder:
@@ -188,11 +180,9 @@ class StateFolder:
         return self._random("id")
 
     def _random(self, name: str) -> str:
-        """A random text, made on first use. Of two processes that make it at once, one wins."""
+        """A random text, made on first use."""
         path = self.path / name
         if not path.exists():
             self.create()
-            with tempfile.NamedTemporaryFile("w", dir=self.path) as draft, suppress(FileExistsError):
-                print(secrets.token_hex(24), file=draft, flush=True)
-                os.link(draft.name, path)
+            create_once(path, f"{secrets.token_hex(24)}\n".encode())
         return path.read_text().strip()

@@ -9,7 +9,8 @@ import secrets
 import time
 from collections.abc import Iterable
 
-from agentsd.store.folder import StateFolder, sync
+from agentsd.contracts.disk import sync
+from agentsd.store.folder import StateFolder
 
 
 def note(folder: StateFolder, user: str) -> None:

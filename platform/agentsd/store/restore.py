@@ -14,13 +14,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.contracts import events
+from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import Conflict, Fault, InvalidInput, StoreError
 from agentsd.contracts.events import instant
 from agentsd.contracts.runs import Standing
 from agentsd.contracts.values import encode
 from agentsd.store import backed_artifacts, erasure, forgotten
 from agentsd.store.database import CONFIG, Database
-from agentsd.store.folder import StateFolder, sync
+from agentsd.store.folder import StateFolder
 from agentsd.store.projections import PROJECTIONS
 from agentsd.store.repeats import KEYED_RUNS
 from agentsd.store.requests import Exclusive, sql_list

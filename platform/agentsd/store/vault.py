@@ -11,9 +11,9 @@ from contextlib import contextmanager
 
 import msgspec
 
-from agentsd.contracts import disk
+from agentsd.contracts.disk import stamp, sync
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.store.folder import StateFolder, sync
+from agentsd.store.folder import StateFolder
 from agentsd.store.vault_key import KEY_VARIABLE, find_key, key_file, key_source, make_key
 
 _NONCE_BYTES = 12
@@ -81,8 +81,8 @@ class Vault:
             return {}, {}
         except OSError as error:
             raise Failure(f"{self.path} cannot be read: {error.strerror}", Fault.INVALID) from None
-        if (stamp := disk.stamp(status)) != self._known[0]:
-            self._known = stamp, self._read(), {}
+        if (found := stamp(status)) != self._known[0]:
+            self._known = found, self._read(), {}
         return self._known[1:]
 
     def _read(self) -> dict[str, str]:

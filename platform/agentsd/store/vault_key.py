@@ -2,14 +2,13 @@
 
 import base64
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_config_path
 
+from agentsd.contracts.disk import create_once
 from agentsd.contracts.errors import Failure, Fault
-from agentsd.store.folder import sync
 
 KEY_VARIABLE = "PLATFORM_SECRETS_KEY"
 _KEY_BYTES = 32
@@ -42,10 +41,5 @@ def make_key() -> bytes:
     """A new key, unless another process makes one first. A key is never replaced."""
     path = key_file()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-        draft.write(base64.b64encode(os.urandom(_KEY_BYTES)) + b"\n")
-        draft.flush()
-        os.fsync(draft.fileno())
-        os.link(draft.name, path)
-    sync(path.parent)
+    create_once(path, base64.b64encode(os.urandom(_KEY_BYTES)) + b"\n")
     return base64.b64decode(path.read_bytes())

@@ -5,12 +5,12 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
+from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import AgentsdError, Conflict, NotFound
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import ProjectFiles
 from agentsd.service.authoring import limits
 from agentsd.service.authoring.drafts import Proposal, fingerprint
-from agentsd.store.folder import sync
 
 
 def write(root: Path, proposal: Proposal, digest: str, *, watched: bool) -> None:
