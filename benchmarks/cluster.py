@@ -27,11 +27,13 @@ from tests.support.sandbox import wait_for
 
 CEILING = 1.5
 LENGTHS = (1, 10, 100)
+SCALED = (1, 10, 1000)
+"""With the last, Temporal has little to do, and leaves the cores to the server and the workers."""
 AT_ONCE = 50
 
 
 def manifests():
-    agent = f"{{kind: Agent, name: a, skills: {[f's{it}' for it in LENGTHS]}, grants: [{{allow: t.step}}]}}"
+    agent = f"{{kind: Agent, name: a, skills: {[f's{it}' for it in sorted({*LENGTHS, *SCALED})]}, grants: [{{allow: t.step}}]}}"
 
     def skill(length):
         steps = {
@@ -39,7 +41,7 @@ def manifests():
         }
         return f"{{kind: Skill, name: s{length}, steps: {steps}, output: '{{{{ steps.x{length - 1} }}}}'}}"
 
-    return "\n---\n".join([agent, *map(skill, LENGTHS)])
+    return "\n---\n".join([agent, *map(skill, {*LENGTHS, *SCALED})])
 
 
 async def load(run, length, at_once, seconds):
@@ -81,7 +83,7 @@ async def scale(ours, cluster, temporal, seconds):
         while len(cluster.workers) < count:
             await asyncio.to_thread(started, cluster.spawn_worker())
         await load(ours, 10, AT_ONCE, 1)
-        for length in LENGTHS:
+        for length in SCALED:
             groups = [cluster.server.process], cluster.workers, [temporal.process]
             before = list(map(cpu, groups))
             times, whole = await load(ours, length, AT_ONCE, seconds)

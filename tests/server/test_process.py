@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from agentsd.server.serve import listen
 from tests.support.sandbox import PATIENCE, wait_for
 
 MANIFESTS = """
@@ -97,3 +98,10 @@ def test_an_address_that_cannot_be_used_is_explained(project, host, complaint):
     project.manifests("{kind: Agent, name: a}")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert complaint in project.cli("serve", "--host", host, "--port", taken.getsockname()[1], code=1).stderr
+
+
+def test_a_connection_sends_a_small_answer_at_once():
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

@@ -35,11 +35,14 @@ def listen(host: str, port: int) -> socket.socket:
         raise AgentsdError("--host is empty; to listen on every address, give 0.0.0.0")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, TypeError) as error:
         number = getattr(error, "errno", None) or 0
         reason = os.strerror(number) if number > 0 else "there is no such host"
         raise AgentsdError(f"cannot listen on {host}:{port}: {reason}; choose another --host or --port") from None
+    # Connections inherit it. asyncio's own loop sets it on none of this socket's, and each answer would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 async def serve(
