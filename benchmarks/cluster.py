@@ -33,7 +33,8 @@ AT_ONCE = 50
 
 
 def manifests():
-    agent = f"{{kind: Agent, name: a, skills: {[f's{it}' for it in sorted({*LENGTHS, *SCALED})]}, grants: [{{allow: t.step}}]}}"
+    lengths = sorted({*LENGTHS, *SCALED})
+    agent = f"{{kind: Agent, name: a, skills: {[f's{it}' for it in lengths]}, grants: [{{allow: t.step}}]}}"
 
     def skill(length):
         steps = {
@@ -41,7 +42,7 @@ def manifests():
         }
         return f"{{kind: Skill, name: s{length}, steps: {steps}, output: '{{{{ steps.x{length - 1} }}}}'}}"
 
-    return "\n---\n".join([agent, *map(skill, {*LENGTHS, *SCALED})])
+    return "\n---\n".join([agent, *map(skill, lengths)])
 
 
 async def load(run, length, at_once, seconds):
