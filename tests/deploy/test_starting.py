@@ -12,7 +12,6 @@ from agentsd.service.deploy.bundle import write_bundle
 from agentsd.service.deploy.options import Options
 from agentsd.service.platform import GRACE
 from tests.support.bundles import IMAGE, READERS, Service, compose_config, instructions, output
-from tests.support.cluster import Temporal
 from tests.support.machine import HAS_ROOT, PIP_OFFLINE, Machine, on_loopback, program, python_without_agentsd
 from tests.support.ports import free_ports
 from tests.support.sandbox import PATIENCE, Sandbox
@@ -171,12 +170,6 @@ def run_on_a_worker(machine, services, port, places):
     assert (worker.stop(), server.stop()) == (0, 0)
     [volume] = for_server.place["mounts"].values()
     assert (volume / "project/work/note.txt").read_text() == "prod"
-
-
-@pytest.fixture(scope="module")
-def temporal(tmp_path_factory):
-    with Temporal(tmp_path_factory.mktemp("temporal")) as started:
-        yield started
 
 
 @pytest.mark.parametrize(

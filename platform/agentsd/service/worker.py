@@ -90,14 +90,15 @@ async def work(
     """Until cancelled, which lets the calls under way end and hands their runs back. `on_secrets` is handed
     what a log must hide."""
     address = Address.of(engine)
+    labels = sorted(set(labels))
     for label in labels:
         if not re.fullmatch("[a-z0-9_-]+", label):
             raise InvalidInput(f"a label is lowercase letters, digits, - and _, unlike '{label}'")
     while True:
-        core = WorkerCore(project, state or project.state, server, token, sorted(set(labels)))
+        core = WorkerCore(project, state or project.state, server, token, labels)
         on_secrets(core.secrets)
         try:
-            await _serve_out_lease(core, address, sorted(set(labels)), concurrency)
+            await _serve_out_lease(core, address, labels, concurrency)
         except Dismissed as error:
             _log.warning("%s; it starts afresh", error)
 

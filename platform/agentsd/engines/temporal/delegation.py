@@ -130,11 +130,8 @@ class Delegation(Execution):
     async def _carry_out(self, history: History, deployment: Deployment) -> None:
         while True:
             place = history.standing.bound_for or deployment.place_of(None)
-            if not await (
-                self._execute_here(deployment)
-                if place == SERVER and not self.worker
-                else self._lend_out(deployment, place)
-            ):
+            leg = self._execute_here(deployment) if place == SERVER else self._lend_out(deployment, place)
+            if not await leg:
                 return
             await self._take_back()
             history = self.histories[self.root]
