@@ -7,6 +7,7 @@ import secrets
 import shutil
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -133,8 +134,9 @@ def _private_folder(state: Path, name: str) -> StateFolder:
     """Those of workers that were killed are removed on the way."""
     StateFolder(state).create()
     for lock in state.glob("workers/*/holder.lock"):
-        if lock.stat().st_size and not FileLock(lock).held:
-            shutil.rmtree(lock.parent, ignore_errors=True)
+        with suppress(FileNotFoundError):  # another worker may be removing it too
+            if lock.stat().st_size and not FileLock(lock).held:
+                shutil.rmtree(lock.parent, ignore_errors=True)
     folder = StateFolder(state / "workers" / name)
     folder.owner = name
     folder.create()
