@@ -1,7 +1,8 @@
 import pytest
 
 from agentsd.contracts.errors import NotFound
-from agentsd.manifests.yaml import parse, write
+from agentsd.manifests.yaml import parse
+from agentsd.manifests.yaml_writing import write
 from tests.compiler.checking import at_caret, compiled, only_problem, problems
 from tests.compiler.samples import DIGEST, SAMPLES, write_surroundings
 

@@ -5,7 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from agentsd.manifests.diagnostics import ProjectError
-from agentsd.manifests.yaml import parse, write
+from agentsd.manifests.yaml import parse
+from agentsd.manifests.yaml_writing import write
 from tests.compiler.checking import at_caret, compiled, only_problem, problems
 
 CLEAN = "kind: Agent\nname: a\ninstructions: |\n  Grüße, 世界.\n  مرحبا\nbudget:\n  usd: 1\n"
@@ -22,6 +23,8 @@ def save(project, content):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.rstrip(),
+        CLEAN.replace("name: a", "name:\ta\t# aligned with tabs\t"),
+        CLEAN + "# one comment\u2028grants: [{allow: fs.read}]\x85model: a/b\n",
         f"---\n---\n# nothing\n---\n{CLEAN}...\n---\n",
         f"%YAML 1.2\n---\n{CLEAN}",
         CLEAN.replace("  usd: 1", "  <<: [&first {usd: 1}, {usd: 2}, *first]"),
@@ -73,6 +76,21 @@ def test_scalars_follow_yaml_1_2():
     [document] = parse("", "[off, NO, 19:00:00, 2026-01-02, 1_000, 0x1f, 010, 1e3, ~, True, '1', {url: http://x/y}]")
     expected = ["off", "NO", "19:00:00", "2026-01-02", "1_000", 31, 10, 1000.0, None, True, "1", {"url": "http://x/y"}]
     assert document.data == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "data"),
+    [
+        ("[127.0.0.1, ::1, {emoji: :tada:}]", ["127.0.0.1", "::1", {"emoji": ":tada:"}]),
+        ('"\\ud83d\\ude00"', "😀"),
+        ("- &a:b 1\n- &c.d 2", [1, 2]),
+        ("- &a:b 1", [1]),
+        ("a: |\n  pasted\u2028text\u2029\nb: c\x85 d", {"a": "pasted\u2028text\u2029\n", "b": "c\x85 d"}),
+        ("a: |\n  \n    indented", {"a": "\nindented"}),
+    ],
+)
+def test_where_the_two_parsers_differ_yaml_1_2_holds(text, data):
+    assert parse("", text)[0].data == data
 
 
 def test_two_definitions_name_both_files(project):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from agentsd.manifests.yaml import write
+from agentsd.manifests.yaml_writing import write
 from agentsd.reconciler.export import skill_text
 from agentsd_cli.render.plan import plan_lines
 from tests.compiler.checking import compiled, only_problem, problems

@@ -10,7 +10,7 @@ import textwrap
 from typing import NamedTuple
 
 from agentsd import bundled
-from agentsd.manifests import yaml
+from agentsd.manifests import yaml, yaml_writing
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.kinds import KINDS
 from agentsd.manifests.settings import Settings
@@ -66,10 +66,10 @@ def _check(block, context, root):
     others = {_key(it): it for it in [_blank("Agent", "blank", []), *context] if None not in _key(it)}
     others = [it for key, it in others.items() if key not in map(_key, shown)]
     for path in re.findall(r"'(?:file|python)': '([^']+)'", str(shown + others)):
-        _write(root / path, yaml.write(_PETS) if path.endswith((".yaml", ".json")) else "# The reader's own.\n")
-    _write(root / "platform.yaml", yaml.write(settings))
-    _write(root / _SHOWN, "---\n".join(map(yaml.write, shown)))
-    _write(root / "agents.d/others.yaml", "---\n".join(map(yaml.write, others)))
+        _write(root / path, yaml_writing.write(_PETS) if path.endswith((".yaml", ".json")) else "# The reader's own.\n")
+    _write(root / "platform.yaml", yaml_writing.write(settings))
+    _write(root / _SHOWN, "---\n".join(map(yaml_writing.write, shown)))
+    _write(root / "agents.d/others.yaml", "---\n".join(map(yaml_writing.write, others)))
 
     blanks = set()
     while True:
@@ -83,7 +83,10 @@ def _check(block, context, root):
             own = (it for it in found if it.file != "agents.d/others.yaml")
             return [it for it in own if it.severity == "error" or not _NEEDS_THE_READERS_FILES.search(it.message)]
         blanks |= wanted
-        _write(root / "agents.d/blanks.yaml", "---\n".join(yaml.write(_blank(*it, shown + others)) for it in blanks))
+        _write(
+            root / "agents.d/blanks.yaml",
+            "---\n".join(yaml_writing.write(_blank(*it, shown + others)) for it in blanks),
+        )
 
 
 def _whole(part, text):

@@ -2,7 +2,8 @@
 
 from copy import deepcopy
 
-from agentsd.manifests.yaml import parse, write
+from agentsd.manifests.yaml import parse
+from agentsd.manifests.yaml_writing import write
 
 PIECES = [
     *"{}[]:,-#&*!|>'\"%@`?\\\t\n\r\0\x85\xa0\u2028\ufeff😀",

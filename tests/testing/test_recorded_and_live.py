@@ -1,7 +1,7 @@
 import pytest
 
 from agentsd.contracts.errors import Conflict
-from agentsd.manifests.yaml import write
+from agentsd.manifests.yaml_writing import write
 from agentsd.reconciler.project import Project
 from agentsd.service.testing.suite import Suite
 from tests.support.skills import one_skill, tool_results

@@ -1,19 +1,14 @@
 """Reads YAML 1.2 as JSON values, within limits, and remembers where each value was written."""
 
-import io
 import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
-
 from agentsd.contracts.values import MAX_DEPTH, Json, JsonObject, well_formed
 from agentsd.manifests.diagnostics import ProjectError, at_offset
 from agentsd.manifests.places import Place
+from agentsd.manifests.yaml_events import Event, NotYaml, scanned
 
 MAX_NODES = 100_000
 
@@ -54,104 +49,76 @@ class _Anchored(NamedTuple):
 
 def parse(file: str, text: str) -> list[Parsed]:
     """Each document of a file that is not empty."""
-    composer = _Composer(file, text)
     try:
-        return list(composer.documents())
-    except MarkedYAMLError as error:
+        return scanned(text, lambda events: list(_Composer(file, text, events).documents()))
+    except NotYaml as error:
         raise _explain(file, text, error) from None
-    except ReaderError as error:
-        raise composer.error(error.position, f"the control character U+{error.character:04X} is not allowed") from None
-    except (ValueError, OverflowError, AssertionError) as error:  # ruamel's word for a bad escape or %YAML version
-        raise composer.error(composer.offset, f"not valid YAML: {error}") from None
-
-
-def write(data: Json) -> str:
-    """The value as YAML that `parse` reads back the same."""
-    writer, text = YAML(pure=True), io.StringIO()
-    writer.width = 1 << 20
-    writer.dump(_styled(data), text)
-    return text.getvalue()
-
-
-def _styled(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {it if it.isprintable() else DoubleQuotedScalarString(it): _styled(value[it]) for it in value}
-    if isinstance(value, list):
-        return [_styled(item) for item in value]
-    if isinstance(value, str) and not value.isprintable():
-        is_prose = value.replace("\n", "").isprintable() and not value[0].isspace()
-        return LiteralScalarString(value) if is_prose else DoubleQuotedScalarString(value)
-    return value
 
 
 class _Composer:
-    def __init__(self, file: str, text: str) -> None:
+    def __init__(self, file: str, text: str, events: Iterator[Event]) -> None:
         self._file = file
         self._text = text
-        self._events: Iterator[events.Event] = YAML(typ="safe", pure=True).parse(text)
+        self._events = events
         self._anchors: dict[str, _Anchored] = {}
         self._spans: dict[Place, Span] = {}
         self._nodes = 0
         self._deepest = 0
-        self.offset = 0
 
     def documents(self) -> Iterator[Parsed]:
-        for event in self._events:
-            if isinstance(event, events.DocumentStartEvent):
-                self._anchors, self._spans = {}, {}
-                data = self._value(next(self._events), (), None)
-                if data is not None:
-                    yield Parsed(data, self._spans)
+        for _ in self._events:  # each opens a document
+            self._anchors, self._spans = {}, {}
+            if (data := self._value(next(self._events), (), None)) is not None:
+                yield Parsed(data, self._spans)
 
-    def error(self, offset: int, message: str, hint: str | None = None) -> ProjectError:
+    def _error(self, offset: int, message: str, hint: str | None = None) -> ProjectError:
         return ProjectError([at_offset(self._file, self._text, offset, message, hint)])
 
-    def _value(self, event: events.Event, place: Place, key_offset: int | None) -> Json:
-        start = self.offset = event.start_mark.index
+    def _value(self, event: Event, place: Place, key_offset: int | None) -> Json:
+        start = event.start
         nodes_before, deepest_before, self._deepest = self._nodes, self._deepest, 0
-        self._spans[place] = Span(start if key_offset is None else key_offset, start, event.end_mark.index)
-        if isinstance(event, events.AliasEvent):
+        self._spans[place] = Span(start if key_offset is None else key_offset, start, event.end)
+        if event.kind == "alias":
             if event.anchor not in self._anchors:
                 message = f"the alias *{event.anchor} has no anchor before it"
-                raise self.error(start, message, "if this is text or a glob, quote it")
+                raise self._error(start, message, "if this is text or a glob, quote it")
             value, nodes, depth = self._anchors[event.anchor]
-            self._count(nodes, len(place) + depth)
+            self._count(start, nodes, len(place) + depth)
         else:
-            assert isinstance(event, (events.ScalarEvent, events.CollectionStartEvent))
-            self._count(1, len(place))
+            self._count(start, 1, len(place))
             value = self._written(event, place)
             if event.anchor:
                 self._anchors[event.anchor] = _Anchored(value, self._nodes - nodes_before, self._deepest - len(place))
         self._deepest = max(self._deepest, deepest_before)
         return value
 
-    def _count(self, nodes: int, depth: int) -> None:
+    def _count(self, offset: int, nodes: int, depth: int) -> None:
         self._nodes += nodes
         self._deepest = depth
         if self._nodes > MAX_NODES:
-            raise self.error(self.offset, f"the file expands to more than {MAX_NODES:,} values")
+            raise self._error(offset, f"the file expands to more than {MAX_NODES:,} values")
         if depth > MAX_DEPTH:
-            raise self.error(self.offset, f"the file is nested more than {MAX_DEPTH} levels deep")
+            raise self._error(offset, f"the file is nested more than {MAX_DEPTH} levels deep")
 
-    def _written(self, event: events.ScalarEvent | events.CollectionStartEvent, place: Place) -> Json:
-        tag = str(event.tag).removeprefix(_STANDARD_TAG) if event.tag else None
+    def _written(self, event: Event, place: Place) -> Json:
+        tag = event.tag and event.tag.removeprefix(_STANDARD_TAG)
         value: Json
-        if isinstance(event, events.ScalarEvent):
-            text = event.value if event.value.isascii() else well_formed(event.value)
-            value = text if tag == "str" or (event.style and not tag) else self._plain(text)
+        if event.kind == "scalar":
+            text = event.text if event.text.isascii() else well_formed(event.text)
+            value = text if tag == "str" or (event.style and not tag) else self._plain(event.start, text)
             self._nodes += len(text) // 256  # so that aliases of one long text count as what they expand to
-        elif isinstance(event, events.SequenceStartEvent):
+        elif event.kind == "list":
             value = []
-            while not isinstance(item := next(self._events), events.SequenceEndEvent):
+            while (item := next(self._events)).kind != "end":
                 value.append(self._value(item, (*place, len(value)), None))
         else:
             value = self._mapping(event, place)
         if tag and _TAG_TYPES.get(tag) is not type(value):
             message = f"the tag '{tag}' is not allowed here: manifests hold JSON values only"
-            raise self.error(event.start_mark.index, message, "if this is text, quote it")
+            raise self._error(event.start, message, "if this is text, quote it")
         return value
 
-    def _plain(self, text: str) -> Json:
+    def _plain(self, offset: int, text: str) -> Json:
         if text in _CONSTANTS:
             return _CONSTANTS[text]
         if text[0] not in "+-.0123456789":
@@ -162,29 +129,29 @@ class _Composer:
             return int(text, 0)
         is_float = _FLOAT.fullmatch(text)
         if _NOT_FINITE.fullmatch(text) or (is_float and math.isinf(float(text))):
-            raise self.error(self.offset, "JSON has no such number", "if this is text, quote it")
+            raise self._error(offset, "JSON has no such number", "if this is text, quote it")
         return float(text) if is_float else text
 
-    def _mapping(self, opening: events.Event, place: Place) -> JsonObject:
+    def _mapping(self, opening: Event, place: Place) -> JsonObject:
         mapping: JsonObject = {}
         merged: JsonObject = {}
-        while not isinstance(key := next(self._events), events.MappingEndEvent):
-            offset = key.start_mark.index
-            if not isinstance(key, events.ScalarEvent):
-                if self._text.startswith("{{", opening.start_mark.index):
-                    raise self.error(opening.start_mark.index, *_QUOTE_TEMPLATE)
-                raise self.error(offset, "a key must be text", "if this is text, quote it")
-            name = key.value if key.value.isascii() else well_formed(key.value)
+        while (key := next(self._events)).kind != "end":
+            offset = key.start
+            if key.kind != "scalar":
+                if self._text.startswith("{{", opening.start):
+                    raise self._error(opening.start, *_QUOTE_TEMPLATE)
+                raise self._error(offset, "a key must be text", "if this is text, quote it")
+            name = key.text if key.text.isascii() else well_formed(key.text)
             if not key.style and (unseen := _FALSE_SPACE.match(name)):
-                raise self.error(offset + unseen.start(1), *_invisible(unseen[1]))
+                raise self._error(offset + unseen.start(1), *_invisible(unseen[1]))
             if name in mapping:
                 first = self._text.count("\n", 0, self._spans[*place, name].key) + 1
-                raise self.error(offset, f"the key '{name}' is given twice", f"it is first given on line {first}")
+                raise self._error(offset, f"the key '{name}' is given twice", f"it is first given on line {first}")
             value = self._value(next(self._events), (*place, name), offset)
             if name == "<<" and not key.style:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
-                        raise self.error(offset, "'<<' merges a mapping, or a list of mappings")
+                        raise self._error(offset, "'<<' merges a mapping, or a list of mappings")
                     merged = source | merged
             else:
                 mapping[name] = value
@@ -195,13 +162,9 @@ def _invisible(character: str) -> tuple[str, str]:
     return f"the invisible character U+{ord(character):04X} is not a space to YAML", "delete it, or type a plain space"
 
 
-def _explain(file: str, text: str, error: MarkedYAMLError) -> ProjectError:
+def _explain(file: str, text: str, error: NotYaml) -> ProjectError:
     """Says what a person most likely meant, where the parser only says what it expected."""
-    problem = error.problem or "not valid YAML"
-    mark = error.problem_mark
-    if error.context_mark and ("end of stream" in problem or "could not find expected" in problem):
-        mark = error.context_mark
-    offset = min(mark.index, len(text)) if mark else 0
+    problem, offset = error.problem, error.offset
     start = text.rfind("\n", 0, offset) + 1
     line = text[start:].partition("\n")[0]
     indent = line[: len(line) - len(line.lstrip())]

@@ -8,7 +8,8 @@ from agentsd.compiler.revision import Resource
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import Json, JsonObject, encode
 from agentsd.manifests.skill import Skill
-from agentsd.manifests.yaml import parse, write
+from agentsd.manifests.yaml import parse
+from agentsd.manifests.yaml_writing import write
 from agentsd.templates import is_template
 
 

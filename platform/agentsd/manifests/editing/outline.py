@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from ruamel.yaml import YAML, events
+from agentsd.manifests.yaml_events import Event, Kind, scanned
 
 _PROPERTIES = re.compile(r"(?:(?:\s|#.*)*+[&!][^\s,\]}]*+)*")
 _GAP = re.compile(r"(?:\s|#.*)*+")
@@ -23,13 +23,12 @@ class Entry(NamedTuple):
 
 @dataclass
 class Node:
-    kind: Literal["scalar", "alias", "mapping", "list"]
+    kind: Kind
     lead: int
     """Where the colon or the dash before it ends, or else its anchor or tag."""
     start: int
     end: int
     style: str = ""
-    """A scalar's quote, `|` or `>`, and `flow` for a collection in brackets."""
     entries: list[Entry] = field(default_factory=list)
     text: str | None = None
     """What a scalar says."""
@@ -50,9 +49,12 @@ class Node:
 
 def outline(text: str, start: int) -> Node:
     """The document whose value starts at that offset. The text must have passed `yaml.parse`."""
-    stream = YAML(typ="safe", pure=True).parse(text)
-    first = next(it for it in stream if isinstance(it, events.NodeEvent) and it.start_mark.index == start)
-    return _node(text, stream, first, start)
+
+    def read(stream: Iterator[Event]) -> Node:
+        first = next(it for it in stream if it.kind not in ("document", "end") and it.start == start)
+        return _node(text, stream, first, start)
+
+    return scanned(text, read)
 
 
 def past_gap(text: str, offset: int) -> int:
@@ -76,32 +78,28 @@ def _past(pattern: re.Pattern[str], text: str, offset: int) -> int:
     return found.end() if (found := pattern.match(text, offset)) else offset
 
 
-def _node(text: str, stream: Iterator[events.Event], event: events.Event, lead: int) -> Node:
-    start, end = event.start_mark.index, event.end_mark.index
-    if isinstance(event, events.AliasEvent):
+def _node(text: str, stream: Iterator[Event], event: Event, lead: int) -> Node:
+    start, end = event.start, event.end
+    if event.kind == "alias":
         return Node("alias", lead, start, end)
-    assert isinstance(event, (events.ScalarEvent, events.CollectionStartEvent))
     if event.anchor or event.tag:
         lead = _past(_PROPERTIES, text, start)
         start = past_gap(text, lead)
-    if isinstance(event, events.ScalarEvent):
-        if not event.style and not event.value:
+    if event.kind == "scalar":
+        if not event.style and not event.text:
             return Node("scalar", lead, lead, lead)
         if event.style in ("|", ">"):
             keeps_blank_lines = "+" in text[start : start + 3]
             end = start + len(text[start:end].removesuffix("\n") if keeps_blank_lines else text[start:end].rstrip())
-        return Node("scalar", lead, start, end, event.style or "", text=event.value)
+        return Node("scalar", lead, start, end, event.style, text=event.text)
 
-    is_list = isinstance(event, events.SequenceStartEvent)
-    node = Node("list" if is_list else "mapping", lead, start, start, "flow" if event.flow_style else "")
-    while not isinstance(inner := next(stream), events.CollectionEndEvent):
-        if not is_list:
-            assert isinstance(inner, events.ScalarEvent)
-            key_end = inner.end_mark.index
-            value = _node(text, stream, next(stream), past_gap(text, key_end) + 1)
-            entry = Entry(inner.value, inner.start_mark.index, key_end, value)
+    node = Node(event.kind, lead, start, start, event.style)
+    while (inner := next(stream)).kind != "end":
+        if event.kind == "mapping":
+            value = _node(text, stream, next(stream), past_gap(text, inner.end) + 1)
+            entry = Entry(inner.text, inner.start, inner.end, value)
         elif node.style:
-            at = inner.start_mark.index
+            at = inner.start
             entry = Entry(len(node.entries), at, at, _node(text, stream, inner, at))
         else:
             dash = past_gap(text, node.end if node.entries else lead)
@@ -109,7 +107,7 @@ def _node(text: str, stream: Iterator[events.Event], event: events.Event, lead: 
         node.entries.append(entry)
         node.end = entry.node.end
     if node.style:
-        node.end = inner.end_mark.index
+        node.end = inner.end
     else:
         node.start = node.entries[0].start
     return node

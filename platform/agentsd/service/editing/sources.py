@@ -20,7 +20,7 @@ from agentsd.manifests.kinds import KINDS, validate
 from agentsd.manifests.lock import Lock, LockedToolset
 from agentsd.manifests.places import value_at
 from agentsd.manifests.skill import Skill
-from agentsd.manifests.yaml import write
+from agentsd.manifests.yaml_writing import write
 from agentsd.reconciler.project import Project
 from agentsd.service.authoring import limits
 from agentsd.service.authoring.drafts import fingerprint

@@ -11,7 +11,7 @@ from agentsd.contracts.errors import Conflict, InvalidInput
 from agentsd.manifests.files import LOCK_FILE, SETTINGS_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.pack import PackIdentity
-from agentsd.manifests.yaml import write
+from agentsd.manifests.yaml_writing import write
 from agentsd.reconciler.project import Project
 
 README = "README.md"

@@ -10,7 +10,7 @@ from agentsd.contracts.events import Event
 from agentsd.contracts.runs import Run
 from agentsd.contracts.values import JsonObject, parse
 from agentsd.engines.hosting import HOST
-from agentsd.manifests import yaml
+from agentsd.manifests import yaml, yaml_writing
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import MAX_FILE_BYTES
 
@@ -50,7 +50,7 @@ def as_test(run: Run, happened: Sequence[Event], name: str) -> JsonObject:
 
 def as_file(test: JsonObject) -> str:
     """One that the project could not read back would stop every `plan` and `apply`, so it is refused here."""
-    text = yaml.write(test)
+    text = yaml_writing.write(test)
     if (size := len(text.encode())) > MAX_FILE_BYTES:
         raise Conflict(f"this run is too large for a test: it takes {size:,} bytes, and a file may have 1 MiB")
     try:
