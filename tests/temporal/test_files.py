@@ -265,7 +265,7 @@ async def test_two_workers_at_once_lose_no_change_and_say_which_was_not_kept(clu
         skills.append(in_turn([go, *[fs("edit", "list", old="END", new="x END")] * 5], f"edit-{side}"))
         skills.append(in_turn([go, ("t.note", {"side": side})], f"note-{side}"))
     wait = f"touch {cluster.root}/begun; until [ -e {cluster.root}/go ]; do sleep 0.02; done"
-    skills.append(in_turn([("left.go", {}), sh(f"mv left list; echo new > new; {wait}")], "slow"))
+    skills.append(in_turn([("left.go", {}), sh(f"mv left list; echo > left; echo new > new; {wait}")], "slow"))
     manifests = agent(*skills, workspace="work", grants=[{"allow": "*", "sandbox": "none"}])
     work = cluster.root / "work"
     async with two_workers(cluster, manifests) as platform:

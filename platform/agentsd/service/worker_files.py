@@ -28,8 +28,7 @@ from agentsd.engines.mirror.protocol import (
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
 from agentsd.tools.builtin.fs_paths import Workspace
-from agentsd.tools.sandbox import bubblewrap
-from agentsd.tools.sandbox.keeping import check_link
+from agentsd.tools.sandbox.links import check_link
 
 _MAX_LINKS = 40
 _WITHHELD = Entry("withheld", "withheld")
@@ -124,35 +123,49 @@ class Delivery:
         if odd := next((path for path in changes if not _is_plain(path)), None):
             raise InvalidInput(f"{odd!r} is not a plain path in the workspace")
         gone = sorted((path for path, change in changes.items() if change.entry is None), reverse=True)
-        replaced = tuple(f"{path}/" for path, it in changes.items() if it.base == FOLDER and it.entry)
-        for path in (*(it for it in gone if it.startswith(replaced)), *sorted(changes.keys() - set(gone))):
-            self._try(path, changes[path])
+        turned = {path for path, it in changes.items() if it.entry and it.base and _turns(it.base, it.entry)}
+        within = {path for path in changes if turned and not turned.isdisjoint(map(str, PurePosixPath(path).parents))}
+        added = {path for path, change in changes.items() if change.entry and not change.base} - within
+        replacing = [*(it for it in gone if it in within), *sorted(changes.keys() - added - set(gone))]
+        # What a file held may now be only in another, so nothing is destroyed unless all the rest can be kept.
+        for path in sorted(added):
+            self._try(self._make, path, changes[path])
+        for path in replacing:
+            self._try(self._foresee, path, changes[path])
+        for path in replacing:
+            self._unless(bool(self._receipt.refused), path, changes[path])
         troubled = bool(self._receipt.refused)
-        for path in (it for it in gone if not it.startswith(replaced)):
-            if troubled:  # it may have been moved to a place that was refused
-                self._receipt.refused[path] = Refusal("it stays, since another change was not kept")
-            else:
-                self._try(path, changes[path])
+        for path in (it for it in gone if it not in within):
+            self._unless(troubled, path, changes[path])
+        for path in changes.keys() - self._receipt.refused.keys():
+            self._receipt.versions.setdefault(path, None)
         return self._receipt
 
-    def _try(self, path: str, change: Change) -> None:
+    def _unless(self, troubled: bool, path: str, change: Change) -> None:
+        if troubled:
+            self._receipt.refused.setdefault(path, Refusal("it stays, since another change was not kept"))
+        else:
+            self._try(self._make, path, change)
+
+    def _try(self, step: Callable[[str, Change], None], path: str, change: Change) -> None:
         try:
             self._require_lease()
             if self._workspace.hides(path) or self._workspace.unchangeable(path):
                 raise PermissionError(errno.EACCES, "it is protected")
+            if change.entry and change.entry.kind == "link":
+                check_link(self._workspace, path, change.entry.target)
             with suppress(*(() if change.entry else (FileNotFoundError, NotADirectoryError))):
-                self._make(path, change)
-            self._receipt.versions.setdefault(path, None)
+                step(path, change)
         except _Overtaken:
             self._receipt.refused[path] = OVERTAKEN
         except OSError as error:
             self._receipt.refused[path] = Refusal(error.strerror or str(error))
 
+    def _foresee(self, path: str, change: Change) -> None:
+        self._as_known(path, change.base, self._parcel.entries.get(path, change.entry))
+
     def _make(self, path: str, change: Change) -> None:
         entry = change.entry
-        if entry and entry.kind == "link":
-            system = [*bubblewrap.system_folders(), *bubblewrap.python_folders()]
-            check_link(self._workspace, path, entry.target, system)
         if entry and entry.kind == "file" and (entry := self._parcel.entries.get(path)) is None:
             raise OSError(errno.EIO, "the worker could not read it")
         with disk.parent(self._top, path, create=entry is not None) as (holder, name):
@@ -178,11 +191,15 @@ class Delivery:
         """The folder stays locked, against the server's own tools too, until it is closed."""
         fcntl.flock(holder, fcntl.LOCK_EX)
         self._require_lease()
+        old = self._as_known(path, base, new)
+        if old and not (new and new.kind == old.kind != "link"):
+            (os.rmdir if old.kind == "folder" else os.unlink)(posixpath.basename(path), dir_fd=holder)
+
+    def _as_known(self, path: str, base: str | None, new: Entry | None) -> Entry | None:
         old = self._present(path)
         if (old and old.version) != base and not self._is_done(path, base, old, new):
             raise _Overtaken
-        if old and not (new and new.kind == old.kind != "link"):
-            (os.rmdir if old.kind == "folder" else os.unlink)(posixpath.basename(path), dir_fd=holder)
+        return old
 
     def _is_done(self, path: str, base: str | None, old: Entry | None, new: Entry | None) -> bool:
         """Two edits that give the same text are still two, and the later must start again from the earlier's."""
@@ -207,6 +224,11 @@ class Delivery:
 
 def _is_folder(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == "folder"
+
+
+def _turns(base: str, entry: Entry) -> bool:
+    """Whether a folder becomes something else, or something else a folder."""
+    return (base == FOLDER) != _is_folder(entry)
 
 
 def _is_plain(path: str) -> bool:

@@ -125,9 +125,9 @@ async def test_programs_that_run_at_once_lose_nothing_unsaid(programs, project):
         meet = "echo {0} >> log; echo {0} > same; until [ $(wc -l < log) = 2 ]; do sleep 0.02; done"
         results = await asyncio.gather(sh(meet.format("a")), sh(meet.format("b")))
     assert sorted(log.read_text().split()) == ["a", "b"]
-    assert sorted(result["stderr"] for result in results) == [
+    assert sorted(result["stderr"].partition("\n")[0] for result in results) == [
         "",
-        "[not kept: same: something else wrote it while the program ran]\n",
+        "[not kept: same: something else wrote it while the program ran]",
     ]
 
 

@@ -60,6 +60,9 @@ class Workspace:
         """Whether a resolved path is read-only, or a rule denies changing it."""
         return self.context.read_only(self.root / path) or bool(self._denials.refusal("fs.write", path))
 
+    def protected(self, path: str) -> bool:
+        return self.unreadable(path) or self.unchangeable(path)
+
     def reaches(self, path: str) -> bool:
         """Whether a path, with its links followed, leads somewhere that a tool may read."""
         try:

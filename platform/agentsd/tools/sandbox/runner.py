@@ -19,8 +19,9 @@ from agentsd.supplies import Supplies
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox import bubblewrap
-from agentsd.tools.sandbox.keeping import keep_changes
+from agentsd.tools.sandbox.keeping import keep_changes, keep_copies
 from agentsd.tools.sandbox.proxy import Way, proxy
+from agentsd.tools.sandbox.rescue import rescue
 from agentsd.tools.sandbox.stage import Loans, Stage, empty
 from agentsd.tools.sandbox.supervised import Job, Limits, Outcome, in_thread, own_environment, own_program, supervise
 from agentsd.tools.territory import has_private_name
@@ -61,12 +62,24 @@ class Runner:
                     job = await in_thread(self._prepare, program, context.sandbox, start, stage, way)
                     if (left := context.time_left()) <= 0:
                         raise Failure("the time ran out before the program could start", Fault.TIMEOUT)
-                    outcome = await supervise(replace(job, seconds=min(job.seconds, round(left, 2))))
-                system = [*bubblewrap.system_folders(), *bubblewrap.python_folders()]
-                problems = [] if context.sandbox == "none" else await in_thread(keep_changes, stage, system)
+                    job = replace(job, seconds=min(job.seconds, round(left, 2)))
+                    if context.sandbox == "none":
+                        return result_of(await supervise(job), [])
+                    return await self._on_stage(job, stage, context)
             finally:
                 await in_thread(self._clear, stage, scratch)
-        return result_of(outcome, problems)
+
+    async def _on_stage(self, job: Job, stage: Stage, context: CallContext) -> JsonObject:
+        try:
+            outcome = await supervise(job)
+        except BaseException:
+            await in_thread(keep_copies, stage)
+            raise
+        problems, stranded = await in_thread(keep_changes, stage)
+        result = result_of(outcome, problems)
+        if stranded:
+            result["stderr"] += await rescue(stage, stranded, self._supplies.folder, context)
+        return result
 
     async def _sandbox(self, program: Program) -> tuple[str, ...] | None:
         """How to start bubblewrap, or None for Monty."""

@@ -29,6 +29,10 @@ class Staged(NamedTuple):
     original: os.stat_result
     stand_in: os.stat_result
 
+    @property
+    def is_linked(self) -> bool:
+        return stat.S_ISREG(self.original.st_mode) and os.path.samestat(self.original, self.stand_in)
+
 
 class Loans:
     """The files that are linked into the stages of this process, and so have more than one name for a while."""

@@ -1,0 +1,82 @@
+"""What a program did to its stage."""
+
+import os
+import posixpath
+import stat
+from typing import NamedTuple
+
+from agentsd.tools.builtin.fs_listing import walk
+from agentsd.tools.sandbox.stage import Stage
+
+
+class Changes(NamedTuple):
+    """Paths are in the order in which to make the changes."""
+
+    added: dict[str, os.stat_result]
+    """What can be made without destroying anything."""
+    replaced: dict[str, os.stat_result]
+    """What takes the place of something else, or lies in a folder that does."""
+    in_the_way: list[str]
+    """What has to go first, since a file has become a folder or a folder a file."""
+    removed: list[str]
+    in_place: dict[str, os.stat_result]
+    """What was changed by way of its hard link, and so in the workspace too."""
+    overwrote: bool
+    """Whether what a file held is gone from the workspace already."""
+
+
+def changes_of(stage: Stage) -> Changes:
+    """This blocks."""
+    before, after = stage.entries, _contents(stage)
+    turned: set[str] = set()
+    for inner, known in before.items():
+        is_other_kind = inner in after and is_folder(after[inner]) != is_folder(known.stand_in)
+        if is_other_kind or posixpath.dirname(inner) in turned:
+            turned.add(inner)
+
+    added, replaced, in_place = (dict[str, os.stat_result]() for _ in range(3))
+    for inner, found in after.items():
+        if inner not in before:
+            (replaced if posixpath.dirname(inner) in replaced else added)[inner] = found
+        elif inner in turned:
+            replaced[inner] = found
+        elif not is_folder(found) and stamp(found) != stamp(before[inner].stand_in):
+            (in_place if is_file(found) and os.path.samestat(found, before[inner].original) else replaced)[inner] = (
+                found
+            )
+
+    lent = {it.original.st_ino: _content(it.original) for it in before.values() if it.is_linked}
+    changed = *added.values(), *replaced.values(), *in_place.values()
+    return Changes(
+        added,
+        replaced,
+        [inner for inner in reversed(before) if inner in turned],
+        [inner for inner in reversed(before) if inner not in after and inner not in turned],
+        in_place,
+        overwrote=any(it.st_ino in lent and lent[it.st_ino] != _content(it) for it in changed),
+    )
+
+
+def stamp(found: os.stat_result) -> tuple[int, ...]:
+    return found.st_ino, found.st_mode, *_content(found)
+
+
+def _contents(stage: Stage) -> dict[str, os.stat_result]:
+    def enters(inner: str) -> bool:
+        (stage.path / inner).chmod(0o700 | (stage.path / inner).stat().st_mode)
+        return inner in stage.entries or not stage.workspace.protected(inner)
+
+    stage.path.chmod(0o700)
+    return dict(walk(stage.path, ".", enters))
+
+
+def _content(found: os.stat_result) -> tuple[int, int]:
+    return found.st_size, found.st_mtime_ns
+
+
+def is_file(found: os.stat_result) -> bool:
+    return stat.S_ISREG(found.st_mode)
+
+
+def is_folder(found: os.stat_result) -> bool:
+    return stat.S_ISDIR(found.st_mode)

@@ -1,0 +1,99 @@
+import asyncio
+import errno
+import io
+import re
+import tarfile
+
+import pytest
+
+from agentsd.tools.sandbox import keeping
+from tests.support.sandbox import eventually
+
+FILES = {"d": "precious\n", "other": "other\n", "dir/x": "inner\n", "repo/x": "tracked\n", "repo/.git/HEAD": "ref\n"}
+
+
+@pytest.fixture
+def work(project):
+    for name, text in FILES.items():
+        project.write(f"work/{name}", text)
+    return project.root / "work"
+
+
+def texts(root):
+    return {str(it.relative_to(root)): it.read_text() for it in root.rglob("*") if it.is_file()}
+
+
+async def saved(sh, result):
+    name = re.search(r"artifact:(not-kept-\w+\.tar)", result["stderr"])[1]
+    path = next((sh.platform.core.folder.artifacts).glob(f"*/{name}"))
+    with tarfile.open(fileobj=io.BytesIO(path.read_bytes())) as archive:
+        return {it.name: archive.extractfile(it).read().decode() for it in archive}
+
+
+async def test_nothing_is_replaced_or_removed_once_a_change_is_refused(programs, work):
+    scripts = [
+        "mv d .env; echo > d",
+        "mv d .env; mv other d",
+        "mv d .env; mkdir d",
+        "mv d .env; ln -s other d",
+        "mv d t; mkdir d; mv t d/.env",
+        "mv dir .git; echo > dir",
+        "mv repo/x t; rm -r repo; mv t repo",
+        "cp d .env; sed -i d d",
+    ]
+    async with programs() as sh:
+        for script in scripts:
+            result = await sh(script)
+            assert (result["exit_code"], texts(work)) == (1, FILES), script
+        assert result["stderr"] == (
+            "[not kept: the removal or replacement of d, because of what follows]\n[not kept: .env: it is protected]\n"
+        )
+        assert (await sh("mv d t; mv dir d; mv other dir; mv t other"))["exit_code"] == 0
+    swapped = {"d/x": "inner\n", "dir": "other\n", "other": "precious\n"}
+    assert texts(work) == swapped | {name: text for name, text in FILES.items() if name.startswith("repo")}
+
+
+@pytest.mark.parametrize(
+    ("script", "meanwhile"),
+    [
+        ("mv d other; echo > d", lambda work: (work / "dir/x").replace(work / "other")),
+        ("mv d D", lambda work: (work / "D").hardlink_to(work / "d")),  # as a file system that ignores case has it
+    ],
+)
+async def test_a_file_stays_if_its_new_place_was_taken_meanwhile(programs, work, script, meanwhile):
+    signal = work / "signal"
+    signal.touch()
+    async with programs() as sh:
+        running = asyncio.create_task(sh(f"{script}; echo up > signal; until grep -q go signal; do sleep 0.01; done"))
+        await eventually(signal.read_text)
+        meanwhile(work)
+        signal.write_text("go")
+        assert (await running)["exit_code"] == 1
+    assert (work / "d").read_text() == "precious\n"
+
+
+async def test_the_only_copy_of_what_was_overwritten_is_saved(programs, work, monkeypatch):
+    def full(staged, found, holder, name):
+        if moved:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        moved.append(name)
+        move(staged, found, holder, name)
+
+    moved, move = [], keeping._move
+    async with programs() as sh:
+        result = await sh("mkdir .git; cp other .git/copy && echo new > other")
+        assert await saved(sh, result) == {".git/copy": "other\n"}
+
+        monkeypatch.setattr(keeping, "_move", full)
+        result = await sh("mv d t; mv other d; mv t other")
+        assert {*(await saved(sh, result)).values(), (work / "d").read_text()} == {"precious\n", "new\n"}
+
+
+async def test_a_cancelled_program_that_has_overwritten_a_file_keeps_its_copy(programs, work):
+    async with programs() as sh:
+        running = asyncio.create_task(sh.run(command="cp d d.bak; rm other; echo new > d; sleep 300", timeout=300))
+        await eventually(lambda: (work / "d").read_text() == "new\n")
+        await sh.platform.runs.cancel((await sh.platform.runs.list())[0].id)
+        assert (await running).status == "cancelled"
+        await eventually((work / "d.bak").exists)
+    assert texts(work) == FILES | {"d": "new\n", "d.bak": "precious\n"}
