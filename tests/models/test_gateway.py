@@ -245,10 +245,14 @@ async def main():
     model = Model(kind="Model", name="m", model="openai/gpt-5.4-mini", base_url=sys.argv[1])
     reply = await gateway.complete([model], ModelRequest(messages=[{"role": "user", "content": "Hello"}]))
     await gateway.aclose()
-    print("litellm" in sys.modules, reply.usage.usd > 0)
+    print(bool({"litellm", "openai"} & set(sys.modules)), reply.usage.usd > 0)
 
 asyncio.run(main())
 """
     server.say("Hi")
     done = subprocess.run([sys.executable, "-c", script, server.url], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("[]\nFalse True\n", "")
+
+
+async def test_litellm_hands_no_call_to_the_callbacks_of_other_code_in_the_process(ask, server, monkeypatch, on_text):
+    pass

@@ -7,17 +7,19 @@ import os
 import re
 import wave
 from collections.abc import AsyncGenerator, Mapping
+from datetime import datetime
 from functools import cache, partial
 from typing import Any
+from uuid import uuid4
 
 import httpx
+import openai
 
 from agentsd.contracts import tracing
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.secrets import SecretSource
 from agentsd.contracts.values import Json, JsonObject, plain
 from agentsd.manifests.model import Model
-from agentsd.models.openai_route import Client
 from agentsd.models.providers import Endpoint, endpoint
 from agentsd.models.reply import BROKEN_OFF
 from agentsd.models.routes import Task, Transient, Unfit, classified, status_failure
@@ -31,6 +33,7 @@ os.environ.update(
 import litellm
 from litellm.constants import openai_compatible_providers
 from litellm.litellm_core_utils.get_llm_provider_logic import get_llm_provider
+from litellm.litellm_core_utils.litellm_logging import Logging
 from litellm.llms.azure.common_utils import BaseAzureLLM
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 from litellm.llms.ollama.common_utils import OllamaModelInfo
@@ -73,7 +76,8 @@ class LitellmRoute:
     async def send(self, model: Model, body: JsonObject, trace: Mapping[str, str]) -> AsyncGenerator[Json, None]:
         try:
             # litellm edits the messages that it is given, so it gets a copy.
-            answer = await litellm.acompletion(**plain(body) | self._routing(model, trace))
+            call = plain(body) | self._routing(model, trace)
+            answer = await litellm.acompletion(**call, litellm_logging_obj=_Unrecorded(call))
             if not body.get("stream"):
                 yield answer.model_dump(warnings=False)
                 return
@@ -145,6 +149,44 @@ class LitellmRoute:
             hooks: dict[str, list[Any]] = {"request": [partial(_keep_only, declared.key)]} if declared else {}
             self._clients[declared] = AsyncHTTPHandler(follow_redirects=False, event_hooks=hooks)
         return self._clients[declared]
+
+
+class _SdkClient(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """The SDK's own would carry what it finds in os.environ to every address."""
+        return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "agentsd"}
+
+
+class _Unrecorded(Logging):
+    """litellm would price each call and make a record of it for its callbacks, which takes a quarter of its time."""
+
+    def __init__(self, call: JsonObject) -> None:
+        super().__init__(
+            model=call["model"],
+            messages=call["messages"],
+            stream=bool(call.get("stream")),
+            call_type="acompletion",
+            start_time=datetime.now(),  # noqa: DTZ005  (litellm subtracts it from its own)
+            litellm_call_id=str(uuid4()),
+            function_id="",
+            kwargs=call,
+        )
+        self.update_environment_variables(
+            litellm_params={"api_base": ""},
+            optional_params={},
+            model=call["model"],
+            stream_options=call.get("stream_options"),
+        )
+
+    def response_cost_calculator(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+    def success_handler(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+    async def async_success_handler(self, *arguments: Any, **options: Any) -> None:
+        pass
 
 
 @cache
@@ -220,11 +262,11 @@ def _through_sdk(provider: str, task: Task) -> bool:
     return provider in (_EMBED_THROUGH_SDK if task == "embedding" else openai_compatible_providers)
 
 
-def _sdk_client(routing: dict[str, Any]) -> Client:
+def _sdk_client(routing: dict[str, Any]) -> _SdkClient:
     url = routing["api_base"] or get_llm_provider(routing["model"])[3]
     if not url:
         raise Failure("the provider has no usual address; set `base_url`", Fault.INVALID)
-    return Client(
+    return _SdkClient(
         api_key=routing["api_key"] or "none", base_url=url, http_client=routing["client"].client, max_retries=0
     )
 
