@@ -254,5 +254,18 @@ asyncio.run(main())
     assert (done.stdout, done.stderr) == ("[]\nFalse True\n", "")
 
 
-async def test_litellm_hands_no_call_to_the_callbacks_of_other_code_in_the_process(ask, server, monkeypatch, on_text):
-    pass
+async def test_litellm_records_the_calls_of_other_code_in_the_process_and_not_ours(ask, server, monkeypatch, on_text):
+    server.say("Hi")
+    await ask("hosted_vllm/first")
+    litellm, recorded = sys.modules["litellm"], asyncio.Queue()
+
+    async def record(call, *_):
+        await recorded.put(call["model"])
+
+    monkeypatch.setattr(litellm, "_async_success_callback", [record])
+    server.say("Hi")
+    await ask("hosted_vllm/ours", on_text)
+    await litellm.acompletion(
+        model="hosted_vllm/theirs", messages=[{"role": "user", "content": "a"}], mock_response="b"
+    )
+    assert await recorded.get() == "theirs"
