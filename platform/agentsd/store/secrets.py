@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
 from agentsd.contracts import disk
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import Json, decode, encode, well_formed
+from agentsd.store.fingerprints import Fingerprints
 from agentsd.store.vault import Vault
 from agentsd.store.vault_key import KEY_VARIABLE
 
@@ -37,6 +38,8 @@ class Secrets:
         self._alphabetical: list[str] = []
         self._signs: dict[str, frozenset[str]] = {}
         """What to look for in JSON, and the forms that may be there if it is."""
+        self.fingerprints = Fingerprints()
+        """On a cluster, how it knows the secrets that only other processes have."""
         self._hide_keys(os.environ)
         with suppress(Failure):  # whatever needs a secret from it will say so
             self._file_values()
@@ -62,6 +65,7 @@ class Secrets:
         text = well_formed(value.strip())
         parts = [part for part in (text, *_credentials(text)) if len(part) >= MIN_MASKED_LENGTH]
         forms = {form for part in parts for form in (*_escaped(part), *_in_base64(part))}
+        self.fingerprints.take(forms)
         self._alphabetical = sorted({*self._forms, *forms})
         self._forms = _longest_first(self._alphabetical)
         # Each costs a pass over every result, so one that holds another is not looked for.
@@ -72,16 +76,18 @@ class Secrets:
                 self._signs = self._signs | {sign: holders.union(self._signs.get(sign, ()))}
 
     def mask(self, text: str) -> str:
-        return _masked_text(text, self._forms)
+        foreign = self.fingerprints.found_in(text)
+        return _masked_text(text, _longest_first([*self._forms, *foreign]) if foreign else self._forms)
 
     def encode(self, value: object) -> str:
         """The value as JSON, with secrets hidden."""
         return self.mask_json(encode(value))
 
     def mask_json(self, text: str) -> str:
-        if not self._signs:
+        if not self.fingerprints.known:
             return text
         found = {form for sign, forms in self._signs.items() if sign in text for form in forms}
+        found |= self.fingerprints.found_in_json(text)
         return encode(_masked(decode(text), _longest_first(found))) if found else text
 
     def stream(self, emit: Callable[[str], None]) -> Callable[[str | None], None]:
@@ -91,7 +97,9 @@ class Secrets:
         def feed(piece: str | None) -> None:
             nonlocal held
             text = self.mask(held + (piece or ""))
-            cut = len(text) if piece is None else self._possible_start(text)
+            cut = (
+                len(text) if piece is None else min(self._possible_start(text), self.fingerprints.possible_start(text))
+            )
             held = text[cut:]
             if cut:
                 emit(text[:cut])

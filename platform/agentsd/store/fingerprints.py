@@ -1,0 +1,84 @@
+"""Lets the processes of a cluster recognise each other's secrets without being given them."""
+
+import hashlib
+import re
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from agentsd.contracts.values import decode, encode
+
+_LONGEST_START = 4
+_RULE = re.compile(r"\A(.)\1{3,}")
+"""As at the start of a PEM key. Any text may be full of such runs, and each place in one would have to be hashed."""
+
+
+class Fingerprint(NamedTuple):
+    """Of one form of a secret. Only where a text has its start is there anything to hash."""
+
+    start: str
+    length: int
+    digest: str
+
+
+class Fingerprints:
+    def __init__(self) -> None:
+        self.known: list[Fingerprint] = []
+        """This process's and the others'. It only grows, so a reader may keep its place in it."""
+        self._own: set[Fingerprint] = set()
+        self._foreign: set[Fingerprint] = set()
+        self._sought: dict[str, dict[int, set[str]]] = {}
+        """The foreign ones, by start and length. It is replaced whole, since other threads read it."""
+        self._lock = threading.Lock()
+
+    def take(self, forms: Iterable[str]) -> None:
+        """Of a secret that this process has, as text and as JSON hold it."""
+        plain = [_RULE.sub(r"\1", form) if len(form) > 32 else form for form in forms]
+        texts = {*plain, *(encode(form)[1:-1] for form in plain)}
+        self._add({Fingerprint(it[: min(len(it) // 4, _LONGEST_START)], len(it), _digest(it)) for it in texts}, ())
+
+    def learn(self, foreign: Iterable[Fingerprint]) -> None:
+        self._add((), foreign)
+
+    def found_in(self, text: str) -> set[str]:
+        """The forms of other processes' secrets that it holds."""
+        found = set()
+        for start, by_length in self._sought.items():
+            at = -1
+            while (at := text.find(start, at + 1)) >= 0:
+                for length, digests in by_length.items():
+                    if _digest(part := text[at : at + length]) in digests:
+                        found.add(part)
+        return found
+
+    def found_in_json(self, text: str) -> set[str]:
+        found = set()
+        for part in self.found_in(text):
+            with suppress(ValueError):  # it reaches across the end of a string
+                found.add(decode(f'"{part}"'))
+        return found
+
+    def possible_start(self, text: str) -> int:
+        """The first place at which one may begin that the text does not hold to its end."""
+        places = (
+            at
+            for start, by_length in self._sought.items()
+            for at in range(max(0, len(text) - max(by_length)), len(text))
+            if start.startswith(text[at : at + len(start)])
+        )
+        return min(places, default=len(text))
+
+    def _add(self, own: Iterable[Fingerprint], foreign: Iterable[Fingerprint]) -> None:
+        with self._lock:
+            self._own.update(own)
+            self._foreign = self._foreign.union(foreign) - self._own
+            self.known += (self._own | self._foreign).difference(self.known)
+            sought: dict[str, dict[int, set[str]]] = {}
+            for start, length, digest in self._foreign:
+                sought.setdefault(start, {}).setdefault(length, set()).add(digest)
+            self._sought = sought
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
