@@ -72,14 +72,18 @@ class JournalEffects:
         return list(self._outcomes[key])
 
     async def call_tool(self, key: str, call: ToolCall) -> Json | Failed | Held:
+        if self._run.history.moves:
+            self._run.arrive(key, call.deadline)
         if key not in self._outcomes:
             self._outcomes[key] = await call_tool(self._run, key, call)
         return self._outcomes[key]
 
     async def call_model(self, key: str, call: ModelCall) -> ModelReply | Failed:
+        if self._run.history.moves:
+            self._run.arrive(key, call.deadline)
         if key not in self._outcomes:
             if (place := self._run.elsewhere(None)) is not None:
-                await self._run.branches.go_to(place)
+                await self._run.move(place, key, call.deadline)
             self._outcomes[key] = await self._models.make(key, call)
         outcome: ModelReply | Failed = self._outcomes[key]
         return outcome

@@ -46,6 +46,8 @@ class History:
         self.answers: dict[str, Answer] = {}
         self.deadlines: dict[str, list[float]] = {}
         """By wait, when the steps around it would time out. A replay would otherwise start their clocks afresh."""
+        self.moves: dict[str, list[float]] = {}
+        """Likewise by call, the time that those steps had left when it went to another machine."""
         self.loading: dict[str, int] = {}
         """The calls that were loading their tool's code, each with how many times a process has died then."""
         self.unrecorded_work = 0.0
@@ -67,6 +69,7 @@ class History:
             self.answers.pop(key, None)
             self.noted.discard((events.STEP_HALTED, key))
         self.deadlines.clear()
+        self.moves.clear()
 
     def apply(self, event_type: str, key: str, data: str, payload: str) -> None:
         if event_type in _RESULTS:
@@ -81,6 +84,8 @@ class History:
             self.lost += self._asked[key]
         elif event_type in (events.CACHE_HIT, events.CACHE_MISSED):
             self.outcomes[key] = Recalled(decode(data).get("key"), decode(payload))
+        elif event_type == events.CALL_MOVED:
+            self.moves[key] = decode(data)["time_left"]
         elif event_type == events.TOOL_LOADING:
             self.loading[key] = self.loading.get(key, 0) + 1
         elif event_type == events.TOOL_STARTED:

@@ -156,6 +156,19 @@ class ActiveRun:
         places = self.services.places
         return None if places is None or (place := self.deployment.place_of(tool)) in places else place
 
+    async def move(self, place: str, key: str, deadline: Deadline | None) -> None:
+        """Leave, for this call to be made in that place. The steps' timeouts stand still on the way."""
+        if deadline:
+            left = [it.at - self.services.store.clock() for it in deadline.chain()]
+            self.record(events.CALL_MOVED, key, encode({"place": place, "time_left": left}))
+        await self.branches.go_to(place)
+
+    def arrive(self, key: str, deadline: Deadline | None) -> None:
+        """Where a replay comes to a call that moved, the timeouts go on from where they stood."""
+        if (left := self.history.moves.pop(key, None)) and deadline:
+            for each, seconds in zip(deadline.chain(), left, strict=True):
+                each.at = min(each.at, self.services.store.clock() + seconds)
+
     def trace(self, key: str) -> dict[str, str]:
         return tracing.outgoing(self.history.origin.trace, self.root, self.history.id, key)
 

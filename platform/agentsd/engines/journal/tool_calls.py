@@ -37,7 +37,7 @@ async def call_tool(run: ActiveRun, key: str, call: ToolCall) -> Json | Failed |
         if crashes:
             _check_repeatable(run, call, crashes)
         if services.places is not None and call.offered and not is_intrinsic(call.tool):
-            await _reach_its_place(run, call)
+            await _reach_its_place(run, key, call)
         tool = run.deployment.toolbox.ready.get(call.tool)
         if tool is None and call.offered and not is_intrinsic(call.tool):
             tool = await _load(run, key, call)
@@ -126,14 +126,14 @@ def _unknown(tool: str, reason: str) -> Failure:
     return Failure(f"{tool} may or may not have taken effect: {reason}", Fault.UNKNOWN)
 
 
-async def _reach_its_place(run: ActiveRun, call: ToolCall) -> None:
+async def _reach_its_place(run: ActiveRun, key: str, call: ToolCall) -> None:
     place = run.elsewhere(call.tool)
     if place is not None and run.deployment.gate(run.lineage, call.tool, run.deployment).possible:
         if call.inner:
             raise Failure(
                 f"{call.tool} runs on another machine than the tool that calls it; make it a step", Fault.INVALID
             )
-        await run.branches.go_to(place)
+        await run.move(place, key, call.deadline)
 
 
 async def _load(run: ActiveRun, key: str, call: ToolCall) -> Tool:
