@@ -95,6 +95,7 @@ def test_what_was_forbidden_while_the_server_was_down_is_not_done(project, how):
     assert server.ended(run_id)["status"] == {"cancel": "cancelled", "revoke": "failed"}[how]
     wait_for(lambda: how != "cancel" or "starts afresh" in project.workers[0].log.read_text())
     assert project.ledger == ["hold", "let go"]
+    assert "runs are paused" not in project.workers[0].log.read_text()
 
 
 def test_a_worker_that_wakes_after_its_run_was_taken_over_makes_no_call_and_works_again(project):

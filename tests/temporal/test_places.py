@@ -3,12 +3,12 @@
 import asyncio
 
 from agentsd import tool
-from tests.support.authoring import GREETER, PATH, drafting
+from tests.support.authoring import GREETER, PATH, drafting, results
 from tests.support.engines import on_temporal
 from tests.support.engines import project as project
 from tests.support.harnesses import Relay, connected, pin
-from tests.support.sandbox import eventually, wait_for
-from tests.support.skills import one_skill
+from tests.support.sandbox import PATIENCE, eventually, wait_for
+from tests.support.skills import one_skill, tool_results
 
 pytestmark = on_temporal
 
@@ -19,6 +19,14 @@ WHERE = """
     @tool
     def where(ctx: ToolContext) -> str:
         return os.environ.get("PLACE", "server")
+"""
+NAP = """
+    import asyncio
+    from agentsd import tool
+
+    @tool(effect="read")
+    async def nap() -> None:
+        await asyncio.sleep(1)
 """
 SEND = """
     @tool
@@ -46,14 +54,14 @@ def test_pinned_toolsets_are_called_on_their_workers_and_a_missing_label_is_repo
     project.cli("apply", "--yes")
     server = project.serve()
     project.spawn_worker("--label", "gpu", env={"PLACE": "gpu"})
-    command = project.spawn("run", "a", "--skill", "s", "--json")
+    command = project.spawn("run", "a", "--skill", "s")
 
     def down():
         return [it["reason"] for it in server.api.get("/readyz").json()["down"] if "vpn" in it["name"]]
 
     assert "platform worker --label vpn" in wait_for(down)[0]
     project.spawn_worker("--label", "vpn", env={"PLACE": "vpn"})
-    assert command.wait() == 0
+    assert "The run waits, since no worker with the label `vpn`" in command.communicate(timeout=PATIENCE)[1]
     assert project.cli("runs", "--json").json[0]["output"] == [["gpu"] * 3, "vpn", "gpu"]
     wait_for(lambda: not down())
 
@@ -102,6 +110,49 @@ async def test_the_host_drafts_on_the_server_with_no_worker(project, model):
         await platform.apply(await platform.plan())
         answer = await platform.host.chat("Make a greeter.")
     assert "Drafted." in str(answer)
+
+
+async def test_an_agent_that_the_host_calls_is_executed_on_a_worker(project, model):
+    project.write("tools/where.py", WHERE)
+    manifests = "{kind: Agent, name: a, grants: [{allow: t.*}]}\n---\n{kind: Toolset, name: t, python: tools/where.py}"
+    async with project.open(workers=0) as platform:
+        await apply(platform, project, manifests)
+        project.spawn_worker(env={"PLACE": "worker"})
+        model.call(("agent_a", {"message": "Where are you?"}))
+        model.call(("t_where", {}))
+        model.say("Far away.")
+        drafting(model, {PATH: GREETER})
+        chat = await platform.host.chat("Ask a, and make a greeter.")
+        run = await platform.waits.decide(chat.run.id, "approve")
+    assert (run.output, results(model)[0], tool_results(model.requests[2])) == ("Drafted.", "Far away.", ["worker"])
+    assert PATH in results(model)[1]
+
+
+async def test_a_dry_run_reads_on_its_workers_and_changes_nothing(project):
+    project.tools(SEND)
+    steps = """
+        read: {tool: fs.read, with: {path: to.txt}}
+        send: {tool: t.send, with: {to: "{{ steps.read }}"}}
+        write: {tool: fs.write, with: {path: to.txt, content: nobody}, after: send}
+        keep: {tool: memory.set, with: {key: k, value: 1}, after: write}
+    """
+    async with project.applied(one_skill(steps, agent="workspace: work")) as platform:
+        project.write("work/to.txt", "Ada")
+        run = await platform.runs.create("a", skill="s", wait=True, dry_run=True)
+        left_out = await platform.runs.timeline(run=run.id, types=["tool.previewed"])
+        assert await platform.memory.list("a") == []
+    assert (run.status, left_out[0].payload, len(left_out)) == ("succeeded", {"to": "Ada"}, 3)
+    assert (project.ledger, (project.root / "work/to.txt").read_text()) == ([], "Ada")
+
+
+async def test_a_steps_timeout_counts_its_time_on_all_the_workers_that_it_moves_between(project):
+    project.write("tools/nap.py", NAP)
+    toolsets = [f"{{kind: Toolset, name: {it}, python: tools/nap.py, worker: {it}}}" for it in ("gpu", "vpn")]
+    inner = "{kind: Skill, name: both, steps: {one: {tool: gpu.nap}, two: {tool: vpn.nap, after: one}}}"
+    async with project.open(workers=0) as platform, project.worker("gpu"), project.worker("vpn"):
+        others = "\n---\n".join([*toolsets, inner])
+        await apply(platform, project, one_skill("x: {tool: skill.both, timeout: 1.9s}", others=others))
+        assert "timed out after 1.9s" in (await platform.run("a", skill="s")).error
 
 
 async def test_text_streams_from_a_worker(project, model):

@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 import typer
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.runs import WORKER_CONCURRENCY
 from agentsd_cli.session import session_of
 
 app = typer.Typer()
@@ -29,7 +30,9 @@ def worker(
     label: Annotated[
         list[str] | None, typer.Option(help="Also call the Toolsets whose `worker` is this. It may be repeated.")
     ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, max=100_000, help="The most runs at once, per label.")] = 500,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=100_000, help="The most runs at once, per label.")
+    ] = WORKER_CONCURRENCY,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to keep disposable files. Default: .platform.")
     ] = None,

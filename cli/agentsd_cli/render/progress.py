@@ -62,6 +62,8 @@ class Progress:
         place, data = (event.run, event.position), event.data
         name = f"{event.agent}: {event.position}" if event.run != event.root else event.position
         match event.type:
+            case events.ENGINE_STALLED:
+                return f"The run waits, since {data['reason']}", "yellow"
             case events.LOG if data.get("logger") == PROGRESS:
                 self._narrated.add((event.run, "".join((event.position or "").rpartition("/")[:2])))
                 return f"▸ {event.agent}: {event.payload}" if event.run != event.root else f"▸ {event.payload}", "cyan"

@@ -23,6 +23,8 @@ ENDED = ("succeeded", "failed", "cancelled")
 
 ANY_WORKER, SERVER = "@any", "@server"
 """Beside the workers' labels, the places where a cluster can make a call."""
+WORKER_CONCURRENCY = 500
+"""The most runs that a worker takes at once, unless it is told another number."""
 
 
 def new_run_id() -> str:

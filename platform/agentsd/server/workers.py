@@ -1,7 +1,7 @@
 """Where workers connect."""
 
-import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
@@ -10,11 +10,12 @@ from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from agentsd.contracts.errors import StoreError
+from agentsd.contracts.waiting import race
 from agentsd.server.auth import holds, until_revoked
 from agentsd.service.core import Core
 from agentsd.store import wire
 from agentsd.store.timeline import LastSeq
-from agentsd.store.workers import GOODBYE, PATH, Hello, Missed, Refusal, Welcome, frames
+from agentsd.store.workers import GOODBYE, PATH, Hello, Missed, Refusal, Welcome
 
 if TYPE_CHECKING:
     from agentsd.engines.temporal.engine import TemporalEngine
@@ -52,7 +53,7 @@ async def _receive_worker(socket: WebSocket, core: Core) -> Refusal | None:
         await socket.send_bytes(wire.line(welcome))
         # Before any reply, so that a run which was cancelled meanwhile makes no further call.
         missed = [] if hello.heard is None else await core.store.ask(Missed(hello.heard))
-        await _send(socket, [wire.line(wire.Told(rows=missed))])
+        await _send(socket, visit.framing.frames([wire.line(wire.Told(rows=missed))]))
         try:
             await _exchange(socket, visit)
         except WebSocketDisconnect as closed:
@@ -72,16 +73,9 @@ async def _exchange(socket: WebSocket, visit: "Visit") -> None:
             with suppress(WebSocketDisconnect, RuntimeError):  # what has arrived is still read, to the end
                 await _send(socket, await visit.batch())
 
-    tasks = [asyncio.create_task(work) for work in (receive(), send(), until_revoked(socket))]
-    try:
-        done, _ = await asyncio.wait([*tasks, visit.ended], return_when=asyncio.FIRST_COMPLETED)
-        for task in done:
-            task.result()
-    finally:
-        for task in tasks:
-            task.cancel()
+    await race(visit.ended.wait(), receive(), send(), until_revoked(socket))
 
 
-async def _send(socket: WebSocket, lines: list[bytes]) -> None:
-    for frame in frames(lines):
+async def _send(socket: WebSocket, frames: Iterable[bytes]) -> None:
+    for frame in frames:
         await socket.send_bytes(frame)

@@ -13,7 +13,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.runs import WORKER_CONCURRENCY
 from agentsd.contracts.servers import is_sendable, socket_url
+from agentsd.contracts.waiting import race
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.mirror.files import WorkerFiles
 from agentsd.engines.temporal.address import Address
@@ -30,8 +32,6 @@ from agentsd.store.workers import PATH, Hello
 
 _log = logging.getLogger("agentsd.worker")
 
-CONCURRENCY = 500
-
 
 class WorkerCore(Core):
     """One lease's worth of a worker. Its folder holds only what can be fetched again."""
@@ -45,9 +45,8 @@ class WorkerCore(Core):
         self.secrets.hide(self.token)
         self._labels = list(labels)
         name = f"{WORKER}{re.sub('[^A-Za-z0-9.-]', '-', socket.gethostname())[:63]}-{secrets.token_hex(4)}"
-        self.link = WorkerLink(
-            socket_url(server, PATH), self.token, Hello(name, version("agentsd"), self._labels, None)
-        )
+        hello = Hello(name, version("agentsd"), self._labels, None)
+        self.link = WorkerLink(socket_url(server, PATH), self.token, hello, self.secrets.fingerprints)
         self.folder = _private_folder(state, name)
         self._files = WorkerFiles(server, self.token, self.folder)
 
@@ -84,7 +83,7 @@ async def work(
     *,
     token: str | None = None,
     labels: Sequence[str] = (),
-    concurrency: int = CONCURRENCY,
+    concurrency: int = WORKER_CONCURRENCY,
     state: Path | None = None,
     on_secrets: Callable[[Secrets], None] = lambda _: None,
 ) -> None:
@@ -105,29 +104,17 @@ async def work(
 
 
 async def _serve_out_lease(core: WorkerCore, address: Address, labels: Sequence[str], concurrency: int) -> None:
-    engine, polling = core.engine, None
-
-    async def poll() -> None:
-        nonlocal polling
-        welcome = await asyncio.wrap_future(core.link.welcomed)
-        polling = Polling(engine, welcome, core.link.absence, labels, concurrency)
-        await polling.run(address, core.folder.owner, core.secrets.setting)
+    polling = Polling(core.engine, core.link, address, labels, concurrency)
 
     async def outlast_link() -> None:
         raise await asyncio.shield(asyncio.wrap_future(core.link.ended))
 
-    tasks = [asyncio.create_task(poll()), asyncio.create_task(outlast_link())]
     try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
+        await race(outlast_link(), polling.run(core.folder.owner, core.secrets.setting), core.engine.keep_current())
     finally:
-        for task in tasks:
-            task.cancel()
-        if polling:
-            polling.stop_soon()
+        polling.stop_soon()
         await core.close(GRACE)
-        if polling:
-            await polling.stop()
+        await polling.stop()
 
 
 def _private_folder(state: Path, name: str) -> StateFolder:

@@ -153,8 +153,20 @@ class StateFolder:
         return sorted(path.name for path in self.path.glob(f"owners/{WORKER}*"))
 
     def staff(self) -> list[str] | None:
-        """The workers of the server that is running. None unless there is one, and it is on Temporal."""
-        return self.workers() if self.cluster_lock.held else None
+        """The workers that take runs. None unless a server is running, and it is on Temporal."""
+        if not self.cluster_lock.held:
+            return None
+        taking = []
+        for worker in self.workers():
+            with suppress(FileNotFoundError):
+                if (self.path / "owners" / worker).stat().st_size:
+                    taking.append(worker)
+        return taking
+
+    def mark(self, worker: str, *, taking: bool) -> None:
+        """Its file's size tells. Setting that needs no free space, and brings back no worker that was dismissed."""
+        with suppress(OSError):
+            os.truncate(self.path / "owners" / worker, taking)
 
     def enrol(self, worker: str) -> None:
         (self.path / "owners" / worker).touch()

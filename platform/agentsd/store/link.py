@@ -48,6 +48,11 @@ class Link(ABC):
     def served_elsewhere(self) -> bool:
         """Whether another process is the server."""
 
+    @property
+    def forsaken(self) -> bool:
+        """Whether it has ended for good, and its process is giving up its runs for that reason."""
+        return False
+
     @abstractmethod
     def _stay_linked(self) -> None:
         """Connect again and again until it is closing. Raises StoreError to give up."""

@@ -127,7 +127,7 @@ class Store:
 
     def _finish(self, append: Append, error: Exception | None) -> None:
         if error:
-            if not self.failure:
+            if not self.failure and not self._link.forsaken:
                 _log.error("%s; runs are paused until it recovers", error)
             self.failure = error if isinstance(error, StoreError) else StoreError(str(error))
             for future in self._impatient:

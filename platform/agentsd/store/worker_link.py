@@ -17,8 +17,9 @@ from websockets.sync.client import ClientConnection, connect
 
 from agentsd.contracts.errors import StoreError
 from agentsd.store import wire
+from agentsd.store.fingerprints import Fingerprints
 from agentsd.store.link import Link
-from agentsd.store.workers import BEATS, GOODBYE, SIGN_OF_LIFE, Hello, Lines, Refusal, Welcome, frames
+from agentsd.store.workers import BEATS, GOODBYE, SIGN_OF_LIFE, Framing, Hello, Refusal, TakingRuns, Welcome
 
 _log = logging.getLogger("agentsd.worker")
 
@@ -31,7 +32,7 @@ class Dismissed(StoreError):
 
 
 class WorkerLink(Link):
-    def __init__(self, url: str, token: str, hello: Hello) -> None:
+    def __init__(self, url: str, token: str, hello: Hello, fingerprints: Fingerprints) -> None:
         super().__init__()
         self.clock = self._time_with_server
         self.welcomed: Future[Welcome] = Future()
@@ -39,6 +40,8 @@ class WorkerLink(Link):
         self._url = url
         self._token = token
         self._hello = hello
+        self._fingerprints = fingerprints
+        self._taking = False
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._leave = threading.Event()
         self._outages: tuple[float, float | None] = 0.0, time.monotonic()
@@ -47,6 +50,16 @@ class WorkerLink(Link):
     @property
     def served_elsewhere(self) -> bool:
         return True
+
+    @property
+    def forsaken(self) -> bool:
+        return self._failure is not None
+
+    def announce(self, taking: bool) -> None:
+        """Tell this server, and any later one, whether the worker takes runs."""
+        with self._lock:
+            self._taking = taking
+            self.submit(TakingRuns(taking), lambda *_: None)
 
     def absence(self) -> float:
         """For how long it has been without the server."""
@@ -118,14 +131,16 @@ class WorkerLink(Link):
             if self._closing:
                 outbox.put(None)
             self._attach_far(outbox.put)
-        sender = threading.Thread(target=self._send_all, args=(connection, outbox, welcome.takeover / BEATS))
+            self.announce(self._taking)
+        framing = Framing(self._fingerprints)
+        sender = threading.Thread(target=self._send_all, args=(connection, framing, outbox, welcome.takeover / BEATS))
         sender.start()
         lost, since = self._outages
         self._outages = lost + time.monotonic() - (since or 0), None
         try:
-            lines, patience = Lines(), max(welcome.takeover, _PATIENCE)
+            patience = max(welcome.takeover, _PATIENCE)
             while True:
-                for told in map(wire.read_told, lines.completed_by(connection.recv(patience, decode=False))):
+                for told in map(wire.read_told, framing.completed_by(connection.recv(patience, decode=False))):
                     self._hear(told)
                     if told.rows:
                         self._hello = replace(self._hello, heard=told.rows[-1][0])
@@ -138,7 +153,9 @@ class WorkerLink(Link):
             outbox.put(None)
             sender.join(_PATIENCE)
 
-    def _send_all(self, connection: ClientConnection, outbox: "queue.SimpleQueue[bytes | None]", beat: float) -> None:
+    def _send_all(
+        self, connection: ClientConnection, framing: Framing, outbox: "queue.SimpleQueue[bytes | None]", beat: float
+    ) -> None:
         """Whatever has queued up goes as one batch."""
         with suppress(OSError, WebSocketException):
             while True:
@@ -148,7 +165,7 @@ class WorkerLink(Link):
                     batch = [SIGN_OF_LIFE]
                 while not outbox.empty():
                     batch.append(outbox.get())
-                for frame in frames(list(filter(None, batch))):
+                for frame in framing.frames(list(filter(None, batch))):
                     connection.send(frame)
                 if None in batch:
                     return connection.close(GOODBYE if self._closing else 1001)

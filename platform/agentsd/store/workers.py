@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+import msgspec
 from msgspec import Struct
 
 from agentsd.contracts.events import Row
+from agentsd.store.fingerprints import Fingerprint, Fingerprints
 from agentsd.store.folder import WORKER
 from agentsd.store.peers import CONTROL
 from agentsd.store.projections import RUNS
@@ -59,7 +61,7 @@ class Lent(Struct, frozen=True):
 
 
 class TakeRun(Request[Lent], frozen=True):
-    """Become the owner of a run that is on offer. The server's engine answers this and the next two, not the store,
+    """Become the owner of a run that is on offer. The server's engine answers this and the next three, not the store,
     and sending one twice does no harm."""
 
     root: str
@@ -76,6 +78,12 @@ class EnterLane(Request[None], frozen=True):
 class LeaveLane(Request[None], frozen=True):
     root: str
     lane: str
+
+
+class TakingRuns(Request[None], frozen=True):
+    """Whether the worker is asking Temporal for runs, and reaches it."""
+
+    taking: bool
 
 
 class OnWorkers(Query[list[tuple[str, str]]], frozen=True):
@@ -101,22 +109,32 @@ class Missed(Query[list[Row]], frozen=True):
         return db.rows(f"SELECT {EVENT_COLUMNS} FROM events WHERE {clause} ORDER BY seq", self.after)
 
 
-def frames(lines: list[bytes]) -> Iterator[bytes]:
-    """Messages as a WebSocket carries them. One may be larger than a server or a proxy lets a frame be."""
-    stream = b"".join(lines)
-    return (stream[start : start + _FRAME_BYTES] for start in range(0, len(stream), _FRAME_BYTES))
+class Framing:
+    """One end of one connection. A message may be larger than a server or a proxy lets a frame be.
 
+    The fingerprints that the other end lacks go ahead of each batch, so it can mask a secret before it hears of
+    anything that was done with it. They are the only lines that hold a list.
+    """
 
-class Lines:
-    """Puts the messages together again."""
-
-    def __init__(self) -> None:
+    def __init__(self, fingerprints: Fingerprints) -> None:
+        self._fingerprints = fingerprints
+        self._shared = 0
         self._parts: list[bytes] = []
 
-    def completed_by(self, frame: bytes) -> list[bytes]:
+    def frames(self, lines: list[bytes]) -> Iterator[bytes]:
+        if news := self._fingerprints.known[self._shared :]:
+            self._shared += len(news)
+            lines = [msgspec.json.encode(news) + b"\n", *lines]
+        stream = b"".join(lines)
+        return (stream[start : start + _FRAME_BYTES] for start in range(0, len(stream), _FRAME_BYTES))
+
+    def completed_by(self, frame: bytes) -> Iterator[bytes]:
         self._parts.append(frame)
-        if b"\n" not in frame:
-            return []
-        *lines, rest = b"".join(self._parts).split(b"\n")
-        self._parts = [rest]
-        return [line for line in lines if line]
+        if b"\n" in frame:
+            *lines, rest = b"".join(self._parts).split(b"\n")
+            self._parts = [rest]
+            for line in filter(None, lines):
+                if line.startswith(b"["):
+                    self._fingerprints.learn(msgspec.json.decode(line, type=list[Fingerprint]))
+                else:
+                    yield line

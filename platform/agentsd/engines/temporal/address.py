@@ -16,10 +16,13 @@ if TYPE_CHECKING:
     from temporalio.runtime import Runtime
 
 _SHAPE = "an engine is `embedded`, or like temporal://HOST:7233/NAMESPACE"
-_SECRETS = ("TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA")
 _SETTINGS = (
-    *("TEMPORAL_NAMESPACE", "TEMPORAL_TLS", "TEMPORAL_TLS_SERVER_NAME", "TEMPORAL_TLS_CLIENT_KEY_PATH"),
-    *(f"TEMPORAL_TLS_{what}_CERT_{form}" for what in ("CLIENT", "SERVER_CA") for form in ("PATH", "DATA")),
+    *("TEMPORAL_NAMESPACE", "TEMPORAL_TLS", "TEMPORAL_TLS_SERVER_NAME", "TEMPORAL_API_KEY"),
+    *(
+        f"TEMPORAL_TLS_{it}_{form}"
+        for it in ("CLIENT_CERT", "CLIENT_KEY", "SERVER_CA_CERT")
+        for form in ("PATH", "DATA")
+    ),
 )
 
 
@@ -55,7 +58,7 @@ class Address(NamedTuple):
         from temporalio.client import Client
         from temporalio.envconfig import ClientConfigProfile
 
-        found = {name: value for name in (*_SECRETS, *_SETTINGS) if (value := setting(name))}
+        found = {name: value for name in _SETTINGS if (value := setting(name))}
         try:
             profile = ClientConfigProfile.load(disable_file=True, override_env_vars={**os.environ, **found})
             config = profile.to_client_connect_config()

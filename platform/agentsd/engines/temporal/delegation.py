@@ -11,6 +11,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ANY_WORKER, ENDED, SERVER
+from agentsd.contracts.values import encode
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.journal.execution import Execution, Submit
 from agentsd.engines.journal.history import LAST_WORDS, History
@@ -36,6 +37,7 @@ class Delegation(Execution):
         self.rows: list[Row] = []
         """The run's first event, for as long as that is all that a worker would need to read."""
         self._offer = offer
+        self._stalled_by: str | None = None
         self._offering: asyncio.Task[None] | None = None
         self._back: asyncio.Future[Row | None] = asyncio.get_running_loop().create_future()
         self._here: Execution | None = None
@@ -61,11 +63,18 @@ class Delegation(Execution):
         return "yours"
 
     def find_with(self, worker: str) -> None:
-        self.worker, self.wanted_at = worker, None
+        self.worker, self.wanted_at, self._stalled_by = worker, None, None
         self.flow.calls += 1  # a drain waits for the worker to let go
         self.hold_steering()
         if self._offering:
             self._offering.cancel()
+
+    def stall(self, reason: str) -> None:
+        """Tell those who follow it why it stays on offer."""
+        if reason != self._stalled_by:
+            self._stalled_by = reason
+            self._append(self.histories[self.root], events.ENGINE_STALLED, None, encode({"reason": reason}), None)
+            self._services.store.flush()
 
     def follow(self, row: Row) -> None:
         """Take note of an event of the run or its descendants. Its model calls hold up the server's own."""

@@ -2,25 +2,23 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import timedelta
 from typing import NoReturn
 
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError
 
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.journal.history import History
+from agentsd.engines.temporal.probe import FAILURES, PATIENCE, explain, trouble_with
 from agentsd.engines.temporal.workflow import RunWorkflow, Ticket, queue_for
 
 _AT_ONCE = 16
-_PATIENCE = timedelta(seconds=10)
 _LONGEST_PAUSE = 900.0
 _WHILE_DOWN = 1.0
 
 
 class Dispatcher:
-    def __init__(self, client: Client, queue: str, takeover: float, report: Callable[[str, str | None], None]) -> None:
+    def __init__(self, client: Client, queue: str, takeover: float, report: Callable[[str | None], None]) -> None:
         """`report` is told what is wrong with Temporal, or None."""
         self._client = client
         self._queue = queue
@@ -28,6 +26,15 @@ class Dispatcher:
         self._report = report
         self._starting = asyncio.Semaphore(_AT_ONCE)
         self._answers = 0
+        self._trying = 0
+        self._down = False
+
+    async def watch(self) -> NoReturn:
+        """The runs that found Temporal down may have been cancelled or taken since, and would not see it come back."""
+        while True:
+            await asyncio.sleep(_WHILE_DOWN)
+            if self._down and not self._trying and not await trouble_with(self._client):
+                self._note(None)
 
     async def offer(self, history: History, deployment: Deployment, place: str) -> NoReturn:
         """Cancel it once the run is taken. A workflow may be terminated or lost, so it is started again now and then,
@@ -39,9 +46,13 @@ class Dispatcher:
         name = queue_for(place, f"{history.id}.{history.legs}" if history.legs else history.id)
         pause = 4 * self._takeover
         while True:
-            async with self._starting:
-                while not await self._start(name, ticket):
-                    await asyncio.sleep(_WHILE_DOWN)
+            self._trying += 1
+            try:
+                async with self._starting:
+                    while not await self._start(name, ticket):
+                        await asyncio.sleep(_WHILE_DOWN)
+            finally:
+                self._trying -= 1
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
@@ -54,16 +65,16 @@ class Dispatcher:
                 id=name,
                 task_queue=self._queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                rpc_timeout=_PATIENCE,
+                rpc_timeout=PATIENCE,
             )
-        except (RPCError, RuntimeError) as error:
+        except FAILURES as error:
             if self._answers == answers:  # otherwise it is only busy
-                self._report("temporal", f"runs wait, since none can be sent to it: {explain(error)}")
+                self._note(explain(error))
             return False
         self._answers += 1
-        self._report("temporal", None)
+        self._note(None)
         return True
 
-
-def explain(error: BaseException) -> str:
-    return str(error.__cause__ or error)[:300]
+    def _note(self, trouble: str | None) -> None:
+        self._down = trouble is not None
+        self._report(trouble)

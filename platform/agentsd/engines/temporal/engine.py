@@ -1,13 +1,13 @@
 """The server's side: the embedded engine's queues and turns, with the execution of each run left to a worker."""
 
 import hashlib
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Row
-from agentsd.contracts.runs import ANY_WORKER, SERVER
+from agentsd.contracts.runs import SERVER
 from agentsd.engines.deployments import Deployments
 from agentsd.engines.embedded import EmbeddedEngine
 from agentsd.engines.temporal.address import Address
@@ -15,11 +15,10 @@ from agentsd.engines.temporal.delegation import Delegation
 from agentsd.engines.temporal.dispatcher import Dispatcher
 from agentsd.engines.temporal.fleet import Fleet, Member
 from agentsd.engines.temporal.loan import Loan
+from agentsd.engines.temporal.outages import Outages
 from agentsd.engines.temporal.visit import Visit
-from agentsd.store.workers import BEATS, OnWorkers
+from agentsd.store.workers import OnWorkers
 from agentsd.supplies import Supplies
-
-_log = logging.getLogger("agentsd.engine")
 
 
 class TemporalEngine(EmbeddedEngine):
@@ -35,12 +34,12 @@ class TemporalEngine(EmbeddedEngine):
         """The task queue. Projects that share a namespace never get each other's runs."""
         self.fleet = Fleet(self._store, address.takeover, self._take_back_from)
         self._visits: set[Visit] = set()
-        self._down: set[str] = set()
+        self._outages = Outages(supplies, self.fleet)
 
     async def start(self) -> None:
         client = await self._address.client("agentsd server", self._supplies.secrets.setting, lazy=True)
         self.namespace = client.namespace
-        self._dispatcher = Dispatcher(client, self.queue, self.takeover, self._report)
+        self._dispatcher = Dispatcher(client, self.queue, self.takeover, self._outages.note_temporal)
         await self.overlaps.load()
         lent = await self._store.ask(OnWorkers())
         self.fleet.recall()
@@ -50,11 +49,13 @@ class TemporalEngine(EmbeddedEngine):
                 delegation.find_with(worker)
                 self._take_on(delegation, None)
         self._in_background(self._watch())
+        self._in_background(self._dispatcher.watch())
         await self._recover()
 
     @contextmanager
     def visited_by(self, member: Member) -> Iterator[Visit]:
-        visit = Visit(self._store, member, self._delegation)
+        fingerprints = self._supplies.secrets.fingerprints
+        visit = Visit(self._store, member, fingerprints, self._delegation, partial(self._note_taking, member))
         self._visits.add(visit)
         try:
             yield visit
@@ -96,24 +97,13 @@ class TemporalEngine(EmbeddedEngine):
         for visit in self._visits if rows else ():
             visit.tell(rows or [])
 
-    async def _watch(self) -> None:
-        """Keep the leases, and say when runs have had no worker to go to for as long as a lease."""
-        unserved: set[str] = set()
-        while True:
-            for _ in range(BEATS):
-                await self.fleet.beat()
-                for visit in self._visits:
-                    visit.beat()
-            wanted = {it.wanted_at for it in self._delegations() if it.wanted_at}
-            before, unserved = unserved, {place for place in wanted if not self.fleet.serves(place)}
-            for place in before:
-                label = "" if place == ANY_WORKER else f" --label {place}"
-                problem = f"runs wait, since none is connected; start `platform worker{label}`"
-                self._report("workers" + (label and f" labelled {place}"), problem if place in unserved else None)
+    def _note_taking(self, member: Member, taking: bool) -> None:
+        self.fleet.note(member, taking=taking)
+        self._outages.note_workers()
 
-    def _report(self, name: str, problem: str | None) -> None:
-        if bool(problem) != (name in self._down):
-            self._down ^= {name}
-            state, reason = ("down", problem) if problem else ("up", "runs go on")
-            _log.log(logging.ERROR if problem else logging.INFO, "%s: %s", name, reason)
-            self._supplies.record(events.ENGINE_HEALTH, {"name": name, "state": state, "reason": reason})
+    async def _watch(self) -> None:
+        while True:
+            await self.fleet.beat()
+            for visit in self._visits:
+                visit.beat()
+            self._outages.beat(self._delegations())

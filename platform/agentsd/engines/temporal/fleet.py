@@ -23,6 +23,8 @@ class Member:
     def __init__(self, name: str) -> None:
         self.name = name
         self.places: frozenset[str] = frozenset()
+        self.taking = False
+        """Whether it is connected, and reaches Temporal."""
         self.silence = 0
         """In beats. A clock would blame every worker for a time in which the server itself stood still."""
         self.hang_up: Callable[[], None] | None = None
@@ -41,6 +43,8 @@ class Fleet:
     def recall(self) -> None:
         """The workers of the server before this one have a whole lease in which to come back."""
         self.members = {name: Member(name) for name in self._store.folder.workers()}
+        for member in self.members.values():
+            self.note(member, taking=False)
 
     def admit(self, hello: Hello) -> Member | Refusal:
         if hello.version != self._version or not _NAME.fullmatch(hello.name):
@@ -57,8 +61,20 @@ class Fleet:
         _log.info("%s is connected%s", hello.name, "".join(f", labelled {label}" for label in hello.labels))
         return member
 
-    def serves(self, place: str) -> bool:
-        return any(place in member.places for member in self.members.values())
+    def note(self, member: Member, *, taking: bool) -> None:
+        member.taking = taking
+        self._store.folder.mark(member.name, taking=taking)
+
+    def lack(self, place: str) -> str | None:
+        """Why no worker takes the runs for this place, if none does."""
+        fitting = [member for member in self.members.values() if place in member.places]
+        if any(member.taking for member in fitting):
+            return None
+        if connected := next((member for member in fitting if member.hang_up), None):
+            return f"no worker that fits is polling Temporal; see the log of {connected.name}"
+        if place == ANY_WORKER:
+            return "no worker is connected; start `platform worker`"
+        return f"no worker with the label `{place}` is connected; start `platform worker --label {place}`"
 
     def part(self, member: Member) -> None:
         if self.members.pop(member.name, None):

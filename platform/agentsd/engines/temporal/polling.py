@@ -11,11 +11,14 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.runs import ANY_WORKER
+from agentsd.contracts.waiting import race
 from agentsd.engines.temporal.address import Address
-from agentsd.engines.temporal.dispatcher import explain
+from agentsd.engines.temporal.probe import explain, trouble_with
 from agentsd.engines.temporal.worker import BUSY, WorkerEngine
 from agentsd.engines.temporal.workflow import ACTIVITY, RunWorkflow, Ticket, queue_for
-from agentsd.store.workers import BEATS, Welcome
+from agentsd.store.worker_link import WorkerLink
+from agentsd.store.workers import BEATS
 
 _log = logging.getLogger("agentsd.worker")
 
@@ -29,56 +32,71 @@ class Polling:
     those runs for it, however long it is gone."""
 
     def __init__(
-        self,
-        engine: WorkerEngine,
-        welcome: Welcome,
-        absence: Callable[[], float],
-        labels: Sequence[str],
-        concurrency: int,
+        self, engine: WorkerEngine, link: WorkerLink, address: Address, labels: Sequence[str], concurrency: int
     ) -> None:
         self._engine = engine
-        self._queue = welcome.queue
-        self._namespace = welcome.namespace
-        self._beat = welcome.takeover / BEATS
-        self._absence = absence
+        self._link = link
+        self._address = address
         self._labels = labels
         self._concurrency = concurrency
         self._workers: list[Worker] = []
         self._running: list[asyncio.Task[None]] = []
+        self._said: str | None = None
 
-    async def run(self, address: Address, identity: str, setting: Callable[[str], str | None]) -> None:
+    async def run(self, identity: str, setting: Callable[[str], str | None]) -> None:
         """Until cancelled, which leaves the polling to `stop`. It waits for a Temporal that is not there yet."""
-        said = None
+        self._identity = identity
+        self._welcome = await asyncio.wrap_future(self._link.welcomed)
         while True:
-            while self._absence():
+            while self._link.absence():
                 await asyncio.sleep(_LOOK_AGAIN)
             try:
-                client = await address.client(identity, setting)
-                if client.namespace != self._namespace:
-                    raise InvalidInput(
-                        f"the server's runs are in the namespace '{self._namespace}', not in '{client.namespace}'; "
-                        "give the worker the server's --engine"
-                    )
-                self._workers = [self._worker(client, None), *(self._worker(client, it) for it in self._labels)]
-                self._running = [asyncio.create_task(worker.run()) for worker in self._workers]
-                _log.info("%s takes runs from %s, in the namespace %s", identity, address.target, client.namespace)
-                await self._until_cut_off()
+                await self._poll(await self._address.client(identity, setting))
             except RuntimeError as error:
-                if (reason := explain(error)) != said:
-                    _log.warning("Temporal at %s cannot be used, and is tried again: %s", address.target, reason)
-                said = reason
+                self._note(explain(error))
             await self.stop()
             await asyncio.sleep(_PAUSE)
 
+    async def _poll(self, client: Client) -> None:
+        if client.namespace != self._welcome.namespace:
+            raise InvalidInput(
+                f"the server's runs are in the namespace '{self._welcome.namespace}', not in '{client.namespace}'; "
+                "give the worker the server's --engine"
+            )
+        if self._note(await trouble_with(client)):
+            self._workers = [self._worker(client, it) for it in (ANY_WORKER, *self._labels)]
+            self._running = [asyncio.create_task(worker.run()) for worker in self._workers]
+            await race(self._until_cut_off(), self._keep_probing(client))
+
+    async def _keep_probing(self, client: Client) -> None:
+        pause = self._welcome.takeover
+        while True:
+            await asyncio.sleep(pause)
+            pause = self._welcome.takeover if self._note(await trouble_with(client)) else _PAUSE
+
+    def _note(self, trouble: str | None) -> bool:
+        """Tell the server and the log whether it takes runs."""
+        taking, target = trouble is None, self._address.target
+        self._link.announce(taking)
+        if (news := trouble or "") != self._said:
+            if taking:
+                _log.info("%s takes runs from %s, in the namespace %s", self._identity, target, self._welcome.namespace)
+            else:
+                _log.warning("Temporal at %s cannot be used, and is tried again: %s", target, trouble)
+        self._said = news
+        return taking
+
     async def _until_cut_off(self) -> None:
-        while self._absence() < self._beat:
-            done, _ = await asyncio.wait(self._running, timeout=self._beat, return_when=asyncio.FIRST_COMPLETED)
+        beat = self._welcome.takeover / BEATS
+        while self._link.absence() < beat:
+            done, _ = await asyncio.wait(self._running, timeout=beat, return_when=asyncio.FIRST_COMPLETED)
             if done:
                 return done.pop().result()
         return None
 
     def stop_soon(self) -> None:
         """Take no more. The activities that it has may end."""
+        self._link.announce(False)
         self._running += [asyncio.create_task(it.shutdown()) for it in self._workers if it.is_running]
         self._workers = []
 
@@ -88,11 +106,11 @@ class Polling:
         running, self._running = self._running, []
         await asyncio.wait([asyncio.gather(*running, return_exceptions=True)], timeout=_PARTING)
 
-    def _worker(self, client: Client, label: str | None) -> Worker:
+    def _worker(self, client: Client, place: str) -> Worker:
         return Worker(
             client,
-            task_queue=queue_for(label, self._queue) if label else self._queue,
-            workflows=[] if label else [RunWorkflow],
+            task_queue=queue_for(place, self._welcome.queue),
+            workflows=[RunWorkflow] if place == ANY_WORKER else [],
             activities=[self._execute],
             max_concurrent_activities=self._concurrency,
             graceful_shutdown_timeout=timedelta(minutes=1),
@@ -100,9 +118,9 @@ class Polling:
 
     @activity.defn(name=ACTIVITY)
     async def _execute(self, ticket: Ticket) -> str:
-        attending = self._engine.attend(ticket)
-        while not (await asyncio.wait([attending], timeout=ticket.takeover / BEATS))[0]:
-            if self._absence() >= self._beat:
+        attending, beat = self._engine.attend(ticket), ticket.takeover / BEATS
+        while not (await asyncio.wait([attending], timeout=beat))[0]:
+            if self._link.absence() >= beat:
                 break
             activity.heartbeat()
         status = attending.result() if attending.done() and not attending.cancelled() else BUSY

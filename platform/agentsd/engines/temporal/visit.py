@@ -1,7 +1,7 @@
 """One connection of a worker, as the server has it. Its requests go to the store, or to the run that they are about."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import msgspec
@@ -12,28 +12,38 @@ from agentsd.engines.temporal.delegation import Delegation
 from agentsd.engines.temporal.fleet import Member
 from agentsd.engines.temporal.loan import Loan
 from agentsd.store import wire
+from agentsd.store.fingerprints import Fingerprints
 from agentsd.store.peers import Job, Listener
 from agentsd.store.requests import Exclusive, Listen, StepDown
 from agentsd.store.store import Store
-from agentsd.store.workers import SIGN_OF_LIFE, EnterLane, LeaveLane, Lent, Lines, TakeRun, Verdict
+from agentsd.store.workers import SIGN_OF_LIFE, EnterLane, Framing, LeaveLane, Lent, TakeRun, TakingRuns, Verdict
 
 
 class Visit:
-    def __init__(self, store: Store, member: Member, find: Callable[[str], Delegation | None]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        member: Member,
+        fingerprints: Fingerprints,
+        find: Callable[[str], Delegation | None],
+        on_taking: Callable[[bool], None],
+    ) -> None:
         self._store = store
         self._member = member
         self._find = find
-        self._lines = Lines()
+        self._on_taking = on_taking
+        self.framing = Framing(fingerprints)
         self._listener = Listener(lambda rows: self._say(wire.Told(rows=rows)))
         self._outbox: list[bytes] = []
         self._said = asyncio.Event()
-        self._loop = asyncio.get_running_loop()
-        self.ended: asyncio.Future[None] = self._loop.create_future()
+        self.ended = asyncio.Event()
         member.hang_up = self.end
 
     def end(self) -> None:
-        if not self.ended.done():
-            self.ended.set_result(None)
+        if not self.ended.is_set():
+            self.ended.set()
+            self._member.hang_up = None
+            self._on_taking(False)
 
     def tell(self, rows: list[Row]) -> None:
         self._listener.offer(rows)
@@ -41,18 +51,18 @@ class Visit:
     def beat(self) -> None:
         self._put(SIGN_OF_LIFE)
 
-    async def batch(self) -> list[bytes]:
-        """All that there is to send."""
+    async def batch(self) -> Iterator[bytes]:
+        """All that there is to send, in frames."""
         await self._said.wait()
         self._said.clear()
         lines, self._outbox = self._outbox, []
-        return lines
+        return self.framing.frames(lines)
 
     def receive(self, frame: bytes) -> None:
-        if self.ended.done():
+        if self.ended.is_set():
             return
         self._member.silence = 0
-        for line in self._lines.completed_by(frame):
+        for line in self.framing.completed_by(frame):
             asked = msgspec.json.decode(line, type=wire.Asked)
             reply = partial(self._reply, asked.number)
             try:
@@ -64,6 +74,9 @@ class Visit:
         match job.request:
             case Listen():
                 self._listener.interest = job.request
+                job.reply(None, None)
+            case TakingRuns(taking):
+                self._on_taking(taking)
                 job.reply(None, None)
             case TakeRun(root, leg) if run := self._find(root):
                 verdict = run.lend(leg, self._member.name, self._member.places)
@@ -93,7 +106,7 @@ class Visit:
         self._put(wire.line(told))
 
     def _put(self, line: bytes) -> None:
-        if not self.ended.done():
+        if not self.ended.is_set():
             self._outbox.append(line)
             self._said.set()
 

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from agentsd.contracts import events
-from agentsd.contracts.errors import AgentsdError, NotFound
+from agentsd.contracts.errors import AgentsdError, NotFound, StoreError
 from agentsd.contracts.events import Row
 from agentsd.contracts.runs import ANY_WORKER
 from agentsd.engines.deployments import Deployment, Deployments
@@ -38,6 +39,16 @@ class WorkerEngine(EmbeddedEngine):
             self._tickets[key] = asyncio.create_task(self._attend(ticket))
             self._tickets[key].add_done_callback(lambda _: self._tickets.pop(key))
         return self._tickets[key]
+
+    async def keep_current(self) -> None:
+        """Loading a revision looks up its secrets, and the others are to mask those before any run comes here."""
+        deployments, changed = self._services.deployments, asyncio.Event()
+        deployments.on_change.append(changed.set)
+        while True:
+            changed.clear()
+            with suppress(StoreError):
+                await deployments.latest()
+            await changed.wait()
 
     async def abandon(self) -> None:
         """Nothing can be recorded any more, so whatever is under way is cut short as by a crash."""

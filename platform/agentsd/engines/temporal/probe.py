@@ -1,0 +1,25 @@
+"""Finds out whether Temporal can be used. Its workers never tell: they poll again for as long as it is gone."""
+
+from datetime import timedelta
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+PATIENCE = timedelta(seconds=10)
+FAILURES = (RPCError, RuntimeError)
+"""A client that cannot connect raises the latter."""
+
+
+async def trouble_with(client: Client) -> str | None:
+    """It takes the key and the namespace too."""
+    try:
+        request = DescribeNamespaceRequest(namespace=client.namespace)
+        await client.workflow_service.describe_namespace(request, timeout=PATIENCE)
+    except FAILURES as error:
+        return explain(error)
+    return None
+
+
+def explain(error: BaseException) -> str:
+    return str(error.__cause__ or error)[:300]
