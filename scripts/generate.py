@@ -317,11 +317,11 @@ def generated() -> dict[str, str]:
     }
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="only say what is stale")
     parser.add_argument("--root", type=Path, default=Path(__file__).parent.parent, help="where the folders are")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     wanted = {options.root / name: text for name, text in generated().items()}
     found = [path for folder in FOLDERS for path in (options.root / folder).glob("[!.]*")]
     present = {path: path.read_text("utf-8") for path in {*found, *wanted} if path.exists()}

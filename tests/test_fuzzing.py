@@ -10,9 +10,10 @@ from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.errors import AgentsdError, InvalidInput, StoreError
 from tests.compiler.checking import compiled, only_problem
 from tests.compiler.samples import SAMPLES, write_surroundings
+from tests.support.effort import cases
 from tests.support.fuzzing import NAMES, Targets
 
-ROUNDS = dict.fromkeys(NAMES, 25) | dict.fromkeys(("examples", "integrations", "csv", "memory_import"), 4)
+ROUNDS = dict.fromkeys(NAMES, cases(10)) | dict.fromkeys(("examples", "integrations", "csv", "memory_import"), cases(2))
 
 
 async def test_no_parser_is_crashed_by_damaged_input(project):

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
+import zipfile
 from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
@@ -52,28 +53,27 @@ def files_under(folder):
     return {it.relative_to(folder) for it in folder.rglob("*") if it.is_file() and "__pycache__" not in it.parts}
 
 
-def wheel(source):
-    call(sys.executable, "-m", "build", "--no-isolation", source.root)
-    [built] = source.root.glob("dist/*.whl")
-    return built
-
-
-def git_url(source):
-    source.commit()
-    return f"git+{source.root.as_uri()}"
-
-
-@pytest.mark.parametrize("distribute", [wheel, git_url])
-def test_an_install_with_no_extras_writes_applies_tests_and_runs_a_project(project, tmp_path, monkeypatch, distribute):
+def test_an_install_with_no_extras_writes_applies_tests_and_runs_a_project(project, tmp_path, monkeypatch):
+    """It is installed from a git URL. The wheel that is built from the sdist holds the very same files."""
     monkeypatch.delenv("PYTHONPATH", raising=False)
     copy_folder = partial(shutil.copytree, ignore=shutil.ignore_patterns("__pycache__"))
     for name in PACKAGED:
         (copy_folder if (REPOSITORY / name).is_dir() else shutil.copy)(REPOSITORY / name, project.root / name)
+    project.commit()
     programs, packages = bare_environment(tmp_path / "venv")
     options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-cache-dir"]
-    call(programs / "python", "-m", "pip", "install", "--no-compile", *options, distribute(project), cwd=tmp_path)
-    for source in ("platform/agentsd", "cli/agentsd_cli"):  # with their SQL, YAML, prompts and templates
-        assert files_under(packages / Path(source).name) == files_under(project.root / source)
+    call(programs / "python", "-m", "pip", "install", "--no-compile", *options, f"git+{project.root.as_uri()}")
+    sources = set()
+    for source in map(Path, ("platform/agentsd", "cli/agentsd_cli")):  # with their SQL, YAML, prompts and templates
+        assert files_under(packages / source.name) == files_under(project.root / source)
+        sources |= {str(source.name / it) for it in files_under(project.root / source)}
+
+    call(sys.executable, "-m", "build", "--no-isolation", project.root)
+    [built] = project.root.glob("dist/*.whl")
+    with zipfile.ZipFile(built) as wheel:
+        names = {it for it in wheel.namelist() if not it.endswith("/RECORD")}
+        assert names > sources
+        assert [it for it in names if wheel.read(it) != (packages / it).read_bytes()] == []
     shutil.rmtree(project.root)
     keep_only_the_base_dependencies(packages)
 

@@ -25,7 +25,7 @@ MANIFESTS = """
     inputs: {items: array}
     steps:
       hold: {tool: t.hold}
-      big: {tool: t.note, each: "{{ inputs['items'] }}", with: {text: x, times: 10000}, after: [hold]}
+      big: {tool: t.note, each: "{{ inputs['items'] }}", with: {text: x, times: 50000}, after: [hold]}
     output: done
 """
 TOOLS = """

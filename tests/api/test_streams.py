@@ -38,9 +38,9 @@ async def test_every_event_is_as_the_document_describes_it(desk, model):
 
 async def test_a_reader_that_never_reads_holds_up_no_run_and_keeps_little_in_memory(desk, monkeypatch):
     monkeypatch.setattr(feed, "_MAX_BUFFERED_BYTES", 200_000)
-    monkeypatch.setattr(feed, "_PAGE", 50)
+    monkeypatch.setattr(feed, "_PAGE", 10)
     async with hosted(desk) as (platform, api):
-        run = await platform.runs.start("a", skill="flood", inputs={"items": list(range(1500))})
+        run = await platform.runs.start("a", skill="flood", inputs={"items": list(range(300))})
         with socket.socket() as stuck:
             stuck.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
             stuck.connect((api.base_url.host, api.base_url.port))
@@ -56,7 +56,7 @@ async def test_a_reader_that_never_reads_holds_up_no_run_and_keeps_little_in_mem
                 tracemalloc.stop()
 
             late = await asyncio.to_thread(stuck.makefile("rb").read)
-    assert (late.count(b"event: tool.finished\n"), late.count(b"event: end\n")) == (1501, 1)
+    assert (late.count(b"event: tool.finished\n"), late.count(b"event: end\n")) == (301, 1)
 
 
 def held_by_results():

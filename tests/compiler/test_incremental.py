@@ -11,6 +11,7 @@ from agentsd.compiler.project import Compilation
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import ProjectFiles
 from agentsd.tools.library import BUILTIN_SPECS
+from tests.support.effort import cases
 
 AGENTS, SKILLS, GRANTS, TRIGGERS = (
     [f"{prefix}{n}" for n in range(3)] for prefix in ("agent-", "skill-", "grant-", "trigger-")
@@ -49,7 +50,7 @@ def verdict(project, cache):
     return compiled.revision.digest, compiled.warnings
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(cases(1)))
 def test_after_any_edit_the_cache_changes_no_verdict(project, seed):
     def save(name, manifest):
         project.write(f"agents.d/{name}.yaml", json.dumps({"name": name, **manifest}))

@@ -8,9 +8,10 @@ from agentsd.compiler.revision import Revision
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.reconciler.project import Project
 from tests.compiler.samples import SAMPLES, SETTINGS, write_surroundings
+from tests.support.effort import cases
 from tests.support.mutations import mutate_structure, mutate_text
 
-ROUNDS = 40
+ROUNDS = cases(15)
 
 
 @pytest.mark.parametrize("mutate", [mutate_text, mutate_structure])

@@ -11,6 +11,7 @@ from agentsd.contracts.values import plain
 from agentsd.manifests.editing.document import EditedDocument, as_read, same
 from agentsd.manifests.places import value_at
 from agentsd.manifests.yaml import parse
+from tests.support.effort import cases
 
 # Each comment names the place that it is a part of, or `-` if it belongs to none.
 FILE = """\
@@ -66,7 +67,7 @@ def places(value, place=()):
             yield from places(value[key], (*place, key))
 
 
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@settings(max_examples=cases(70))
 @given(st.sampled_from(FORMS), st.sampled_from(["set", "add", "remove"]), VALUES, st.data())
 def test_the_edited_text_parses_to_the_edited_value_and_keeps_other_comments(text, action, value, data):
     document = EditedDocument("f", text, 1)

@@ -2,9 +2,11 @@
 
 import asyncio
 import random
+from textwrap import dedent
 
 import pytest
 
+from tests.support.effort import cases
 from tests.support.sandbox import eventually
 from tests.support.skills import one_skill, run_skill
 
@@ -32,6 +34,7 @@ TOOLS = """
         log("charged")
         return object()
 """
+OUTCOME = """["{{ steps.x }}", "{{ errors.x }}"]"""
 
 
 @pytest.fixture(autouse=True)
@@ -65,21 +68,31 @@ def random_skill(chance, name, inner):
     return f"{{kind: Skill, name: {name}, steps: {{{', '.join(steps)}}}}}"
 
 
-@pytest.mark.parametrize("seed", range(25))
-async def test_a_replay_makes_no_call_and_reaches_the_same_result(project, seed):
-    chance = random.Random(seed)
-    skills = [random_skill(chance, "top", ["p", "q"]), random_skill(chance, "p", []), random_skill(chance, "q", [])]
-    steps = """
-        x: {tool: skill.top, on_error: continue, retry: {attempts: 2, backoff: 0}}
-        before: {tool: memory.set, with: {key: k, value: ["{{ steps.x }}", "{{ errors.x }}"]}}
-        pause: {tool: human.ask, with: {question: Well}, after: before}
+def random_run(seed):
+    """The skill `sSEED`, and those that it calls."""
+    chance, (top, *inner) = random.Random(seed), (f"s{seed}-{name}" for name in ("top", "p", "q"))
+    run = f"""
+        kind: Skill
+        name: s{seed}
+        steps:
+          x: {{tool: skill.{top}, on_error: continue, retry: {{attempts: 2, backoff: 0}}}}
+          before: {{tool: memory.set, with: {{key: s{seed}, value: {OUTCOME}}}}}
+          pause: {{tool: human.ask, with: {{question: Well}}, after: before}}
+        output: {OUTCOME}
     """
-    manifests = one_skill(steps, skill="""output: ["{{ steps.x }}", "{{ errors.x }}"]""", others="\n---\n".join(skills))
-    async with project.applied(manifests) as platform:
-        run = await platform.run("a", skill="s")
+    return [dedent(run), random_skill(chance, top, inner.copy()), *(random_skill(chance, it, []) for it in inner)]
+
+
+async def test_a_replay_makes_no_call_and_reaches_the_same_result(project):
+    seeds = range(cases(25))
+    skills = "\n---\n".join(skill for seed in seeds for skill in random_run(seed))
+    async with project.applied(one_skill("x: {value: 1}", others=skills)) as platform:
+        runs = await asyncio.gather(*(platform.run("a", skill=f"s{seed}") for seed in seeds))
         ledger = project.ledger
-        replayed = await platform.waits.decide(run.id, "answer", text="Yes.")
-        assert (project.ledger, replayed.output) == (ledger, await platform.memory.get("a", "k"))
+        replays = await asyncio.gather(*(platform.waits.decide(run.id, "answer", text="Yes.") for run in runs))
+        assert project.ledger[len(ledger) :] == []
+        for run in replays:
+            assert (run.status, run.output) == ("succeeded", await platform.memory.get("a", run.skill)), run.skill
 
 
 async def test_a_step_held_back_by_a_failure_stays_so_while_the_run_waits_on_an_unknown_outcome(project):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsd.manifests.cron import Cron
+from tests.support.effort import cases
 
 MINUTE = timedelta(minutes=1)
 ZONES = [
@@ -104,7 +105,7 @@ def fields(size):
     return steps | numbers.map(lambda chosen: (",".join(map(str, sorted(chosen))), chosen))
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(40))
 @given(st.sampled_from(ZONES), fields(60), fields(24), st.data())
 def test_it_agrees_with_a_daemon_that_looks_at_the_clock_each_minute(name, minutes, hours, data):
     zone = ZoneInfo(name)

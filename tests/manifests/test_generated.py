@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,7 @@ from jsonschema import Draft7Validator
 
 from agentsd.manifests.editor import schema_files
 from agentsd.manifests.yaml import parse
+from scripts.generate import main as generate
 from tests.compiler.checking import problems
 from tests.compiler.samples import SAMPLES, SETTINGS
 
@@ -67,18 +66,12 @@ def test_the_schema_refuses_what_validate_refuses(project, text):
 
 
 def test_the_check_fails_while_a_generated_file_is_stale(tmp_path):
-    def generate(*arguments):
-        command = [sys.executable, REPOSITORY / "scripts/generate.py", "--root", tmp_path, *arguments]
-        return subprocess.run(command, capture_output=True, text=True)
-
-    assert generate().returncode == 0
-    assert generate("--check").returncode == 0
+    generate(["--root", str(tmp_path)])
     (tmp_path / "schema/agent.json").write_text("{}")
     (tmp_path / "schema/former.json").write_text("{}")
     (tmp_path / "docs/reference/tools.md").unlink()
-    done = generate("--check")
-    assert done.returncode == 1
-    assert "stale: docs/reference/tools.md, schema/agent.json, schema/former.json\n" in done.stderr
+    with pytest.raises(SystemExit, match=r"^stale: docs/reference/tools.md, schema/agent.json, schema/former.json\n"):
+        generate(["--root", str(tmp_path), "--check"])
     assert (tmp_path / "schema/agent.json").read_text() == "{}"
 
 

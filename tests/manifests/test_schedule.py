@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsd.manifests.schedule import Schedule
+from tests.support.effort import cases
 
 ZONES = sorted(available_timezones() - {"localtime"})
 YEAR = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
@@ -21,7 +22,7 @@ def between(schedule, start, end):
     return list(takewhile(lambda tick: tick <= end, schedule.upcoming(start)))
 
 
-@settings(max_examples=300)
+@settings(max_examples=cases(100))
 @given(st.sampled_from(ZONES), st.sampled_from([0, 1, 2, 3, 23]), st.sampled_from([0, 15, 30, 59]))
 def test_a_daily_time_fires_once_a_day_in_every_zone_however_its_clocks_change(zone, hour, minute):
     for change in clock_changes(zone) or [YEAR]:

@@ -11,6 +11,7 @@ from agentsd.contracts.models import ModelRequest
 from agentsd.contracts.values import encode
 from agentsd.models.fitting import fit
 from agentsd.models.routes import Overflow
+from tests.support.effort import cases
 from tests.support.scripted_model import ScriptedModel, error, text
 
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -73,7 +74,7 @@ def test_the_cut_moves_in_large_steps():
 TURNS = st.lists(st.lists(st.integers(1, 20_000) | st.integers(1, 500), min_size=1, max_size=3), max_size=6)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(max_examples=cases(60))
 @given(st.lists(TURNS, max_size=6), TURNS, st.integers(1000, 10_000))
 def test_what_is_kept_is_a_valid_history_within_the_room(earlier, own, room):
     runs = [[*run(n, turns), {"role": "assistant", "content": "Done"}] for n, turns in enumerate(earlier)]

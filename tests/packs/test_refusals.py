@@ -13,6 +13,7 @@ from agentsd.contracts.errors import InvalidInput
 from agentsd.manifests.pack import PackIdentity
 from agentsd.service.packs import archives
 from tests.compiler.checking import compiled, only_problem
+from tests.support.effort import cases
 from tests.support.packing import HELLO, Author
 
 IDENTITY = PackIdentity(name="acme", version="1.0.0")
@@ -76,7 +77,7 @@ def test_a_damaged_archive_is_refused_or_gives_the_same_files(author):
     files = author.files()
     packed = archives.archive(files)
 
-    @settings(max_examples=300, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=cases(100), suppress_health_check=list(HealthCheck))
     @given(st.integers(0, len(packed) - 1), st.integers(0, 255))
     def check(index, byte):
         try:

@@ -7,6 +7,7 @@ from yarl import URL
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.policy.addresses import host_of, is_public
+from tests.support.effort import cases
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ def test_a_missing_or_ambiguous_host_is_refused(url):
     assert refusal.value.fault is Fault.INVALID
 
 
-@settings(derandomize=True, max_examples=500, deadline=None)
+@settings(max_examples=cases(150))
 @given(st.lists(st.sampled_from([*"aB.1@:/\\#?%[] \tü。", "example", "[::1]", "10.0.0.1"]), max_size=6).map("".join))
 def test_an_accepted_host_is_the_one_that_the_client_connects_to(rest):
     try:

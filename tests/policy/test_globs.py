@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsd.policy.globs import covers, matcher
+from tests.support.effort import cases
 
 TEXTS = ["".join(letters) for length in range(6) for letters in itertools.product("ab/", repeat=length)]
 globs = st.lists(st.sampled_from(["a", "b", "/", "*", "?", "**", "**/", "/**"]), min_size=1, max_size=6).map("".join)
@@ -31,7 +32,7 @@ def test_what_a_glob_matches(glob, path, matches, misses):
     assert [text for text in matches + misses if matcher(glob, path)(text)] == matches
 
 
-@settings(max_examples=400)
+@settings(max_examples=cases(150))
 @given(globs)
 def test_a_path_glob_matches_what_a_backtracking_matcher_does(glob):
     plain = {"*": "[^/]*", "?": "[^/]", "**": ".*", "**/": "(?:.*/)?", "/**": "(?:/.*)?"}

@@ -5,6 +5,7 @@ from agentsd.contracts.schemas import object_schema
 from agentsd.contracts.tools import ToolSpec
 from agentsd.manifests.grant import Rule
 from agentsd.policy.grants import Granted, ToolRules
+from tests.support.effort import cases
 
 SPEC = ToolSpec(name="t.x", effect="read", input=object_schema({"path": {"format": "path"}, "text": {}}))
 GLOBS = st.lists(st.sampled_from(["a", "B", "/", "*", "**", "?", "/**", "**/"]), min_size=1, max_size=4).map("".join)
@@ -17,7 +18,7 @@ RULES = st.builds(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=cases(40))
 @given(
     st.lists(RULES, min_size=7, max_size=12),
     st.lists(st.dictionaries(NAMES, TEXTS | st.lists(TEXTS, max_size=2), min_size=1), min_size=10, max_size=10),

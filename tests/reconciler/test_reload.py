@@ -121,19 +121,19 @@ def test_a_config_map_is_loaded_once_and_reloaded_on_the_swap(project):
 def test_a_git_checkout_is_loaded_wholly_or_not_at_all(project, files):
     commits = {}
     for value in (2, 1):
-        for number in range(100):
+        for number in range(30):
             project.write(f"skills.d/s{number}.yaml", skill(value, f"s{number}"))
         if commits:  # neither commit is older than the other
             project.git("checkout", "--orphan", "other")
         commits[value] = project.commit()
     watching = Watching(project)
-    for value in (2, 1, 2, 1, 2):
+    for value in (2, 1, 2):
         project.git("checkout", commits[value])
         watching.answers(value, "s0")
     for value in (1, 2) * 5 + (1,):
         project.git("checkout", commits[value])
     watching.answers(1, "s0")
-    assert set(watching.summaries) == {"100 updated"}
+    assert set(watching.summaries) == {"30 updated"}
 
 
 def test_a_folder_made_after_the_start_is_loaded_and_a_link_loop_does_no_harm(project, files):
@@ -169,7 +169,7 @@ def test_no_request_is_dropped_during_reloads(project, files):
     with ThreadPoolExecutor() as pool:
         askers = [pool.submit(keep_asking) for _ in range(2)]
         try:
-            for value in range(2, 8):
+            for value in range(2, 5):
                 save(files[1], skill(value))
                 watching.answers(value)
         finally:

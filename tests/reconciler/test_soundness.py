@@ -1,10 +1,7 @@
 """Whatever the real gate newly lets through, or on easier terms, the plan reported as widening for that agent."""
 
 import copy
-import itertools
 import random
-
-import pytest
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.revision import Resource, Revision
@@ -13,6 +10,7 @@ from agentsd.contracts.tools import ToolSpec
 from agentsd.policy.addresses import host_of
 from agentsd.reconciler.plan import compare
 from agentsd.tools.gate import Authority, Gate
+from tests.support.effort import cases
 
 AGENTS = ["a", "b", "c"]
 URLS = ["https://x.com/", "https://a.x.com/", "https://b.x.com/", "https://y.org/"]
@@ -135,10 +133,9 @@ def gains(before, after):
             yield chain, {tool for tool, _ in calls}
 
 
-@pytest.mark.parametrize("batch", range(4))
-def test_no_gain_goes_unreported(batch):
+def test_no_gain_goes_unreported():
     with_gains = not_widening = 0
-    for seed in itertools.islice(itertools.count(batch, 4), 150):
+    for seed in range(cases(150)):
         before, after = versions(random.Random(seed))
         plan = compare(before, after, {}, "default", None)
         reported = {(it.agent, it.tool) for it in plan.permissions if it.change == "widened"}

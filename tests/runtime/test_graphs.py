@@ -1,7 +1,10 @@
+import asyncio
+import json
 import random
 
 import pytest
 
+from tests.support.effort import cases
 from tests.support.skills import event_types, one_skill, run_skill
 
 TOOLS = """
@@ -214,22 +217,27 @@ async def test_skills_cannot_recurse_without_bound(project):
     assert "at most 16 deep" in run.error
 
 
-@pytest.mark.parametrize("seed", range(8))
-async def test_any_graph_runs_each_step_once_and_after_those_it_needs(project, seed):
-    chance = random.Random(seed)
-    needs = {f"s{n}": [f"s{m}" for m in range(n) if chance.random() < 0.2] for n in range(20)}
-    steps = [
-        f"{name}: {{tool: t.do, after: {after}, with: {{name: {name}, fail_times: {int(chance.random() < 0.15)}}}}}"
-        for name, after in needs.items()
-    ]
-    failing = sum("fail_times: 1" in step for step in steps)
-    chance.shuffle(steps)
-    async with project.applied(one_skill("\n".join(steps))) as platform:
-        run = await platform.run("a", skill="s")
-        for _ in range(failing):
+async def test_any_graph_runs_each_step_once_and_after_those_it_needs(project):
+    chance, needs, failing, skills = random.Random(0), {}, set(), {}
+    for graph in (f"g{number}" for number in range(cases(8))):
+        own = {f"{graph}_{n}": [f"{graph}_{m}" for m in range(n) if chance.random() < 0.2] for n in range(20)}
+        needs |= own
+        failing |= {name for name in own if chance.random() < 0.15}
+        steps = {
+            name: {"tool": "t.do", "after": own[name], "with": {"name": name, "fail_times": int(name in failing)}}
+            for name in chance.sample(list(own), len(own))
+        }
+        skills[graph] = json.dumps({"kind": "Skill", "name": graph, "steps": steps})
+
+    async def see_through(graph):
+        run = await platform.run("a", skill=graph)
+        for _ in failing:
             run = await platform.waits.resume(run.id) if run.status == "failed" else run
-    assert run.status == "succeeded"
+        assert run.status == "succeeded", graph
+
+    async with project.applied(one_skill("x: {value: 1}", others="\n---\n".join(skills.values()))) as platform:
+        await asyncio.gather(*map(see_through, skills))
     ledger = project.ledger
-    assert (set(ledger), len(ledger)) == (set(needs), len(needs) + failing)
+    assert sorted(ledger) == sorted([*needs, *failing])
     for name, after in needs.items():
         assert not set(after) & set(ledger[ledger.index(name) :])

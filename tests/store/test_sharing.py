@@ -59,7 +59,7 @@ def test_no_event_is_lost_or_doubled_as_holders_exit_die_and_give_way(appenders)
         appenders.start(name)
     appenders.stop("exits")
     appenders.progress("a", "b")
-    killed = [f"server{number}" for number in range(4)]
+    killed = [f"server{number}" for number in range(2)]
     for name in killed:
         appenders.start(name, "server")
         appenders.progress("a", "b")

@@ -187,6 +187,7 @@ class Chaos:
         give_up = time.monotonic() + PATIENCE
         while unfinished := self._project.cli("status", "--json").json["runs"]:
             assert time.monotonic() < give_up, (unfinished, self._runs("waiting")[:2], self._runs("running")[:2])
+            time.sleep(0.3)
 
     def _check(self):
         runs = {run["id"]: run for run in self._project.cli("runs", "a", "--limit", 10**9, "--json").json}

@@ -10,7 +10,6 @@ import pytest
 
 from agentsd.reconciler.project import Project
 from agentsd.server.serve import listen, serve
-from agentsd.service.worker import work
 from tests.support.chaos import steady_port
 from tests.support.sandbox import PATIENCE, Sandbox, wait_for
 
@@ -99,6 +98,8 @@ class Cluster(Sandbox):
 
     def worker(self, *labels, with_secrets=False, url=None, **options):
         """One in this process, for as long as the block lasts."""
+        from agentsd.service.worker import work  # Temporal's client is slow to import
+
         home = self._home()
         if with_secrets:
             (home / ".env").symlink_to(self.root / ".env")

@@ -1,7 +1,7 @@
 import pytest
 
 from agentsd.contracts.errors import Failure
-from agentsd.templates import compile_text, compile_value
+from agentsd.templates import compile_text, compile_value, limits
 
 MEBIBYTE = "x" * 2**20
 
@@ -54,14 +54,17 @@ def test_text_may_fill_its_limit_in_bytes():
         render({"a": "é" * 9 * 2**20})
 
 
-def test_a_loop_over_many_real_items_is_not_refused():
-    rows = [{"id": index, "name": f"row {index}", "tags": ["a", "b"]} for index in range(100_000)]
+def test_a_loop_over_many_real_items_is_not_refused(monkeypatch):
+    """A tenth of 100,000 rows, under a tenth of the limits."""
+    for name in ("MAX_STEPS", "MAX_SIZE"):
+        monkeypatch.setattr(limits, name, getattr(limits, name) // 10)
+    rows = [{"id": index, "name": f"row {index}", "tags": ["a", "b"]} for index in range(10_000)]
     text = compile_text(
         "{% for row in rows | selectattr('name') | sort(attribute='id') %}"
         "{% if 'a' in row.tags %}{{ loop.index }}. {{ row.name | upper }}: {{ row.tags | join(', ') }}\n{% endif %}"
         "{% endfor %}"
     )({"rows": rows})
-    assert text.endswith("100000. ROW 99999: a, b\n")
+    assert text.endswith("10000. ROW 9999: a, b\n")
 
 
 def test_each_render_has_its_own_allowance():

@@ -13,8 +13,9 @@ from agentsd.templates.paths import outline
 from agentsd.templates.predicates import TESTS
 from agentsd.templates.sandbox import compile_template
 from agentsd.templates.syntax import parse
+from tests.support.effort import cases
 
-quick = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+quick = settings(max_examples=cases(100))
 
 
 def one_of(words):
@@ -66,7 +67,7 @@ expressions = st.recursive(
 )
 
 
-@settings(quick, max_examples=600)
+@settings(quick, max_examples=cases(250))
 @given(expressions)
 def test_an_expression_gives_json_or_a_failure(expression):
     scope = copy.deepcopy(SCOPE)

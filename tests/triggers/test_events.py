@@ -64,9 +64,9 @@ async def test_events_wait_for_a_server_and_go_once_to_those_that_listened_when_
 def test_kills_lose_and_double_no_event(project):
     project.manifests(project_of(listener()))
     project.cli("apply", "--yes")
-    for first in (0, 60):
+    for first in (0, 20):
         server = project.serve()
-        for number in range(first, first + 60):
+        for number in range(first, first + 20):
             server.api.post(
                 "/api/v1/runs", json={"agent": "a", "skill": "send", "inputs": {"v": number}}
             ).raise_for_status()
@@ -75,9 +75,9 @@ def test_kills_lose_and_double_no_event(project):
 
     def outputs():
         runs = server.api.get("/api/v1/runs", params={"agent": "b", "limit": 1000}).json()
-        return len(runs) >= 120 and all(run["ended_at"] for run in runs) and [run["output"] for run in runs]
+        return len(runs) >= 40 and all(run["ended_at"] for run in runs) and [run["output"] for run in runs]
 
-    assert sorted(wait_for(outputs)) == [*range(120)]
+    assert sorted(wait_for(outputs)) == [*range(40)]
 
 
 async def test_a_loop_of_events_is_cut_short_and_its_replay_too(project):

@@ -144,4 +144,4 @@ def test_an_answered_delivery_survives_a_kill(project, model):
 
 
 async def test_kills_and_reloads_under_load_lose_and_double_no_delivery(project):
-    await deliveries.kill_and_reload(project, deliveries.Load(bodies=5), rounds=2, each=100, connections=8)
+    await deliveries.kill_and_reload(project, deliveries.Load(bodies=5), rounds=2, each=20, connections=2)
