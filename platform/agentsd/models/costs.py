@@ -59,6 +59,10 @@ class _PromptDetails(Struct, frozen=True):
     cache_creation_token_details: _CacheWrites | None = None
 
 
+class _CostDetails(Struct, frozen=True):
+    upstream_inference_cost: Json = None
+
+
 class Tokens(Struct, frozen=True):
     """A completion's `usage`. The prompt's count includes what was read from a cache or written to one."""
 
@@ -67,7 +71,16 @@ class Tokens(Struct, frozen=True):
     total_tokens: Count = None
     prompt_tokens_details: _PromptDetails | None = None
     cost: Json = None
-    """What OpenRouter charged, in dollars."""
+    """What OpenRouter or xAI charged, in dollars. litellm works it out from xAI's ticks."""
+    is_byok: Json = None
+    """OpenRouter used the account's own key at the provider, so `cost` is only its fee."""
+    cost_details: _CostDetails | None = None
+
+    @property
+    def charge(self) -> float | None:
+        served = (self.cost_details or _CostDetails()).upstream_inference_cost if self.is_byok else self.cost
+        fee = self.cost if self.is_byok and isinstance(self.cost, float) else 0
+        return served + fee if isinstance(served, float) and served > 0 else None
 
 
 def usage(model: Model, listing: Listing, tokens: Tokens) -> Usage:
@@ -76,8 +89,8 @@ def usage(model: Model, listing: Listing, tokens: Tokens) -> Usage:
     written = max(tokens.completion_tokens or 0, (tokens.total_tokens or 0) - read if read else 0)
     details = tokens.prompt_tokens_details or _PromptDetails()
     cached = min(details.cached_tokens or 0, read)
-    if model.provider == "openrouter" and not model.price and isinstance(tokens.cost, float) and tokens.cost > 0:
-        return Usage(read, written, tokens.cost, model_calls=1, cached_tokens=cached)
+    if model.provider in ("openrouter", "xai") and not model.price and tokens.charge:
+        return Usage(read, written, tokens.charge, model_calls=1, cached_tokens=cached)
     free = model.price is not None and not model.price.input + model.price.output
     # A server that reports no tokens has not said that the call was free.
     if not free and not ((model.price or listing.rates) and read + written):

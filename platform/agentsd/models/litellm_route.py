@@ -83,7 +83,7 @@ class LitellmRoute:
                 return
             try:
                 async for chunk in answer:
-                    yield chunk.model_dump(warnings=False)
+                    yield _with_stated_usage(chunk.model_dump(warnings=False), answer.chunks)
                 # For some providers litellm ends a stream that was cut short with a "stop" of its own.
                 if not (answer.received_finish_reason or answer.intermittent_finish_reason):
                     raise Transient("the answer ended before the model had finished")
@@ -149,6 +149,14 @@ class LitellmRoute:
             hooks: dict[str, list[Any]] = {"request": [partial(_keep_only, declared.key)]} if declared else {}
             self._clients[declared] = AsyncHTTPHandler(follow_redirects=False, event_hooks=hooks)
         return self._clients[declared]
+
+
+def _with_stated_usage(chunk: JsonObject, received: list[Any]) -> JsonObject:
+    """litellm makes a stream's usage anew, without what OpenRouter says of its `cost`."""
+    if chunk.get("usage"):
+        for stated in (it.usage for it in received if hasattr(getattr(it, "usage", None), "is_byok")):
+            chunk["usage"] |= stated.model_dump(include={"is_byok", "cost_details"})
+    return chunk
 
 
 class _SdkClient(openai.AsyncOpenAI):
