@@ -19,7 +19,7 @@ http:
           items: {type: object}
           maxItems: 10
           default: null
-          description: "Each as {title, description, url, color, fields: [{name, value, inline}]}."
+          description: "Each as {title, description, url, color, fields: [{name, value, inline}]}. 6,000 characters in all."
         reply_to: {type: string, pattern: *id, default: null, description: The id of a message to reply to.}
       refuse: "{{ 'give `content` or `embeds`' if not (inputs.content or inputs.embeds) }}"
       body:
@@ -39,7 +39,11 @@ http:
         message: &message {type: string, pattern: *id, description: The message's id.}
         content: *content
         embeds: *embeds
-      body: {allowed_mentions: *mentions, embeds: "{{ inputs.embeds }}", flags: "{{ 0 if inputs.embeds }}"}
+      refuse: "{{ 'give `content` or `embeds`' if inputs.content is none and inputs.embeds is none }}"
+      body:
+        allowed_mentions: *mentions
+        embeds: "{{ inputs.embeds }}"
+        flags: "{{ (0 if inputs.embeds else 4) if inputs.embeds is not none }}" # 4 would hide its own embeds too
       result: *sent
 
     get_history:
@@ -78,10 +82,10 @@ http:
       result: {id: "{{ item.id }}", name: "{{ item.name }}", channel: "{{ item.parent_id }}"}
 
     list_channels:
-      description: List a server's text, announcement and forum channels, with their ids.
+      description: List a server's text, announcement, forum and media channels, with their ids.
       path: /guilds/{{ inputs.guild }}/channels
       inputs: *guild
-      pages: {by: none, when: "{{ item.type in [0, 5, 15] }}", limit: 200}
+      pages: {by: none, when: "{{ item.type in [0, 5, 15, 16] }}", limit: 200}
       result: {id: "{{ item.id }}", name: "{{ item.name }}", topic: "{{ item.topic | default(none) }}"}
 
     add_reaction:

@@ -16,7 +16,7 @@ http:
           items: {type: object}
           maxItems: 10
           default: null
-          description: "Each as {title, description, url, color, fields: [{name, value, inline}]}."
+          description: "Each as {title, description, url, color, fields: [{name, value, inline}]}. 6,000 characters in all."
         thread: {type: string, pattern: "^[1-9][0-9]*$", default: null, description: The id of a thread in the channel.}
       refuse: "{{ 'give `content` or `embeds`' if not (inputs.content or inputs.embeds) }}"
       # Without `wait`, Discord reports success for a message that it did not save.

@@ -262,7 +262,7 @@ http:
       inputs:
         repo: *repo
         path: &path {type: string, format: path, description: From the top of the repository.}
-        ref: &ref {type: string, default: null, description: "A branch, tag or commit. By default, the main branch."}
+        ref: &ref {type: string, default: null, description: "A branch, tag or commit. By default, the repository's default branch."}
       error: >-
         {{ 'this is not a file; for a folder, use list_directory' if body.type | default('dir') != 'file'
         else 'the file is larger than 1 MB' if body.encoding != 'base64' }}

@@ -27,7 +27,7 @@ http:
         type: "{{ item.object }}"
         title: >-
           {{ (item.title if 'title' in item else item.properties | default(dict()) | values
-          | selectattr('type', 'eq', 'title') | map(attribute='title') | flatten) | join(attribute='plain_text') }}
+          | selectattr('type', 'eq', 'title') | map(attribute='title') | select | flatten) | join(attribute='plain_text') }}
         edited_at: "{{ item.last_edited_time | default(none) }}"
         url: "{{ item.url | default(none) }}"
 
@@ -112,9 +112,11 @@ http:
       pages: {<<: *pages, limit: 100}
       result:
         id: "{{ item.id }}"
-        type: "{{ item.type }}"
-        text: "{{ item[item.type].title | default(item[item.type].rich_text | default([]) | join(attribute='plain_text')) }}"
-        has_children: "{{ item.has_children }}"
+        type: "{{ item.type | default(none) }}" # Notion may give only the id
+        text: >-
+          {{ item[item.type].title | default(item[item.type].rich_text | default([]) | join(attribute='plain_text'))
+          if 'type' in item else '' }}
+        has_children: "{{ item.has_children | default(false) }}"
 
     append_blocks:
       description: Add blocks, in Notion's form, to the end of a page or a block.
@@ -155,8 +157,8 @@ http:
       pages: *pages
       result:
         id: "{{ item.id }}"
-        properties: {each: "{{ item.properties if item.object == 'page' }}", value: *plain_value}
-        url: "{{ item.url }}"
+        properties: {each: "{{ item.properties if item.object == 'page' and 'properties' in item else dict() }}", value: *plain_value}
+        url: "{{ item.url | default(none) }}" # Notion may give only the id
 
     create_row:
       description: Add a row, which is a page, to a database's data source.

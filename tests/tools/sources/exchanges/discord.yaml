@@ -31,3 +31,6 @@
   body: {content: a, allowed_mentions: *quiet, flags: 4}, answer: *message, result: *sent}
 - {tool: edit_message, with: {channel: "1", message: "10", embeds: [{title: T}]}, request: PATCH /channels/1/messages/10,
   body: {embeds: [{title: T}], allowed_mentions: *quiet, flags: 0}, answer: *message, result: *sent}
+- {tool: edit_message, with: {channel: "1", message: "10", embeds: []}, request: PATCH /channels/1/messages/10,
+  body: {embeds: [], allowed_mentions: *quiet, flags: 4}, answer: *message, result: *sent}
+- {tool: edit_message, with: {channel: "1", message: "10"}, fails: give `content` or `embeds`}

@@ -81,3 +81,27 @@
   result: {items: [{id: p, properties: *values, url: u}], truncated: false}
 - {tool: create_row, with: {data_source: *id, properties: *cleared}, request: POST /pages,
   body: {parent: {data_source_id: *id}, properties: *cleared}, answer: *page, result: *made}
+- tool: list_blocks
+  with: {block: *id}
+  request: GET /blocks/01234567-89ab-cdef-0123-456789abcdef/children
+  query: {page_size: "100"}
+  answer: {results: [{object: block, id: a}], has_more: false}
+  result: {items: [{id: a, type: null, text: "", has_children: false}], truncated: false}
+- tool: query_data_source
+  with: {data_source: *id}
+  request: POST /data_sources/01234567-89ab-cdef-0123-456789abcdef/query
+  body: {page_size: 31}
+  answer: &partial
+    results: [{object: page, id: a}, {object: data_source, id: b, properties: {Name: {type: title, title: {}}}}]
+    has_more: false
+  result: {items: [{id: a, properties: {}, url: null}, {id: b, properties: {}, url: null}], truncated: false}
+- tool: search
+  with: {}
+  request: POST /search
+  body: {query: "", page_size: 31}
+  answer: *partial
+  result:
+    items:
+      - {id: a, type: page, title: "", edited_at: null, url: null}
+      - {id: b, type: data_source, title: "", edited_at: null, url: null}
+    truncated: false
