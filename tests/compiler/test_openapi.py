@@ -199,7 +199,6 @@ paths:
         content:
           application/json-patch+json: {$ref: "#/components/mediaTypes/pet"}
           application/json: {$ref: "#/components/mediaTypes/pet"}
-  /find: {get: {operationId: find, parameters: [{name: q, in: querystring}]}}
 components:
   mediaTypes:
     pet:
@@ -211,7 +210,6 @@ components:
   schemas: {Stamp: {type: string, readOnly: true}}
 """,
     )
-    assert "is in `querystring`" in only_problem(project, toolset("[find]", "base_url: https://a.test")).message
     async with web_api() as api, http_tools(project, toolset("[update]", f"base_url: {api.url}")) as use:
         await use("update", id=7, kind="dog", price=19.99)
     [sent] = api.seen
@@ -219,3 +217,36 @@ components:
     assert (sent.headers["content-type"], sent.body) == ("application/json", {"kind": "dog", "price": 19.99})
     schema = Schema(use.specs["update"].input)
     assert schema.problem({"id": 7, "kind": "cat"}) and not schema.problem({"id": 7, "price": 19.99})
+
+
+async def test_what_version_3_2_added_is_sent_or_refused_by_name(project):
+    project.write(
+        "api.yaml",
+        """
+openapi: 3.2.0
+$self: https://pets.test/api
+paths:
+  /pets:
+    query:
+      operationId: find
+      parameters:
+        - {name: note, in: header, content: {text/plain: {schema: {type: string}}}}
+        - name: all
+          in: querystring
+          content:
+            application/x-www-form-urlencoded:
+              schema: {required: [ids], properties: {ids: {type: array}, near: {type: object}, sort: {type: string}}}
+              encoding: {ids: {explode: false}}
+      requestBody: {content: {application/json: {schema: {$ref: "https://pets.test/api#/components/schemas/Like"}}}}
+    get: {operationId: raw, parameters: [{name: q, in: querystring, content: {application/json: {}}}]}
+    additionalOperations: {COPY: {operationId: copy}}
+components: {schemas: {Like: {properties: {name: {type: string}}}}}
+""",
+    )
+    for operation, words in (("raw", "'q' is not a form"), ("copy", "its method is COPY")):
+        assert words in only_problem(project, toolset(f"[{operation}]", "base_url: https://a.test")).message
+    async with web_api() as api, http_tools(project, toolset("[find]", f"base_url: {api.url}")) as use:
+        await use("find", ids=[1, 2], near={"x": 1}, note="a b", name="Rex")
+    [sent] = api.seen
+    assert (sent.line, sent.query, sent.body) == ("QUERY /pets", [("ids", "1,2"), ("near", '{"x":1}')], {"name": "Rex"})
+    assert (sent.headers["note"], use.specs["find"].effect) == ("a b", "read")

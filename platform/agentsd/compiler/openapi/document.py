@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from agentsd.contracts.values import Json, JsonObject
 
-_METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
+_METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
 _MAX_HOPS = 50
 
 
@@ -51,8 +51,9 @@ class ApiDocument:
             if not path.startswith("/") or not written.get("$ref", "#").startswith("#"):
                 continue
             shared = self.resolved(written)
-            for method in filter(shared.get, _METHODS):
-                endpoint = found[f"{method.upper()} {path}"] = Endpoint(method.upper(), path, shared, shared[method])
+            usual = {method.upper(): shared[method] for method in filter(shared.get, _METHODS)}
+            for method, operation in (usual | shared.get("additionalOperations", {})).items():
+                endpoint = found[f"{method} {path}"] = Endpoint(method, path, shared, operation)
                 if "operationId" in endpoint.operation:
                     found[str(endpoint.operation["operationId"])] = endpoint
         return found
@@ -67,6 +68,7 @@ class ApiDocument:
         raise Unsupported(f"the reference '{reference}' leads only to itself")
 
     def _at(self, reference: str) -> Json:
+        reference = reference.removeprefix(self.data.get("$self", ""))
         if not reference.startswith("#/"):
             raise Unsupported(f"'{reference}' is outside the document", "bundle the document into one file")
         part: Json = self.data

@@ -1,7 +1,7 @@
 """Writes one operation as an `http` tool."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from urllib.parse import parse_qsl
 
 from agentsd.compiler.openapi.document import ApiDocument, Endpoint, Unsupported
@@ -9,7 +9,7 @@ from agentsd.compiler.openapi.schemas import Inliner, brief
 from agentsd.contracts.values import Json, JsonObject, as_text
 from agentsd.manifests.fields import listed
 from agentsd.manifests.sources.http import HttpApi
-from agentsd.manifests.sources.http_tool import Pages
+from agentsd.manifests.sources.http_tool import METHODS, Pages
 
 _FORM = "application/x-www-form-urlencoded"
 _JSON = re.compile(r"application/([\w.-]+\+)?json(; ?charset=[\w-]+)?", re.IGNORECASE)
@@ -21,6 +21,8 @@ class ToolDraft:
     """An operation as a tool's data. The parameters that the Toolset sends by itself are no inputs of it."""
 
     def __init__(self, document: ApiDocument, endpoint: Endpoint, api: HttpApi, pages: Pages | None) -> None:
+        if endpoint.method not in METHODS:
+            raise Unsupported(f"its method is {endpoint.method}, and a tool's is one of {', '.join(METHODS)}")
         self._document = document
         self._supplied = {("header", it.lower()) for it in ("accept", "content-type", "authorization", *api.headers)}
         if api.auth and api.auth.name:
@@ -36,7 +38,8 @@ class ToolDraft:
             **{key: {} for key in ("inputs", "query", "headers")},
         }
         written = map(document.resolved, [*endpoint.shared.get("parameters", ()), *operation.get("parameters", ())])
-        parameters = {(it["in"] != "path", it["in"], it["name"]): it for it in written}
+        spread = (it for parameter in written for it in _spread(document, parameter))
+        parameters = {(it["in"] != "path", it["in"], it["name"]): it for it in spread}
         for key in sorted(parameters, key=lambda key: key[0]):
             self._add_parameter(parameters[key])
         # Documents tell operations at one path apart by a fragment, or by a fixed part of the query.
@@ -85,12 +88,14 @@ class ToolDraft:
         if place == "query" and name in self._paging:
             self.tool["query"][name] = None
             return
-        media = self._document.resolved(next(iter(parameter.get("content", {}).values()), None))
-        schema = self._schema((media or parameter).get("schema"), parameter.get("description"))
+        kind, media = next(iter(parameter.get("content", {}).items()), ("", parameter))
+        schema = self._schema(self._document.resolved(media).get("schema"), parameter.get("description"))
         own = self._add_input(name, place, schema, place == "path" or bool(parameter.get("required")))
         read, style = _read(own), parameter.get("style", "form" if place == "query" else "simple")
-        if media:
+        if _JSON.fullmatch(kind):
             written = {name: f"{{{{ {read} | tojson if {read} is not none }}}}"}
+        elif kind and {"object", "array"} & {*listed(schema.get("type"))}:
+            raise Unsupported(f"its parameter '{name}' is written as {kind}, which is not supported")
         else:
             written = _styled(name, read, schema, parameter | {"style": style})
         if place != "path":
@@ -133,6 +138,22 @@ class ToolDraft:
                 placed |= _styled(name, _read(own), schema, {"style": "form"} | encoding[name])
             elif own != name:
                 placed[name] = f"{{{{ {_read(own)} }}}}"
+
+
+def _spread(document: ApiDocument, parameter: JsonObject) -> Iterator[JsonObject]:
+    """The parameter or, for one that is the whole query as a form, a parameter for each field."""
+    if parameter["in"] != "querystring":
+        yield parameter
+        return
+    form, inliner = document.resolved(parameter["content"].get(_FORM, {})), Inliner(document)
+    schema = inliner.flattened(form.get("schema"))
+    if not schema.get("properties") or _has_other_fields(schema):
+        raise Unsupported(f"its query string '{parameter['name']}' is not a form with a fixed set of fields")
+    for name, field in inliner.writable(schema).items():
+        encoding = form.get("encoding", {}).get(name, {})
+        is_json = not encoding.keys() & {"style", "explode"} and inliner.flattened(field).get("type") == "object"
+        written = {"content": {"application/json": {"schema": field}}} if is_json else {"schema": field}
+        yield encoding | written | {"name": name, "in": "query", "required": name in schema["required"]}
 
 
 def _has_other_fields(schema: JsonObject) -> bool:

@@ -1,7 +1,7 @@
 """One tool of an `http` Toolset: its request, its pages, its result, and the spec that follows from them."""
 
 import re
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -60,10 +60,10 @@ def _header_name(name: str) -> str:
 
 
 HeaderName: TypeAlias = Annotated[str, AfterValidator(_header_name)]
-Method: TypeAlias = Annotated[
-    Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
-    BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
-]
+_Verb: TypeAlias = Literal["GET", "HEAD", "QUERY", "POST", "PUT", "PATCH", "DELETE"]
+METHODS = get_args(_Verb)
+_SAFE = ("GET", "HEAD", "QUERY")
+Method: TypeAlias = Annotated[_Verb, BeforeValidator(lambda it: it.upper() if isinstance(it, str) else it)]
 
 
 class Pages(Section):
@@ -124,7 +124,7 @@ class HttpTool(Section):
     graphql: str | None = Field(None, description="A GraphQL document. Inputs reach it only as variables.")
     variables: dict[str, Any] = Field({}, description="The document's variables. Strings are templates.")
     effect: Effect | None = Field(
-        None, description="By default `read` for GET, HEAD and GraphQL queries, else `write`."
+        None, description="By default `read` for GET, HEAD, QUERY and GraphQL queries, else `write`."
     )
     refuse: str | None = Field(None, description="A template. If it gives a message, the call fails and is not sent.")
     error: str | None = Field(None, description="Replaces the Toolset's `error`.")
@@ -161,7 +161,7 @@ class HttpTool(Section):
 
     @property
     def real_effect(self) -> Effect:
-        reads = not re.search(r"\bmutation\b", self.graphql) if self.graphql else self.verb in ("GET", "HEAD")
+        reads = not re.search(r"\bmutation\b", self.graphql) if self.graphql else self.verb in _SAFE
         return self.effect or ("read" if reads else "write")
 
     @property

@@ -16,7 +16,7 @@ class Operation(Section):
 
     operation: str = Field(description="Its `operationId`, or its method and path, as in `GET /pets/{id}`.")
     description: str | None = Field(None, description="Replaces the document's.")
-    effect: Effect | None = Field(None, description="By default `read` for GET and HEAD, else `write`.")
+    effect: Effect | None = Field(None, description="By default `read` for GET, HEAD and QUERY, else `write`.")
     refuse: str | None = Field(None, description="A template. If it gives a message, the call fails and is not sent.")
     error: str | None = Field(None, description="Replaces the Toolset's `error`.")
     pages: Pages | None = Field(None, description="Makes the tool a list that is fetched page by page.")

@@ -20,6 +20,7 @@ from agentsd.tools.tool import CallContext
 
 # Some servers decode a segment before they resolve it, or take a backslash for a slash.
 _CLIMBS = re.compile(r"(^|[/\\])\.\.?([/\\;]|\Z)")
+_WITH_BODY = ("POST", "PUT", "PATCH", "QUERY")
 
 
 class RequestMaker:
@@ -51,7 +52,7 @@ class RequestMaker:
         query = self._query(scope) | {name: value for name, value in paging.items() if name in tool.query}
         paging = {name: value for name, value in paging.items() if name not in tool.query}
         content = self._content(scope)
-        if tool.body is None and content is None and (loose or paging) and tool.verb in ("POST", "PUT", "PATCH"):
+        if tool.body is None and content is None and (loose or paging) and tool.verb in _WITH_BODY:
             content = loose | paging
         elif isinstance(content, dict) and not isinstance(tool.body, str):
             content = loose | content | paging
