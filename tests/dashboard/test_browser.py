@@ -77,6 +77,16 @@ async def test_signing_in_by_link_and_by_token_and_getting_about_by_keyboard(pag
     await page.keyboard.type("jj\n")
     await expect(page.locator("h1")).to_have_text("support")
 
+    await page.goto("/ui/runs")
+    await page.keyboard.press("/")
+    for agent in ("reporter", "support"):
+        await page.keyboard.press("ArrowDown")
+        await page.wait_for_url(re.compile(f"agent={agent}"))
+        await expect(page.get_by_label("Any agent")).to_be_focused()
+    await page.keyboard.press("Escape")
+    await page.keyboard.type("gs")
+    await page.wait_for_url("**/ui/skills")
+
 
 async def test_a_run_started_from_its_form_lights_up_and_is_approved_on_a_phone(page, served):
     hold = served.project.write("hold", "")
@@ -132,6 +142,7 @@ async def test_a_chat_shows_calls_as_they_happen_and_goes_on_after_an_approval(p
     await press(page, "Approve")
     await expect(page.locator("#said .bubble")).to_have_text(["Refund order 5", f"Done. {MARKUP}"])
     await expect(page.locator("#saying")).to_have_text("")
+    await expect(page.locator("#said .used code")).to_have_text(["t.order", "t.refund"])
 
     drafting(served.model, {PATH: GREETER})
     await page.get_by_label("Agent").select_option("@host")
@@ -194,7 +205,7 @@ async def test_a_question_is_answered_by_a_choice_or_in_words(page, served):
     await page.get_by_label("Answer").fill("It is sturdy")
     await press(page, MARKUP)
     await expect(page.locator("#inbox")).not_to_contain_text("Which?")
-    await press(page, "Answer")
+    await page.get_by_label("Answer").press("Enter")
     await expect(page.locator("#inbox")).not_to_contain_text("Why?")
     assert [(await served.platform.runs.finish(it.id)).output for it in runs] == [MARKUP, "It is sturdy"]
 
@@ -326,3 +337,4 @@ async def test_the_plan_that_was_shown_is_applied_and_then_rolled_back(page, ser
     await page.get_by_role("link", name="Revision 3").wait_for()
     third, second, first = await served.platform.revisions.history()
     assert third.digest == first.digest != second.digest
+    assert third.how == "rollback to 1"

@@ -98,20 +98,39 @@ async def test_every_link_leads_to_a_page_in_which_markup_stays_text(shop, proje
         assert (await api.get(f"/ui/{address}")).status_code == status, address
 
 
-async def test_only_an_admin_is_offered_the_editor(shop):
+async def test_no_token_is_offered_a_link_that_it_cannot_follow(shop):
     platform, api = shop
-    reader = {"authorization": f"Bearer {(await platform.tokens.create('ada', ['read'])).secret}"}
-    edit = 'href="/ui/skills/digest/edit"'
-    for address, link in (("/ui/skills", 'href="/ui/editor"'), ("/ui/skills", edit), ("/ui/skills/digest", edit)):
-        assert link in (await api.get(address)).text
-        assert link not in (await api.get(address, headers=reader)).raise_for_status().text
+    runs = [await ticket(platform, 1, "broken"), (await platform.host.chat("Hello")).run]
+    assert 'href="/ui/skills/digest/edit"' in (await api.get("/ui/agents/reporter")).text
+    for scope, others in (("approve", []), ("read", ["skills", "skills/digest", "agents/reporter"])):
+        token = {"authorization": f"Bearer {(await platform.tokens.create(scope, [scope])).secret}"}
+        pages = [await api.get(f"/ui/{it}", headers=token) for it in (*others, *(f"runs/{run.id}" for run in runs))]
+        text = "".join(page.raise_for_status().text.partition("<main")[2] for page in pages)
+        for link in set(re.findall(r'href="(/ui/[^"]*)"', text)):
+            assert (await api.get(unescape(link), headers=token)).status_code == 200, (scope, link)
+
+
+async def test_what_is_reviewed_hides_nothing_and_a_rollback_is_the_one_that_was_shown(shop, project):
+    platform, api = shop
+    file = project.root / "agents.d/main.yaml"
+    file.write_text(file.read_text().replace("Be brief", "Be \U000e0041brief"))
+    await platform.tools.call("support", "human.ask", {"question": "Pay \u202e01?"})
+    assert "Be \\U000e0041brief" in (await api.get("/ui/changes")).text
+    assert "Pay \\u202e01?" in (await api.get("/ui/approvals")).text
+
+    await platform.apply(await platform.plan())
+    shown = Tags((await api.get("/ui/changes/1/rollback")).text).found
+    [plan] = [decode(it["value"]) for _, it in shown if it.get("name") == "plan"]
+    file.write_text(file.read_text().replace("- deny: memory.delete", "- deny: memory.*"))
+    await platform.apply(await platform.plan())
+    assert (await api.post("/api/v1/apply", json={"plan": plan})).status_code == 409
 
 
 async def test_every_section_has_something_to_say_before_the_first_apply(project):
     project.manifests("{kind: Agent, name: a}")
     async with hosted(project) as (_, api):
         first = await api.get("/")
-        assert "No agent is applied" in first.text
+        assert "The files are ready" in first.text
         for section in re.findall(r'href="(/ui/\w+)" data-key', first.text):
             answer = await api.get(section)
             assert answer.status_code == 200, (section, answer.text[-1500:])

@@ -37,7 +37,9 @@ async def _revision(request: Request, platform: Platform) -> Response:
 
 async def _rollback(request: Request, platform: Platform) -> Response:
     target = number(request, "number") or 0
-    return await render(request, "rollback.html", number=target, plan=await platform.revisions.plan_rollback(target))
+    plan = await platform.revisions.plan_rollback(target)
+    saved = await platform.revisions.saved(plan) if plan.changes and holds(request, "admin") else None
+    return await render(request, "rollback.html", number=target, plan=plan, saved=saved)
 
 
 ROUTES = (

@@ -10,8 +10,10 @@ from starlette.responses import Response
 from agentsd.contracts.errors import NotFound
 from agentsd.contracts.runs import ENDED
 from agentsd.engines.hosting import HOST
+from agentsd.runtime.naming import offered_names
 from agentsd.server.auth import holds, require
 from agentsd.server.dashboard.pages import PAGE, agent_names, number, page, render, text
+from agentsd.service.authoring.tools import SPECS as HOST_TOOLS
 from agentsd.service.platform import Platform
 from agentsd.service.waits import is_open
 from agentsd.store.threads import Thread, Turn
@@ -42,7 +44,7 @@ async def _chat(request: Request, platform: Platform) -> Response:
         "chat.html",
         agents=agents,
         agent=agent,
-        is_host=agent == HOST,
+        tools=await _tool_names(platform),
         thread=thread or f"chat-{secrets.token_hex(4)}",
         user=user,
         threads=threads,
@@ -51,6 +53,12 @@ async def _chat(request: Request, platform: Platform) -> Response:
         waits=[wait for wait in run.waits if is_open(wait)] if run else [],
         drafts=await platform.host.drafts(thread) if thread and agent == HOST else None,
     )
+
+
+async def _tool_names(platform: Platform) -> dict[str, str]:
+    """A thread holds each call under the name that its model was offered."""
+    live = await platform.core.live()
+    return offered_names([*(live.catalog if live else ()), *(spec.name for spec in HOST_TOOLS)])
 
 
 ROUTES = (page("/ui/chat", "read run", _chat),)

@@ -4,10 +4,8 @@ from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
-from starlette.routing import BaseRoute
 
 from agentsd.server.dashboard.pages import page, render, text
-from agentsd.service.daemon import Daemon
 from agentsd.service.platform import Platform
 
 
@@ -23,5 +21,4 @@ async def _edit(request: Request, platform: Platform) -> Response:
     return await render(request, "editor.html", name=name, source=source)
 
 
-def editor_routes(daemon: Daemon) -> list[BaseRoute]:
-    return [page("/ui/editor", "admin", _start), page("/ui/skills/{name}/edit", "admin", _edit)]
+ROUTES = (page("/ui/editor", "admin", _start), page("/ui/skills/{name}/edit", "admin", _edit))

@@ -14,6 +14,7 @@ from agentsd.contracts import taming
 from agentsd.contracts.values import as_text, encode
 
 _ADDRESS = re.compile(r"""(https?://[^\s<>"']*[^\s<>"'.,;:!?)\]])""")
+_CODE = re.compile(r"`([^`]+)`")
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
 
 
@@ -23,8 +24,8 @@ def when(moment: datetime | float | None) -> Markup:
         return Markup("–")
     at = moment.astimezone(UTC) if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
     gone = time.time() - at.timestamp()
-    amount = next((f"{int(abs(gone) // size)}{unit}" for size, unit in _UNITS if abs(gone) >= size), "0s")
-    words = f"{amount} ago" if gone >= 0 else f"in {amount}"
+    size, unit = next((it for it in _UNITS if abs(gone) >= it[0]), _UNITS[-1])
+    words = f"{gone // size:.0f}{unit} ago" if gone >= 0 else f"in {-gone / size:.0f}{unit}"
     return Markup('<time datetime="{}">{}</time>').format(at.isoformat(timespec="seconds"), words)
 
 
@@ -37,9 +38,9 @@ def duration(seconds: float | None) -> str:
     return f"{seconds // size:.0f}{unit} {seconds % size // part:.0f}{smaller}".removesuffix(f" 0{smaller}")
 
 
-def usd(amount: float | None) -> str:
+def usd(amount: float | None, nothing: str = "–") -> str:
     if not amount:
-        return "–"
+        return nothing
     if amount < 0.0001:
         return "<$0.0001"
     return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}".rstrip("0").ljust(5, "0")
@@ -78,11 +79,18 @@ def linked(words: object) -> Markup:
     return Markup().join(link.format(it) if odd % 2 else it for odd, it in enumerate(_ADDRESS.split(pretty(words))))
 
 
+def coded(message: str) -> Markup:
+    """One of the product's messages, which mark code with backticks."""
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(it) if odd % 2 else it for odd, it in enumerate(_CODE.split(message)))
+
+
 def segment(name: object) -> str:
     return quote(str(name), safe="")
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "json": encode,
-    **{it.__name__: it for it in (when, duration, usd, figure, counted, pretty, exact, brief, linked, segment)},
+    "tame": taming.tame,
+    **{it.__name__: it for it in (when, duration, usd, figure, counted, pretty, exact, brief, linked, coded, segment)},
 }

@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from agentsd.contracts.errors import InvalidInput, unknown
+from agentsd.engines.hosting import HOST
 from agentsd.server.auth import good_token, holds, require
 from agentsd.server.dashboard.filters import FILTERS
 from agentsd.service.platform import Platform
@@ -31,6 +32,7 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     environment.filters |= FILTERS
+    environment.globals |= {"host": HOST, "page_size": PAGE}
     return environment
 
 
@@ -52,7 +54,6 @@ async def render(request: Request, template: str, status: int = 200, /, **contex
         "token": good_token(request),
         "may": partial(holds, request),
         "here": partial(_here, request),
-        "page_size": PAGE,
     }
     return HTMLResponse(
         await asyncio.to_thread(lambda: _templates().get_template(template).render(shared | context)), status

@@ -12,8 +12,18 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentsd.server.auth import STATIC
-from agentsd.server.dashboard import agents, changes, chat, deliveries, exports, memory, overview, runs, signing_in
-from agentsd.server.dashboard.editor import editor_routes
+from agentsd.server.dashboard import (
+    agents,
+    changes,
+    chat,
+    deliveries,
+    editor,
+    exports,
+    memory,
+    overview,
+    runs,
+    signing_in,
+)
 from agentsd.server.dashboard.pages import render
 from agentsd.server.http import HANDLED, handle_error, refusal_of
 from agentsd.service.daemon import Daemon
@@ -26,13 +36,12 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_PARTS = (signing_in, overview, agents, runs, chat, changes, memory, deliveries, exports)
+_PARTS = (signing_in, overview, agents, editor, runs, chat, changes, memory, deliveries, exports)
 
 
 def create_site(daemon: Daemon) -> ASGIApp:
     routes = [
         Mount(STATIC.rstrip("/"), StaticFiles(directory=Path(__file__).with_name("static"))),
-        *editor_routes(daemon),
         *(route for part in _PARTS for route in part.ROUTES),
     ]
     site = Starlette(routes=routes, exception_handlers=dict.fromkeys(HANDLED, _explain))

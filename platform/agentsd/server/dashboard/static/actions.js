@@ -9,6 +9,7 @@ function jsonOf(field) {
   try {
     JSON.parse(field.value);
   } catch {
+    if (field.type === "number") return String(field.valueAsNumber); // as for .5 and 007
     throw new Error(`${field.name.split(".").at(-1)} is not valid JSON. Text needs double quotes.`);
   }
   return field.value;
@@ -43,6 +44,7 @@ async function act(source, form, button) {
     if (then === "run") return location.assign(`/ui/runs/${result.run ?? result.id}`);
     if (then?.startsWith("/")) return location.assign(then);
     toast(`${button.textContent.trim()}: done`);
+    dispatchEvent(new Event("acted"));
     await refresh();
     form?.reset();
   } catch (error) {
@@ -65,8 +67,14 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.matches("[data-api], [data-fields]")) event.preventDefault();
   if (form.dataset.api) act(form, form, event.submitter);
+  else form.querySelector(".on-enter")?.click();
 });
 
 document.addEventListener("change", (event) => {
   if (event.target.matches("form.filters select")) event.target.form.submit();
+});
+
+// An arrow key changes a filter, and so the page. The fragment gives the filter its focus back there.
+document.addEventListener("keydown", ({ target }) => {
+  if (target.matches("form.filters select")) target.form.action = `#${target.id}`;
 });

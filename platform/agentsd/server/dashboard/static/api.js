@@ -1,10 +1,9 @@
 // Calling the API from a page, in the name of whoever signed in.
 
-export class Refused extends Error {
+class Refused extends Error {
   constructor(status, problem) {
     super(problem.message);
     this.status = status;
-    this.diagnostics = problem.diagnostics ?? [];
   }
 }
 

@@ -8,7 +8,7 @@ export function showTimes(root = document) {
   for (const time of root.querySelectorAll("time[datetime]")) {
     const at = new Date(time.dateTime), gone = (Date.now() - at) / 1000;
     const [size, unit] = UNITS.find(([size]) => Math.abs(gone) >= size) ?? UNITS.at(-1);
-    const amount = Math.floor(Math.abs(gone) / size) + unit;
+    const amount = (gone > -1 ? Math.floor : Math.round)(Math.abs(gone) / size) + unit;
     time.title ||= at.toLocaleString();
     time.textContent = gone > -1 ? `${amount} ago` : `in ${amount}`;
   }

@@ -23,6 +23,7 @@ function moveBy(step) {
 
 let previous = "";
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && event.target.closest(".filters, #compose")) return event.target.blur();
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
   const key = event.key, going = previous === "g";
   previous = key;
@@ -37,7 +38,7 @@ document.addEventListener("keydown", (event) => {
 
 let countedAt = -Infinity;
 async function countPending() {
-  if (!byId("pending") || performance.now() - countedAt < 4000) return;
+  if (!byId("pending")) return;
   countedAt = performance.now();
   const { length } = await api("GET", "/approvals?limit=10").catch(() => []);
   Object.assign(byId("pending"), { textContent: length > 9 ? "9+" : length, hidden: !length });
@@ -46,4 +47,5 @@ async function countPending() {
 document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 showTimes();
 countPending();
-keepCurrent(countPending);
+addEventListener("acted", countPending);
+keepCurrent(() => performance.now() - countedAt > 4000 && countPending());

@@ -1,7 +1,7 @@
 // Lays steps out in rows, each below all that it waits for. A link that passes a row gets a lane of its own there.
 
-export const WIDTH = 200, HEIGHT = 58;
-const ROW = HEIGHT + 46, GAP = 26, LANE = 4, MARGIN = 28;
+export const WIDTH = 180, HEIGHT = 58;
+const ROW = HEIGHT + 46, GAP = 20, LANE = 4, MARGIN = 22;
 
 export function layout(names, links) {
   const boxes = new Map(names.map((name) => [name, { name, width: WIDTH, above: [] }]));

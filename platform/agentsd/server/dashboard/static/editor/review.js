@@ -4,7 +4,8 @@ import { note } from "./inspector.js";
 
 const byId = (id) => document.getElementById(id);
 const part = (title, ...children) => element("section", "stack tight", element("h3", "", title), ...children);
-const line = (status, ...children) => element("div", "ed-line", element("span", `badge ${status}`, status), element("span", "", ...children));
+const SAID = { widened: "gains", narrowed: "loses" };
+const line = (status, ...children) => element("div", "ed-line", element("span", `badge ${status}`, SAID[status] ?? status), element("span", "", ...children));
 
 function permission({ change, agent, subject, reason, before, after }) {
   const rules = [...before.map((it) => `− ${it}`), ...after.map((it) => `+ ${it}`)].map((it) => element("div", "mono muted", it));
@@ -32,8 +33,8 @@ export async function review(draft) {
   const after = proposal.watched
     ? element("p", "notice warn", "This server watches its files, and may apply this plan as soon as you save.")
     : element("p", "muted", "Saving writes the file, and applies nothing.");
-  byId("proposal").replaceChildren(...(proposal.plan ? planned(proposal.plan) : [part("Errors to mend before saving", ...errors)]), part(file.path, diff(proposal.files[0].diff)), byId("save").hidden ? "" : after);
   byId("save").disabled = !proposal.plan || !proposal.files[0].diff;
+  byId("proposal").replaceChildren(...(proposal.plan ? planned(proposal.plan) : [part("Errors to mend before saving", ...errors)]), part(file.path, diff(proposal.files[0].diff)), byId("save").hidden || byId("save").disabled ? "" : after);
   byId("save").onclick = () => save(draft, file, proposal);
   byId("copy").onclick = () => (navigator.clipboard ? navigator.clipboard.writeText(file.content).then(() => toast("Copied."), complain) : toast("Copying needs HTTPS. Download the file.", "bad"));
   byId("download").onclick = () => saveAs(file.path.split("/").at(-1), new Blob([file.content], { type: "application/yaml" }));
@@ -45,6 +46,6 @@ function save(draft, file, { digest, watched }) {
   draft.inTurn(async () => {
     draft.saved = await api("POST", "/editor/save", { draft: file, digest, watched });
     byId("reviewing").close();
-    toast(`Saved ${file.path}.`, "good");
+    toast(`Saved ${file.path}. ${watched ? "Changes shows whether it was applied." : "Apply it under Changes."}`, "good");
   }).catch((error) => byId("proposal").append(Object.assign(element("p", "notice bad", error.message), { role: "alert" })));
 }
