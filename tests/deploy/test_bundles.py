@@ -218,6 +218,10 @@ def test_edits_are_kept_until_they_are_in_the_way_and_then_never_lost(project):
     assert (folder / "compose.yaml~").read_text() == edited and "9000" in (folder / "compose.yaml").read_text()
     assert "platform deploy compose --port 9000\n" in (folder / "README").read_text()
 
+    (folder / "compose.yaml").write_text("# again\n")
+    write(project, force=True)
+    assert [(folder / f"compose.yaml{it}").read_text() for it in ("~", "~~")] == ["# again\n", edited]
+
 
 _VERSIONS = st.dictionaries(st.sampled_from(["a", "b/c", "b/d"]), st.sampled_from([b"1", b"2"]))
 

@@ -48,7 +48,7 @@ def place(files: Mapping[str, File], folder: Path, *, force: bool, record: Path 
         )
     for name, outcome in outcomes.items():  # first, since a file may give way to a folder, or the reverse
         if outcome == "replaced":
-            (folder / name).replace(folder / f"{name}~")
+            _set_aside(folder / name)
         elif outcome == "removed":
             (folder / name).unlink()
             with suppress(OSError):
@@ -61,6 +61,14 @@ def place(files: Mapping[str, File], folder: Path, *, force: bool, record: Path 
     if before != after:
         _write(record, msgspec.json.format(msgspec.json.encode(after, order="sorted")) + b"\n")
     return outcomes
+
+
+def _set_aside(path: Path) -> None:
+    """An edit that was saved earlier moves on to `NAME~~`, and so on."""
+    saved = path.with_name(f"{path.name}~")
+    if saved.exists():
+        _set_aside(saved)
+    path.replace(saved)
 
 
 def _recorded(record: Path) -> dict[str, str]:
