@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from agentsd.store.secrets import Secrets
 
-PEM = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END PRIVATE KEY-----"
+PEM = f"-----BEGIN PRIVATE KEY-----\n{base64.encodebytes(bytes(range(256))).decode()}-----END PRIVATE KEY-----"
 
 
 def holder_and_other(value):
@@ -35,8 +35,8 @@ def test_it_hides_what_the_holder_would_in_text_json_and_a_stream(value, size):
     assert "".join(pieces) == "< [secret] >"
 
 
-def test_a_key_is_hidden_and_its_fingerprints_show_only_how_it_starts():
+def test_a_key_is_hidden_and_its_fingerprints_show_only_a_few_characters():
     holder, other = holder_and_other(PEM)
     assert other.encode(f"key: {PEM}") == '"key: ----[secret]"'
-    assert max(len(it.start) for it in holder.fingerprints.known) == 4
+    assert max(len(it.start + it.middle) for it in holder.fingerprints.known) == 8
     assert "----" not in {it.start for it in holder.fingerprints.known}

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from agentsd.contracts.values import decode, encode
 
-_LONGEST_START = 4
+_SHOWN = 4
+_LONG = 256
 _RULE = re.compile(r"\A(.)\1{3,}")
 """As at the start of a PEM key. Any text may be full of such runs, and each place in one would have to be hashed."""
 
@@ -19,7 +20,14 @@ class Fingerprint(NamedTuple):
 
     start: str
     length: int
+    middle: str
+    """Empty unless it is long. Each repetition of a key's well-known start would otherwise cost a long hash."""
     digest: str
+
+    @classmethod
+    def of(cls, form: str) -> "Fingerprint":
+        middle = form[len(form) // 2 :][:_SHOWN] if len(form) > _LONG else ""
+        return cls(form[: min(len(form) // 4, _SHOWN)], len(form), middle, _digest(form))
 
 
 class Fingerprints:
@@ -28,15 +36,14 @@ class Fingerprints:
         """This process's and the others'. It only grows, so a reader may keep its place in it."""
         self._own: set[Fingerprint] = set()
         self._foreign: set[Fingerprint] = set()
-        self._sought: dict[str, dict[int, set[str]]] = {}
-        """The foreign ones, by start and length. It is replaced whole, since other threads read it."""
+        self._sought: dict[str, list[Fingerprint]] = {}
+        """The foreign ones, by their start. It is replaced whole, since other threads read it."""
         self._lock = threading.Lock()
 
     def take(self, forms: Iterable[str]) -> None:
         """Of a secret that this process has, as text and as JSON hold it."""
         plain = [_RULE.sub(r"\1", form) if len(form) > 32 else form for form in forms]
-        texts = {*plain, *(encode(form)[1:-1] for form in plain)}
-        self._add({Fingerprint(it[: min(len(it) // 4, _LONGEST_START)], len(it), _digest(it)) for it in texts}, ())
+        self._add(map(Fingerprint.of, {*plain, *(encode(form)[1:-1] for form in plain)}), ())
 
     def learn(self, foreign: Iterable[Fingerprint]) -> None:
         self._add((), foreign)
@@ -44,11 +51,11 @@ class Fingerprints:
     def found_in(self, text: str) -> set[str]:
         """The forms of other processes' secrets that it holds."""
         found = set()
-        for start, by_length in self._sought.items():
+        for start, sought in self._sought.items():
             at = -1
             while (at := text.find(start, at + 1)) >= 0:
-                for length, digests in by_length.items():
-                    if _digest(part := text[at : at + length]) in digests:
+                for _, length, middle, digest in sought:
+                    if text.startswith(middle, at + length // 2) and _digest(part := text[at : at + length]) == digest:
                         found.add(part)
         return found
 
@@ -63,8 +70,8 @@ class Fingerprints:
         """The first place at which one may begin that the text does not hold to its end."""
         places = (
             at
-            for start, by_length in self._sought.items()
-            for at in range(max(0, len(text) - max(by_length)), len(text))
+            for start, sought in self._sought.items()
+            for at in range(max(0, len(text) - max(it.length for it in sought)), len(text))
             if start.startswith(text[at : at + len(start)])
         )
         return min(places, default=len(text))
@@ -74,9 +81,9 @@ class Fingerprints:
             self._own.update(own)
             self._foreign = self._foreign.union(foreign) - self._own
             self.known += (self._own | self._foreign).difference(self.known)
-            sought: dict[str, dict[int, set[str]]] = {}
-            for start, length, digest in self._foreign:
-                sought.setdefault(start, {}).setdefault(length, set()).add(digest)
+            sought: dict[str, list[Fingerprint]] = {}
+            for each in self._foreign:
+                sought.setdefault(each.start, []).append(each)
             self._sought = sought
 
 
