@@ -17,6 +17,7 @@ from temporalio.worker import Replayer
 from agentsd import Platform
 from agentsd.contracts.errors import InvalidInput
 from agentsd.engines.temporal.address import Address
+from agentsd.engines.temporal.probe import explain
 from agentsd.engines.temporal.workflow import RunWorkflow
 from tests.support.chaos import steady_port
 from tests.support.engines import on_temporal
@@ -145,10 +146,10 @@ async def test_the_api_key_and_a_client_certificate_are_sent_over_tls(project, t
 async def test_waiting_for_a_temporal_that_is_down_uses_up_no_descriptors():
     address, counts = Address.of(f"temporal://127.0.0.1:{steady_port()}"), []
     for _ in range(20):
-        with pytest.raises(RuntimeError):
+        with pytest.raises(RuntimeError) as refused:
             await address.client("worker", lambda _: None)
         counts.append(len(os.listdir("/dev/fd")))  # noqa: PTH208
-    assert counts[-1] - counts[0] < 10
+    assert (counts[-1] - counts[0] < 10, explain(refused.value)) == (True, "Connection refused")
 
 
 def self_signed():

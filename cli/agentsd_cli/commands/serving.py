@@ -165,7 +165,7 @@ def status(context: typer.Context, json: JsonFlag = False) -> None:
         f"Server       {'running' if found.server else 'not running'}{', watching the files' * bool(found.reload)}"
     )
     if found.workers is not None:
-        names = ", ".join(found.workers) or "none, so runs wait; start `platform worker`"
+        names = ", ".join(found.workers) or "none takes runs; start `platform worker`, or see its log"
         out.line(f"Workers      {names}", None if found.workers else "yellow")
     if found.reload and found.reload["state"] != "current":
         out.line(f"Reload       {found.reload['state']}: {found.reload['reason']}", "yellow")

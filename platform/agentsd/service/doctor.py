@@ -117,8 +117,8 @@ async def _workers(core: Core, workers: list[str]) -> list[Check]:
     if down := [it for it in (await Health(core).report()).down if it.part == "engine"]:
         return [Check("workers", "failed", f"{it.name}: {it.reason}", "see the server's log") for it in down]
     if not workers:
-        return [Check("workers", "warning", "none is connected, so runs would wait", "start `platform worker`")]
-    return [Check("workers", "ok", f"{len(workers)} connected")]
+        return [Check("workers", "warning", "none takes runs", "start `platform worker`, or see its log")]
+    return [Check("workers", "ok", f"{len(workers)} taking runs")]
 
 
 def _left_to_workers(check: Check) -> Check:

@@ -97,7 +97,7 @@ class Polling:
     def stop_soon(self) -> None:
         """Take no more. The activities that it has may end."""
         self._link.announce(False)
-        self._running += [asyncio.create_task(it.shutdown()) for it in self._workers if it.is_running]
+        self._running += [asyncio.create_task(it.shutdown()) for it in self._workers]
         self._workers = []
 
     async def stop(self) -> None:

@@ -1,5 +1,6 @@
 """Finds out whether Temporal can be used. Its workers never tell: they poll again for as long as it is gone."""
 
+import re
 from datetime import timedelta
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -22,4 +23,6 @@ async def trouble_with(client: Client) -> str | None:
 
 
 def explain(error: BaseException) -> str:
-    return str(error.__cause__ or error)[:300]
+    """The system's own words, if Rust's nested description of the error holds any."""
+    text = str(error.__cause__ or error)
+    return found[1] if (found := re.search(r'Os \{[^}]* message: "([^"]+)"', text)) else text[:300]
