@@ -15,7 +15,7 @@ OTHERS = """
 ---
 {kind: Grant, name: reading, rules: [{allow: fs.read}]}
 ---
-{kind: Model, name: fast, model: openai/gpt-4o}
+{kind: Model, name: fast, model: openai/gpt-4o, default_for: [chat]}
 """
 LABEL = "{llm: x, schema: {type: object, properties: {label: {type: string}}}}"
 

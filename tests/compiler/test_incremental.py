@@ -11,6 +11,7 @@ from agentsd.compiler.project import Compilation
 from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.files import ProjectFiles
 from agentsd.tools.library import BUILTIN_SPECS
+from tests.compiler.checking import compiled
 from tests.support.effort import cases
 
 AGENTS, SKILLS, GRANTS, TRIGGERS = (
@@ -71,3 +72,10 @@ def test_after_any_edit_the_cache_changes_no_verdict(project, seed):
         valid[name] = edited if digest else valid[name]
         save(name, valid[name])
     assert verdicts == {True, False}
+
+
+def test_vars_in_another_order_are_not_served_from_the_cache(project):
+    for pair in ("ab", "ba"):
+        project.write("platform.yaml", f"vars: {{folders: {{{pair[0]}: 1, {pair[1]}: 1}}}}")
+        found = compiled(project, "{kind: Agent, name: a, workspace: '{{ vars.folders | first }}'}")
+        assert found.revision.agents["a"].workspace == pair[0]

@@ -7,6 +7,8 @@ import pytest
 from agentsd import Platform
 from agentsd.contracts.errors import Conflict, InvalidInput, NotFound
 from agentsd.manifests.diagnostics import ProjectError
+from agentsd.reconciler.project import Project
+from agentsd.reconciler.uploads import pack
 from tests.reconciler.plans import actions, agent, apply, documents
 
 ONE, TWO = (agent(more=f"instructions: {it}") for it in ("One", "Two"))
@@ -197,3 +199,16 @@ async def test_environments_have_their_own_vars_and_a_state_serves_only_one(proj
         with pytest.raises((Conflict, NotFound), match=message):
             async with project.open(env=env) as platform:
                 await platform.plan()
+
+
+async def test_outside_a_repository_no_git_is_started(project, monkeypatch):
+    monkeypatch.setattr("subprocess.run", lambda *given, **_: pytest.fail(f"{given} was started"))
+    async with project.applied(ONE) as platform:
+        assert not (await platform.plan()).changes
+
+
+def test_an_upload_holds_an_openapi_document_that_is_larger_than_a_manifest_may_be(project):
+    document = {"openapi": "3.1.0", "servers": [{"url": "https://a.test"}], "paths": {"/a": {"get": {"tags": []}}}}
+    project.write("api.json", text := json.dumps(document).ljust(2 << 20))
+    project.manifests("{kind: Toolset, name: t, openapi: {file: api.json, operations: {a: GET /a}}}")
+    assert pack(Project(project.root)).files["api.json"] == text

@@ -111,7 +111,7 @@ def test_renders(template, expected):
         ("{{ [[] | first] }}", "No first item"),
         ("{{ title.upper }}", "title.upper is missing: title is text"),
         ("{{ title.__class__ }}", "is missing"),
-        ("{% for x in 'a' %}{{ loop._iterator }}{% endfor %}", "loop._iterator is missing"),
+        ("{% for x in 'a' %}{{ loop._iterator }}{% endfor %}", "unknown field of `loop`"),
         ("{{ d.items() }}", "| items"),
         ("{{ d.get('a') }}", "| default"),
         ("{{ d.upper() }}", "a mapping has no method 'upper'"),
@@ -180,3 +180,7 @@ assert "jinja2" not in sys.modules
 def test_what_is_not_a_number_takes_the_default_that_is_given():
     template = "{{ ['x' | int(0), none | float(default=none), 'ff' | int(base=16), ' 4.5' | int] }}"
     assert compile_value(template)({}) == [0, None, 255, 4]
+
+
+def test_digits_in_a_text_are_not_taken_for_a_date_long_ago():
+    assert compile_value("{{ '1801011201234' | age('20300131T0900') }}")({}) is None

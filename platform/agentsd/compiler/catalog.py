@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.schemas import Schema, object_schema
 from agentsd.contracts.tools import ToolSpec
-from agentsd.policy.globs import is_glob, matcher
+from agentsd.policy.globs import is_glob, literal_prefix, matcher
 from agentsd.policy.grants import ToolRules
 
 ASK = "human.ask"
@@ -94,6 +94,7 @@ class Catalog(Mapping[str, ToolSpec]):
         self._fixed = list(self._specs)
         self._schemas: dict[str, Schema] = {}
         self._matches: dict[str, list[str]] = {}
+        self._rules: dict[tuple[str, str], ToolRules] = {}
         self._granted: dict[str, list[str]] = {}
 
     def __getitem__(self, name: str) -> ToolSpec:
@@ -129,7 +130,7 @@ class Catalog(Mapping[str, ToolSpec]):
         if not is_glob(pattern):
             return [pattern] if pattern in self else []
         if pattern not in self._matches:
-            prefix = pattern.replace("?", "*").partition("*")[0]
+            prefix = literal_prefix(pattern)
             onward = islice(self._names, bisect_left(self._names, prefix), None)
             candidates = takewhile(lambda name: name.startswith(prefix), onward)
             self._matches[pattern] = list(filter(matcher(pattern), candidates))
@@ -141,7 +142,9 @@ class Catalog(Mapping[str, ToolSpec]):
         return self._schemas[tool]
 
     def rules(self, agent: str, tool: str) -> ToolRules:
-        return ToolRules(self.revision.policy(agent).about(tool), self.get(tool))
+        if (agent, tool) not in self._rules:
+            self._rules[agent, tool] = ToolRules(self.revision.policy(agent).about(tool), self.get(tool))
+        return self._rules[agent, tool]
 
     def granted(self, agent: str) -> list[str]:
         """The tools that the agent could call, with the right arguments."""

@@ -1,6 +1,5 @@
 """Fills in what is known at plan time: prompts kept in files, and vars."""
 
-import os
 import posixpath
 from collections.abc import Iterator
 
@@ -9,13 +8,13 @@ from agentsd.compiler.checks.templates import Scope, check_template
 from agentsd.compiler.graph import Analyze
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import Json, JsonObject, plain
-from agentsd.manifests.diagnostics import Diagnostic, ProjectError
+from agentsd.manifests.diagnostics import ProjectError
 from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.files import MAX_FILE_BYTES, ProjectFiles
 from agentsd.manifests.places import Place, Problem, texts, value_at
 from agentsd.manifests.skill import is_run_time
-from agentsd.manifests.sources.source import REQUEST_FIELDS
-from agentsd.templates import compile_value, is_template
+from agentsd.manifests.sources.source import PAGE_EXPRESSIONS, REQUEST_FIELDS
+from agentsd.templates import Analysis, compile_value, is_template
 
 _RUN_TIME_FIELDS = {
     "Agent": {"instructions"},
@@ -23,7 +22,7 @@ _RUN_TIME_FIELDS = {
     "Trigger": {"when", "with", "message", "thread", "user", "key"},
 }
 _RUN_TIME_TOOL_FIELDS = {*REQUEST_FIELDS, "refuse", "error", "result"}
-_RUN_TIME_PAGE_FIELDS = {("pages", "items"), ("pages", "next"), ("pages", "when"), ("pages", "key")}
+_RUN_TIME_PAGE_FIELDS = {("pages", key) for key in PAGE_EXPRESSIONS}
 
 
 class Expansion:
@@ -78,12 +77,7 @@ class Expansion:
         self._put(place, source.text)
 
     def _note_vars(self, text: str) -> None:
-        for reference in self._analyze(text).references:
-            root, name = (*reference.path, None)[:2]
-            if root == "vars" and name is None:
-                self.vars |= self._variables
-            elif root == "vars" and isinstance(name, str) and name in self._variables:
-                self.vars[name] = self._variables[name]
+        self.vars |= vars_read(self._analyze(text), self._variables)
 
     def _render(self, place: Place, text: str) -> Json:
         problems = list(check_template(place, self._analyze(text), self._scope))
@@ -96,6 +90,13 @@ class Expansion:
         return text
 
 
+def vars_read(analysis: Analysis, variables: JsonObject) -> JsonObject:
+    names = [(*it.path, None)[1] for it in analysis.references if it.path[0] == "vars"]
+    return (
+        variables if None in names else {it: variables[it] for it in names if isinstance(it, str) and it in variables}
+    )
+
+
 def read_source(files: ProjectFiles, place: Place, path: Json, limit: int = MAX_FILE_BYTES) -> SourceFile | Problem:
     """A file that a manifest names. It goes into the revision and the plan, so it must be one of the project's own."""
     if not isinstance(path, str) or "\0" in path:
@@ -104,29 +105,12 @@ def read_source(files: ProjectFiles, place: Place, path: Json, limit: int = MAX_
     try:
         if not files.is_own(path):
             return Problem(place, f"'{path}' is outside the project, or holds its secrets or state")
-        text = _read_up_to(files, path, limit)
+        text = files.read_within(path, limit)
     except ProjectError as error:
         return Problem(place, f"{path}: {error.diagnostics[0].message}")
     if text is None:
         return Problem(place, f"there is no file '{path}'", "paths are relative to the project's root")
     return SourceFile(path, text)
-
-
-def _read_up_to(files: ProjectFiles, path: str, limit: int) -> str | None:
-    """`files` notes a file that is too large for it all the same, so a change to that file is seen too."""
-    try:
-        return files.read(path)
-    except ProjectError:
-        file = files.root / path
-        size = file.stat().st_size if os.access(file, os.R_OK) else 0
-        if min(size, limit) <= MAX_FILE_BYTES:
-            raise
-    if size > limit:
-        raise ProjectError([Diagnostic(file=path, message=f"the file is larger than {limit >> 20} MiB")])
-    try:
-        return file.read_text("utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise ProjectError([Diagnostic(file=path, message=f"the file cannot be read: {error}")]) from None
 
 
 def _prompt_files(data: JsonObject) -> Iterator[tuple[Place, JsonObject]]:

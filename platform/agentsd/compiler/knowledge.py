@@ -1,7 +1,7 @@
 """Finds the documents that a Knowledge names. A revision holds the digest of each, and the store their bytes."""
 
-import posixpath
 from collections.abc import Callable
+from posixpath import normpath
 
 from agentsd.compiler.revision import Resource
 from agentsd.contracts.values import JsonObject, well_formed
@@ -15,13 +15,13 @@ _ANY_DEPTH = 64
 
 
 def with_documents(knowledge: Knowledge, spec: JsonObject, files: ProjectFiles) -> tuple[Resource, list[Problem]]:
-    excluded = [matcher(glob, True) for it in knowledge.exclude for glob in (_normal(it), _normal(f"{it}/**"))]
+    excluded = [matcher(glob, True) for it in knowledge.exclude for glob in (normpath(it), normpath(f"{it}/**"))]
     digests: dict[str, str] = {}
     problems = []
     for index, pattern in enumerate(knowledge.files):
         place = ("files", index) if len(knowledge.files) > 1 else ("files",)
         try:
-            paths = _find(files, _normal(pattern), lambda path: any(matches(path) for matches in excluded))
+            paths = _find(files, normpath(pattern), lambda path: any(matches(path) for matches in excluded))
         except ProjectError as error:
             problems += [Problem(place, f"{it.file}: {it.message}") for it in error.diagnostics]
             continue
@@ -39,13 +39,9 @@ def with_documents(knowledge: Knowledge, spec: JsonObject, files: ProjectFiles) 
     return Resource(spec, sources=dict(sorted(digests.items()))), problems
 
 
-def _normal(pattern: str) -> str:
-    return posixpath.normpath(pattern)
-
-
 def _find(files: ProjectFiles, pattern: str, excluded: Callable[[str], bool]) -> list[str]:
     if not is_glob(pattern) and (files.root / pattern).is_dir():
-        pattern = _normal(f"{pattern}/**")
+        pattern = normpath(f"{pattern}/**")
     folder, matches = literal_prefix(pattern).rpartition("/")[0], matcher(pattern, True)
     depth = _ANY_DEPTH if "**" in pattern else pattern.count("/") - folder.count("/") - bool(folder)
 

@@ -23,7 +23,8 @@ class Origin:
     ) -> None:
         self.files = files
         self.vars = variables
-        self.vars_digest = digest(variables)
+        self.vars_digest = digest(encode(variables))
+        """With the order of their keys, which a template can read."""
         self.problems: list[Diagnostic] = []
         self.remarks: list[Diagnostic] = []
         """Warnings that each reading finds anew, so that they need not keep the checks from being skipped."""
@@ -48,7 +49,7 @@ class Origin:
         for path in dict.fromkeys((*self.files.manifests(), *self._skill_files(skill_folders))):
             text = None
             try:
-                text = self.files.read(path)
+                text = self.files.read_within(path)
                 if text is None:
                     raise ProjectError([Diagnostic(file=path, message="this link leads to no file")])
                 yield from list(self._documents_in(SourceFile(path, text)))

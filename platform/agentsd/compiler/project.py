@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from agentsd.compiler.packs.vendored import Pack
     from agentsd.manifests.test import Test
 
+_MISNAMED_SETTINGS = "platform.yml"
 DEFAULT_BUDGETS: JsonObject = {
     "budget": {"usd": 10.0, "tokens": 5_000_000, "steps": 100_000, "time": "6h"},
     "daily_budget": {"usd": 100.0, "tokens": 200_000_000},
@@ -47,7 +48,7 @@ class Compiled(NamedTuple):
 
 
 def read_settings(files: ProjectFiles, cache: ParseCache) -> Settings:
-    file = SourceFile(SETTINGS_FILE, files.read(SETTINGS_FILE) or "")
+    file = SourceFile(SETTINGS_FILE, files.read_within(SETTINGS_FILE) or "")
     documents = [Document(file, index, data) for index, data in enumerate(cache.documents(file) if file.text else ())]
     if not documents:
         return Settings.model_construct()  # the defaults, without building a schema to check them
@@ -78,6 +79,9 @@ class Compilation:
         defaults = defaults.model_copy(update=filled(defaults, Defaults.model_validate(DEFAULT_BUDGETS)))
         self._settings = digest([variables, defaults])
         self._own = own = Origin(files, variables, [lock or written], cache)
+        if (files.root / _MISNAMED_SETTINGS).exists():
+            message = f"this file is not read; call it {SETTINGS_FILE}"
+            own.remarks.append(Diagnostic(severity="warning", file=_MISNAMED_SETTINGS, message=message))
         self._found = found = Gathering(defaults, cache)
         for document in own.documents(settings.skill_folders):
             found.add(document, own)

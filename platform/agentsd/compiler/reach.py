@@ -9,7 +9,6 @@ from agentsd.compiler.catalog import SPAWN, Catalog
 from agentsd.contracts.channels import EMIT, RESERVED
 from agentsd.manifests.skill import LoopStep, ModelOptions, Step, ToolStep
 from agentsd.policy.globs import matcher
-from agentsd.policy.grants import Granted
 from agentsd.templates import is_template
 
 
@@ -39,19 +38,8 @@ class Reach:
         """Where the agent's events can lead. Conditions on anything but the channel are taken to hold."""
         if agent not in self._links:
             rules = self.catalog.rules(agent, EMIT)
-
-            def bears(granted: Granted, channel: str) -> bool:
-                return any(matcher(glob)(channel) for glob in granted.rule.where.get("channel", "*"))
-
-            self._links[agent] = [
-                link
-                for link in (self._listening if rules.possible else ())
-                if any(bears(it, link.channel) for it in rules.allows)
-                and not any(
-                    bears(it, link.channel) and len(it.rule.where) == ("channel" in it.rule.where)
-                    for it in rules.denies
-                )
-            ]
+            listening = self._listening if rules.possible else ()
+            self._links[agent] = [link for link in listening if rules.possible_with("channel", link.channel)]
         return self._links[agent]
 
     @cached_property

@@ -12,7 +12,7 @@ from agentsd.compiler.revision import Resource
 from agentsd.contracts.values import JsonObject, digest
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.documents import Document
-from agentsd.manifests.files import LOCK_FILE, ProjectFiles
+from agentsd.manifests.files import LOCK_FILE, MAX_TEXT_BYTES, ProjectFiles
 from agentsd.manifests.lock import Lock
 from agentsd.manifests.places import Problem, value_at
 from agentsd.manifests.python_sources import gather
@@ -20,8 +20,6 @@ from agentsd.manifests.toolset import Toolset
 
 if TYPE_CHECKING:
     from agentsd.manifests.sources.openapi import OpenApiSource
-
-_MAX_DOCUMENT_BYTES = 64 << 20
 
 
 def described(toolset: Toolset) -> Resource:
@@ -69,7 +67,7 @@ class Toolsets:
     def _lowered(self, document: Document, toolset: Toolset, source: "OpenApiSource") -> Resource | None:
         from agentsd.compiler.openapi.lowering import lower
 
-        file = read_source(self._files, ("openapi", "file"), source.file, _MAX_DOCUMENT_BYTES)
+        file = read_source(self._files, ("openapi", "file"), source.file, MAX_TEXT_BYTES)
         if isinstance(file, Problem):
             self._diagnostics.append(document.diagnose(file))
             return None
@@ -107,8 +105,9 @@ class Toolsets:
         if isinstance(entry, Problem):
             self._diagnostics.append(document.diagnose(entry))
             return {}
+        files = self._files
         try:
-            found = gather(entry.path, lambda path: self._files.read(path) if self._files.is_own(path) else None)
+            found = gather(entry.path, lambda path: files.read_within(path) if files.is_own(path) else None)
             return {entry.path: entry.text} | found
         except ProjectError as error:
             self._diagnostics += error.diagnostics

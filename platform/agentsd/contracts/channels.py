@@ -9,6 +9,7 @@ from agentsd.contracts.values import Json, encode
 
 EMIT = "event.emit"
 CHANNEL_PATTERN = "[a-z0-9][a-z0-9_.-]{0,99}"
+CHANNEL_RULE = "a channel's name is up to 100 lowercase letters, digits, '.', '-' and '_'"
 RESERVED = "platform."
 ABOUT_RUNS = "platform.run."
 MAX_DATA_BYTES = 1 << 20
@@ -32,7 +33,7 @@ BUILT_IN = MappingProxyType(
 def check_event(channel: str, data: Json) -> None:
     """Refuse what nobody but the platform may send."""
     if not re.fullmatch(CHANNEL_PATTERN, channel):
-        raise InvalidInput("a channel's name is up to 100 lowercase letters, digits, '.', '-' and '_'")
+        raise InvalidInput(CHANNEL_RULE)
     if channel.startswith(RESERVED):
         raise InvalidInput(f"only the platform sends on the channels that start with '{RESERVED}'")
     if len(encode(data).encode()) > MAX_DATA_BYTES:

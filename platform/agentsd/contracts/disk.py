@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
-Stamp: TypeAlias = tuple[int, int, int]
+Stamp: TypeAlias = tuple[int, int, int, int]
 
 
 def write_whole(path: Path, content: bytes, mode: int) -> None:
@@ -43,7 +43,7 @@ def sync(path: Path) -> None:
 
 def stamp(status: os.stat_result) -> Stamp:
     """It differs after any save, even one that puts the old time of modification back."""
-    return status.st_ino, status.st_size, status.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def stamp_of(path: Path) -> Stamp | None:

@@ -1,12 +1,11 @@
 """The base class of every manifest, and the field types that the kinds share."""
 
 import re
-from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
-from agentsd.contracts.channels import CHANNEL_PATTERN
+from agentsd.contracts.channels import CHANNEL_PATTERN, CHANNEL_RULE
 from agentsd.contracts.durations import DURATION_PATTERN, RATE_PATTERN, format_duration, rate, seconds
 
 
@@ -22,7 +21,7 @@ class Section(BaseModel):
     )
 
 
-def _matching(pattern: str, message: str) -> Callable[[str], str]:
+def _pattern(pattern: str, message: str) -> tuple[AfterValidator, WithJsonSchema]:
     fits = re.compile(pattern).fullmatch
 
     def check(value: str) -> str:
@@ -30,11 +29,7 @@ def _matching(pattern: str, message: str) -> Callable[[str], str]:
             raise ValueError(message)
         return value
 
-    return check
-
-
-def _pattern(pattern: str, message: str) -> tuple[AfterValidator, WithJsonSchema]:
-    return AfterValidator(_matching(pattern, message)), WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
+    return AfterValidator(check), WithJsonSchema({"type": "string", "pattern": f"^{pattern}$"})
 
 
 def _duration(value: object) -> float:
@@ -67,9 +62,7 @@ def _project_path(value: str) -> str:
 Name: TypeAlias = Annotated[
     str, *_pattern(r"[a-z0-9][a-z0-9_-]{0,99}", "a name is up to 100 lowercase letters, digits, '-' and '_'")
 ]
-Channel: TypeAlias = Annotated[
-    str, *_pattern(CHANNEL_PATTERN, "a channel's name is up to 100 lowercase letters, digits, '.', '-' and '_'")
-]
+Channel: TypeAlias = Annotated[str, *_pattern(CHANNEL_PATTERN, CHANNEL_RULE)]
 Identifier: TypeAlias = Annotated[
     str,
     *_pattern(
@@ -110,6 +103,7 @@ Prompt: TypeAlias = Annotated[
     ),
 ]
 """A template, written in place or as `{file: PATH}`. The compiler reads the file before the manifest is checked."""
+PROMPT_KEYS = ("instructions", "message", "llm", "agent_loop")
 
 _ROUTING_PARAMS = re.compile(
     r"api_?(key|base|version)|base_url|.*(secret|password|credentials?|headers|_key|_key_id|_token|endpoint|_url)"

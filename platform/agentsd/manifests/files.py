@@ -3,11 +3,11 @@
 import hashlib
 import os
 import stat
-import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
+from agentsd.contracts.disk import Stamp, stamp
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError, at_offset
 from agentsd.manifests.documents import is_skill_file
 
@@ -16,14 +16,13 @@ SETTINGS_FILE = "platform.yaml"
 LOCK_FILE = "platform.lock"
 PACKS_FOLDER = "packs.d"
 MAX_FILE_BYTES = 1 << 20
-
-_MAX_LOCK_BYTES = 64 << 20
-_GIT_LOCK_PATIENCE = 10.0
+"""For what people write: a file of manifests, a prompt, a module."""
+MAX_TEXT_BYTES = 64 << 20
+"""For what programs write: the lock, an OpenAPI document."""
 STORE_FILE = "state.duckdb"
 """It marks a state folder, whatever an environment has named that."""
 
 _Status: TypeAlias = os.stat_result | None
-_Stamp: TypeAlias = tuple[int, int, int, int] | None
 
 
 class ProjectFiles:
@@ -32,7 +31,7 @@ class ProjectFiles:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._prefix = f"{root}/"
-        self._stamps: dict[str, _Stamp] = {}
+        self._stamps: dict[str, Stamp | None] = {}
         self._manifests: list[str] | None = None
         self._folders: set[str] = set()
         self._documents: set[str] = set()
@@ -55,14 +54,10 @@ class ProjectFiles:
         """The file's text, or None if there is no such file."""
         self._stamps[path] = None
         self._documents.discard(path)
-        limit = _MAX_LOCK_BYTES if path == LOCK_FILE else MAX_FILE_BYTES
         try:
             status = os.stat(self._prefix + path)  # noqa: PTH116 (pathlib would double the time of a large plan)
             self._stamps[path] = _stamp(status)
-            if not stat.S_ISREG(status.st_mode):
-                raise _unreadable(path, "this is not a regular file")
-            if status.st_size > limit:
-                raise _unreadable(path, f"the file is larger than {limit >> 20} MiB")
+            _check_file(path, status, MAX_TEXT_BYTES)
             with open(self._prefix + path, encoding="utf-8-sig") as file:  # noqa: PTH123
                 return file.read()
         except (FileNotFoundError, NotADirectoryError):
@@ -73,6 +68,11 @@ class ProjectFiles:
             before = error.object[: error.start].decode()
             found = at_offset(path, before, len(before), "the file is not UTF-8 text", "save it as UTF-8")
             raise ProjectError([found]) from None
+
+    def read_within(self, path: str, limit: int = MAX_FILE_BYTES) -> str | None:
+        if (text := self.read(path)) is not None:
+            _check_size(path, len(text.encode(errors="replace")), limit)
+        return text
 
     def find(
         self, folder: str, depth: int, wanted: Callable[[str], bool], excluded: Callable[[str], bool]
@@ -119,10 +119,8 @@ class ProjectFiles:
         if path not in self._stamps:
             self._documents.add(path)
         self._stamps[path] = _stamp(status := self._status(path))
-        if status and not stat.S_ISREG(status.st_mode):
-            raise _unreadable(path, "this is not a regular file")
-        if status and status.st_size > limit:
-            raise _unreadable(path, f"the file is larger than {limit >> 20} MiB")
+        if status:
+            _check_file(path, status, limit)
         try:
             with open(self._prefix + path, "rb", buffering=0) as file:  # noqa: PTH123
                 self.digests[path] = hashlib.sha256(file.readall()).hexdigest()
@@ -133,11 +131,7 @@ class ProjectFiles:
     def is_own(self, path: str) -> bool:
         """Whether a path, links resolved, is in the project and is none of its secrets or state."""
         target, root = _real(self.root / path), _real(self.root)
-        return target.is_relative_to(root) and not any(map(is_private, target.relative_to(root).parts))
-
-    def settled(self) -> bool:
-        """Whether all that was read belongs to one moment: nothing has changed, and git is not half way through."""
-        return not self._git_is_writing() and self.unchanged()
+        return target.is_relative_to(root) and not is_private(target.relative_to(root).as_posix())
 
     def unchanged(self, suspects: Iterable[str] = ()) -> bool:
         """`suspects` are absolute paths to look at first, which may spare looking at the rest."""
@@ -148,7 +142,7 @@ class ProjectFiles:
             return False
         listed = {} if self._manifests is None else self._list()
         return list(listed) == (self._manifests or []) and all(
-            _stamp(listed.get(path) or self._status(path)) == stamp for path, stamp in self._stamps.items()
+            _stamp(listed.get(path) or self._status(path)) == was for path, was in self._stamps.items()
         )
 
     def folders(self) -> set[Path]:
@@ -225,25 +219,25 @@ class ProjectFiles:
             elif name.lower().endswith((".yaml", ".yml")) and _first_visit(status := self._status(path), visited):
                 yield path, status
 
-    def _git_is_writing(self) -> bool:
-        if "GIT_INDEX_FILE" in os.environ:  # we run inside a hook, and git holds its lock until we end
-            return False
-        git = next((folder / ".git" for folder in (self.root, *self.root.parents) if (folder / ".git").exists()), None)
-        try:
-            if git and git.is_file():  # a worktree or a submodule
-                git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-            return git is not None and 0 <= time.time() - (git / "index.lock").stat().st_mtime < _GIT_LOCK_PATIENCE
-        except OSError:
-            return False
+
+def is_private(path: str) -> bool:
+    """Whether a relative path is, or leads through, a file or a folder that holds secrets or state."""
+    return any(it in (".git", ".platform", ".env") or it.startswith(".env.") for it in path.casefold().split("/"))
 
 
-def is_private(name: str) -> bool:
-    """Whether a file or a folder of this name holds secrets or state."""
-    return name.lower() in (".git", ".platform", ".env") or name.lower().startswith(".env.")
+def _stamp(status: _Status) -> Stamp | None:
+    return stamp(status) if status else None
 
 
-def _stamp(status: _Status) -> _Stamp:
-    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else None
+def _check_file(path: str, status: os.stat_result, limit: int) -> None:
+    if not stat.S_ISREG(status.st_mode):
+        raise _unreadable(path, "this is not a regular file")
+    _check_size(path, status.st_size, limit)
+
+
+def _check_size(path: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise _unreadable(path, f"the file is larger than {limit >> 20} MiB")
 
 
 def _first_visit(status: _Status, visited: set[tuple[int, int]]) -> bool:

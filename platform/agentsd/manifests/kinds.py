@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from agentsd.contracts.errors import suggestion
 from agentsd.contracts.values import Json, type_name
 from agentsd.manifests.deferred import Deferred
-from agentsd.manifests.fields import Manifest, Section
+from agentsd.manifests.fields import PROMPT_KEYS, Manifest, Section
 from agentsd.manifests.files import SETTINGS_FILE
 from agentsd.manifests.places import Place, Problem, format_place, holds
 from agentsd.manifests.settings import Settings
@@ -40,7 +40,6 @@ class _Kinds(Mapping[str, type[Manifest]]):
 
 KINDS: Mapping[str, type[Manifest]] = _Kinds()
 
-_PROMPT_KEYS = ("instructions", "message", "llm", "agent_loop")
 
 _S = TypeVar("_S", bound=Section)
 
@@ -106,7 +105,7 @@ def _explain(section: type[Section], data: Json, error: ErrorDetails) -> Problem
         case kind if kind in _EXPECTED:
             found = _FOUND.get(type_name(error["input"]), "a number")
             hint = "quote it" if kind == "string_type" and isinstance(error["input"], (int, float)) else None
-            if kind == "string_type" and place and place[-1] in _PROMPT_KEYS and isinstance(error["input"], dict):
+            if kind == "string_type" and place and place[-1] in PROMPT_KEYS and isinstance(error["input"], dict):
                 hint = "a prompt is text, or `{file: PATH}`; quote text that holds ': '"
             return Problem(place, f"{subject} must be {_EXPECTED[kind]}, not {found}", hint)
     message = error["msg"]

@@ -66,7 +66,7 @@ class Settings(Section):
     @classmethod
     def _within_the_project(cls, folders: list[str]) -> list[str]:
         folders = list(map(posixpath.normpath, folders))
-        for parts in (folder.split("/") for folder in folders):
-            if parts[0] in ("", ".", "..", PACKS_FOLDER) or any(map(is_private, parts)):
+        for folder in folders:
+            if folder.partition("/")[0] in ("", ".", "..", PACKS_FOLDER) or is_private(folder):
                 raise ValueError("expected a folder within the project, such as .agents/skills")
         return folders

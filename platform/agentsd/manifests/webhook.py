@@ -51,11 +51,6 @@ class Webhook(Section):
         None, gt=0, le=600, description="Answers with the run's output, if the run ends within this long."
     )
 
-    @property
-    def secrets(self) -> list[str]:
-        """The names of the secrets, any of which proves a delivery."""
-        return self.secret
-
     @model_validator(mode="after")
     def _has_its_secret(self) -> Self:
         if self.verify != "none" and not self.secret:

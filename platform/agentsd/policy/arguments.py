@@ -2,6 +2,7 @@
 
 import posixpath
 from contextlib import suppress
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from agentsd.contracts.errors import InvalidInput
@@ -21,15 +22,22 @@ class Shape:
     """Which of a tool's arguments are paths and which are URLs."""
 
     def __init__(self, spec: ToolSpec | None) -> None:
-        fields = spec.input.get("properties", {}) if spec else {}
-        self.paths = frozenset(name for name, field in fields.items() if "path" in _formats(field))
-        self.urls = tuple(name for name, field in fields.items() if name == "url" or "uri" in _formats(field))
-        self.single = {
-            name for name, field in fields.items() if isinstance(field, dict) and field.get("type") in _SCALARS
-        }
+        self._fields: JsonObject = spec.input.get("properties", {}) if spec else {}
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(name for name, field in self._fields.items() if "path" in _formats(field))
+
+    @cached_property
+    def urls(self) -> tuple[str, ...]:
+        return tuple(name for name, field in self._fields.items() if name == "url" or "uri" in _formats(field))
+
+    @cached_property
+    def single(self) -> set[str]:
         """The arguments that are never lists."""
-        if self.urls:
-            self.single.add(HOST)
+        fields = self._fields.items()
+        scalars = {name for name, field in fields if isinstance(field, dict) and field.get("type") in _SCALARS}
+        return scalars | {HOST} if self.urls else scalars
 
     def kind(self, argument: str) -> ArgumentKind:
         return "host" if argument == HOST and self.urls else "path" if argument in self.paths else "text"
@@ -72,10 +80,7 @@ def _text(value: Json) -> str | None:
 def typed(text: str, field: Json) -> Json:
     """The one value of a scalar argument that has this text, if there is one."""
     options = [field, *field.get("anyOf", ())] if isinstance(field, dict) else []
-    types = {kind for option in options if isinstance(option, dict) for kind in listed(option.get("type"))} - {
-        None,
-        "null",
-    }
+    types = {kind for it in options if isinstance(it, dict) for kind in listed(it.get("type"))} - {None, "null"}
     if types == {"string"}:
         return text
     with suppress(InvalidInput):

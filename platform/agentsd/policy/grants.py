@@ -91,6 +91,15 @@ class ToolRules:
         """Whether any call could be allowed. A model is offered the tool only then."""
         return bool(self.allows) and all(granted.rule.where for granted in self.denies)
 
+    def possible_with(self, argument: str, text: str) -> bool:
+        """Whether any call that gives the argument this value could be allowed."""
+
+        def bears(rule: Rule) -> bool:
+            return any(matcher(glob)(text) for glob in rule.where.get(argument, "*"))
+
+        denied = any(bears(rule) and rule.where.keys() <= {argument} for rule, _ in self.denies)
+        return not denied and any(bears(rule) for rule, _ in self.allows)
+
     def decide(self, arguments: JsonObject) -> Verdict:
         if self._always:
             return self._always

@@ -18,6 +18,7 @@ from agentsd.manifests.sources.http_tool import HttpTool
 from agentsd.manifests.toolset import Toolset
 
 Action: TypeAlias = Literal["create", "update", "delete", "rename"]
+FileAction: TypeAlias = Literal["add", "change", "remove"]
 
 _ABSENT = object()
 _MAX_COMPARED_LINES = 5000
@@ -69,6 +70,17 @@ def changes_between(before: Revision, after: Revision, renamed: Mapping[str, str
         else:
             changes.append(Change(action, kind, name, list(fields)))
     return changes
+
+
+def sources_between(
+    before: Mapping[str, Resource], after: Mapping[str, Resource]
+) -> Iterator[tuple[FileAction, str, str, str | None]]:
+    """Each file that differs among those of one kind of manifest: the manifest's name, the path, and its new digest."""
+    for name in sorted({*before, *after}):
+        old, new = (side[name].sources if name in side else {} for side in (before, after))
+        for path in sorted(old.keys() | new.keys()):
+            if old.get(path) != new.get(path):
+                yield "remove" if path not in new else "change" if path in old else "add", name, path, new.get(path)
 
 
 def _view(resource: Resource | None) -> JsonObject:

@@ -65,18 +65,20 @@ class ModelsDiff:
         return provider if slash else self._prices.listing(model_id).provider or model_id
 
     def _price(self, model: Model) -> Iterator[Permission]:
+        """A price that is new to this model, under whatever name, is compared with the price list."""
         old, now = self._before.models.get(model.name), model.price
-        if old is None or old.price == now:
-            return
-        was = old.price or self._listed_price(model)
-        if was and (now is None or now.input < was.input or now.output < was.output):
+        earlier = [old.price] if old and old.price else []
+        if now and self._before.agents and not (old and old.price and old.model == model.model):
+            earlier += filter(None, [self._listed_price(model)])
+        if was := next((it for it in earlier if now is None or now.input < it.input or now.output < it.output), None):
             reason = f"its price is {'lowered' if now else 'removed'}, so budgets may allow more calls"
             yield widened(None, f"Model {model.name}", reason, was.model_dump(), now and now.model_dump())
 
     def _unit_price(self, model: Model) -> Iterator[Permission]:
         """A new one may undercut the price list."""
         old, now = self._before.models.get(model.name), model.unit_price
-        if old and (was := old.unit_price) != now and (was is None or now is None or now < was):
+        was = old.unit_price if old and old.model == model.model else None
+        if self._before.agents and was != now and (was is None or now is None or now < was):
             reason = "its unit price is changed, so budgets may allow more calls"
             yield widened(None, f"Model {model.name}", reason, was, now)
 

@@ -4,13 +4,15 @@ import asyncio
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import Conflict, InvalidInput
+from agentsd.reconciler.changes import FileAction, sources_between
 from agentsd.reconciler.resources import ResourceChange, resources_between
 from agentsd.store.documents import KeepContents
 from agentsd.store.store import Store
@@ -19,7 +21,7 @@ _BYTES_AT_ONCE = 2 << 20
 
 
 class DocumentChange(Struct, frozen=True):
-    action: Literal["add", "change", "remove"]
+    action: FileAction
     knowledge: str
     path: str
     digest: str | None
@@ -30,13 +32,7 @@ FileChange: TypeAlias = DocumentChange | ResourceChange
 
 
 def documents_between(before: Revision, after: Revision) -> Iterator[DocumentChange]:
-    for name in sorted({*before.knowledge, *after.knowledge}):
-        old, new = (it.knowledge.resources[name].sources if name in it.knowledge else {} for it in (before, after))
-        for path in sorted(old.keys() | new.keys()):
-            if path not in new:
-                yield DocumentChange("remove", name, path, None)
-            elif old.get(path) != new[path]:
-                yield DocumentChange("change" if path in old else "add", name, path, new[path])
+    return starmap(DocumentChange, sources_between(before.knowledge.resources, after.knowledge.resources))
 
 
 def files_between(before: Revision, after: Revision) -> list[FileChange]:

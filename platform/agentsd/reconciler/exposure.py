@@ -1,22 +1,24 @@
-"""The widenings that are not about a rule: budgets, workspaces, triggers, code and models."""
+"""The widenings that are not about a rule: budgets, workspaces, documents, triggers, code and models."""
 
 from collections.abc import Iterator
+from posixpath import normpath
 
 from msgspec.structs import replace
 
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import DEFAULT_BUDGETS
 from agentsd.compiler.revision import Revision
-from agentsd.contracts.channels import ABOUT_RUNS
 from agentsd.contracts.tools import ToolSpec
-from agentsd.contracts.values import digest
 from agentsd.manifests.agent import Agent, Budget
-from agentsd.manifests.trigger import Trigger
 from agentsd.policy.arguments import Shape
+from agentsd.policy.globs import covers
 from agentsd.reconciler.changes import Change
 from agentsd.reconciler.destinations import ModelsDiff
 from agentsd.reconciler.permissions import Permission, widened
+from agentsd.reconciler.senders import trigger_widenings
 from agentsd.reconciler.toolsets import toolset_widenings
+
+_SEARCH = "knowledge.search"
 
 
 def other_permissions(before: Revision, catalog: Catalog, changes: list[Change]) -> Iterator[Permission]:
@@ -30,9 +32,9 @@ def other_permissions(before: Revision, catalog: Catalog, changes: list[Change])
             yield from _budget(before.agents.get(former), after.agents[name])
             yield from _workspace(before.agents.get(former), after.agents[name], catalog)
         elif change.kind == "Trigger":
-            yield from _webhook(before, after, former, name)
-            yield from _redirection(before.triggers.get(former), after.triggers[name], new_names)
-            yield from _listening(before.triggers.get(former), after.triggers[name])
+            yield from trigger_widenings(before, after, former, name, new_names)
+        elif change.kind == "Knowledge":
+            yield from _knowledge(before, catalog, name)
         elif change.kind == "Toolset":
             yield from toolset_widenings(before, after, name)
     yield from ModelsDiff(before, after).entries(changes)
@@ -66,41 +68,29 @@ def _uses_files(spec: ToolSpec) -> bool:
     return spec.name.startswith(("fs.", "shell.", "code.")) or bool(Shape(spec).paths)
 
 
-def _webhook(before: Revision, after: Revision, former: str, name: str) -> Iterator[Permission]:
-    trigger, old = after.triggers[name], before.triggers.get(former)
-    hook, old_hook = trigger.webhook, old.webhook if old else None
-    subject, old_check = f"POST /hooks/{name}", old_hook.model_dump(exclude_defaults=True) if old_hook else None
-    if hook and hook.verify == "none":
-        check = f"no check (trigger {digest(after.triggers.resources[name])[:32]})"
-        yield widened(trigger.agent, subject, "anyone may start these runs", old_check, check)
-    elif hook and old_hook and hook != old_hook and hook.model_copy(update={"wait": old_hook.wait}) == old_hook:
-        if not old_hook.wait:
-            yield widened(trigger.agent, subject, "its senders are given the runs' output", None, None)
-    elif hook and old_hook and hook != old_hook:
-        changed = widened(
-            trigger.agent, subject, "senders are checked differently", old_check, hook.model_dump(exclude_defaults=True)
-        )
-        yield replace(changed, change="narrowed") if old_hook.verify == "none" else changed
-
-
-def _listening(old: Trigger | None, new: Trigger) -> Iterator[Permission]:
-    """No grant governs what the platform tells a trigger, or for whom a trigger acts on an event."""
-    if new.event is None:
+def _knowledge(before: Revision, catalog: Catalog, name: str) -> Iterator[Permission]:
+    """A document that comes under the same patterns is data, as a file in a workspace is."""
+    after = catalog.revision
+    old, new = before.knowledge.get(name), after.knowledge[name]
+    was = old.daily_budget if old else type(new.daily_budget)()
+    for field, amount in new.daily_budget:
+        if amount > getattr(was, field):
+            yield widened(None, f"Knowledge {name}", f"its daily_budget.{field} is raised", getattr(was, field), amount)
+    if old and not _takes_more(before, after, name):
         return
-    old = old if old and old.event == new.event else None
-    if new.event.startswith(ABOUT_RUNS) and (old is None or old.when not in (True, new.when)):
-        was, now = (it and ("every run" if it.when is True else it.when) for it in (old, new))
-        reason = "it is told of other agents' and users' runs, with their output and errors"
-        yield widened(new.agent, new.source, reason, was, now)
-    if new.user is not None and new.user != (old and old.user):
-        reason = "one user's event may start a run for another"
-        yield widened(new.agent, f"the user of {new.name}", reason, old and old.user, new.user)
+    was_shown, now_shown = (
+        it and it.model_dump(include={"files", "exclude"}, exclude_defaults=True) for it in (old, new)
+    )
+    entry = widened(None, f"Knowledge {name}", "its searches reach other documents", was_shown, now_shown)
+    for agent in after.agents if before.agents else ():
+        if catalog.rules(agent, _SEARCH).possible_with("knowledge", name):
+            yield replace(entry, agent=agent)
 
 
-def _redirection(old: Trigger | None, new: Trigger, new_names: dict[str, str]) -> Iterator[Permission]:
-    """A message can lead to any of the agent's skills, so one skill in its place is no more."""
-    if not (old and ((old.webhook and new.webhook) or (old.event and old.event == new.event))):
-        return
-    if new_names.get(old.agent, old.agent) != new.agent or old.skill not in (None, new.skill):
-        was, now = (f"{it.agent}, {f'the skill {it.skill}' if it.skill else 'a message'}" for it in (old, new))
-        yield widened(new.agent, new.source, "its senders start other work", was, now)
+def _takes_more(before: Revision, after: Revision, name: str) -> bool:
+    old, new = before.knowledge[name], after.knowledge[name]
+    added = set(new.files) - set(old.files)
+    gains = after.knowledge.resources[name].sources.keys() - before.knowledge.resources[name].sources.keys()
+    known = [normpath(glob) for it in old.files for glob in (it, f"{it}/**")]
+    beyond = any(not any(covers(glob, normpath(it), path=True) for glob in known) for it in added)
+    return beyond or bool(added and gains) or not set(old.exclude) <= set(new.exclude)

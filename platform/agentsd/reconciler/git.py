@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from agentsd.contracts.errors import NotFound
+
+_LOCK_PATIENCE = 10.0
 
 
 class Source(Struct, frozen=True):
@@ -32,9 +35,28 @@ def _git(root: Path, *arguments: str, **environment: str) -> str | None:
     return os.fsdecode(done.stdout).strip() if done.returncode == 0 else None
 
 
+def _folder(root: Path) -> Path | None:
+    """The `.git` of the repository that holds the project, found without starting a process."""
+    if given := os.environ.get("GIT_DIR"):
+        return root / given
+    return next((folder / ".git" for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), None)
+
+
+def is_writing(root: Path) -> bool:
+    """Whether git is half way through changing the files, as in a checkout."""
+    if "GIT_INDEX_FILE" in os.environ or not (folder := _folder(root)):  # in a hook, git holds its lock until we end
+        return False
+    try:
+        if folder.is_file():  # a worktree or a submodule
+            folder = folder.parent / folder.read_text().removeprefix("gitdir:").strip()
+        return 0 <= time.time() - (folder / "index.lock").stat().st_mtime < _LOCK_PATIENCE
+    except OSError:
+        return False
+
+
 def source_of(root: Path, paths: Iterable[str]) -> Source:
     """The tree counts as dirty if any of these paths differs from the commit."""
-    head = _git(root, "log", "-1", "--no-show-signature", "--format=%H %ct")
+    head = _folder(root) and _git(root, "log", "-1", "--no-show-signature", "--format=%H %ct")
     if not head:
         return Source()
     commit, committed_at = head.split()

@@ -198,10 +198,11 @@ def _rules(catalog: Catalog, agent: str, tool: str, to_come: ToolSpec | None = N
 
     `to_come` is the spec that it then has. It had no arguments before that could have been matched otherwise.
     """
+    if tool in catalog:
+        return catalog.rules(agent, tool)
     about = catalog.revision.policy(agent).about(tool)
-    if tool not in catalog:
-        about = [it for it in about if tool in it.rule.allow or any(covers(glob, tool) for glob in it.rule.deny)]
-    return ToolRules(about, catalog.get(tool) or to_come)
+    named = [it for it in about if tool in it.rule.allow or any(covers(glob, tool) for glob in it.rule.deny)]
+    return ToolRules(named, to_come)
 
 
 def _described(rules: ToolRules, tool: str) -> list[str]:

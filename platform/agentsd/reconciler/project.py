@@ -23,7 +23,7 @@ from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock, LockedToolset, Pin, read_lock
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
-from agentsd.reconciler import claims
+from agentsd.reconciler import claims, git
 from agentsd.reconciler.model_ids import ModelIds
 from agentsd.tools.library import BUILTIN_SPECS
 
@@ -145,14 +145,18 @@ class Project:
                     on_read(files)
                 try:
                     result = work(files)
-                    if files.settled():
+                    if _settled(files):
                         return result
                 except ProjectError:
-                    if files.settled():
+                    if _settled(files):
                         raise
                 if time.monotonic() > give_up:
                     raise AgentsdError("the project's files keep changing; try again when they are still")
                 time.sleep(0.02)
+
+
+def _settled(files: ProjectFiles) -> bool:
+    return not git.is_writing(files.root) and files.unchanged()
 
 
 def _diagnose(name: str, toolset: Resource, failure: Failure) -> Diagnostic:

@@ -1,7 +1,7 @@
 """How the resources of two revisions' Agent Skills differ."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from itertools import starmap
 
 from msgspec import Struct
 
@@ -9,11 +9,12 @@ from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.guide_rules import RUN, has_skill
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.values import digest
+from agentsd.reconciler.changes import FileAction, sources_between
 from agentsd.reconciler.permissions import Permission, widened
 
 
 class ResourceChange(Struct, frozen=True):
-    action: Literal["add", "change", "remove"]
+    action: FileAction
     skill: str
     path: str
     """Relative to the skill's folder."""
@@ -22,15 +23,7 @@ class ResourceChange(Struct, frozen=True):
 
 
 def resources_between(before: Revision, after: Revision) -> Iterator[ResourceChange]:
-    was, now = (
-        {name: it.sources for name, it in side.skills.resources.items() if it.sources} for side in (before, after)
-    )
-    for name in sorted(was.keys() | now.keys()):
-        old, new = was.get(name, {}), now.get(name, {})
-        for path in sorted(old.keys() | new.keys()):
-            if old.get(path) != new.get(path):
-                action: Literal["add", "change"] = "change" if path in old else "add"
-                yield ResourceChange(action if path in new else "remove", name, path, new.get(path))
+    return starmap(ResourceChange, sources_between(before.skills.resources, after.skills.resources))
 
 
 def loose_scripts(changes: Iterable[ResourceChange], catalog: Catalog) -> Iterator[Permission]:

@@ -20,6 +20,8 @@ def toolset_widenings(before: Revision, after: Revision, name: str) -> Iterator[
         yield widened(None, subject, _what_is_new(was, now), was and old and _mark(was, old), _mark(now, new))
     if old and now.locked and not (now.python and redefined):
         yield from _locked_tools(subject, old, new)
+    if was and was.worker != now.worker:
+        yield widened(None, subject, "its tools run on other workers", was.worker, now.worker)
     if gained := sorted(_readable(now) - _readable(was)):
         reader = "its server's environment holds" if now.mcp else "its code may read"
         yield widened(None, subject, f"{reader} {', '.join(gained)}", None, None)

@@ -10,7 +10,8 @@ def analyze(text: str) -> Analysis:
     """What the text reads and what is wrong with it. Never raises."""
     if simple := outline(text):
         references = tuple(Reference(slot.path, slot.offset, guarded=False) for slot in simple.slots)
-        return Analysis(references, expression=simple.expression, path_only=simple.expression)
+        items = (*references[0].path, None) if simple.expression else None
+        return Analysis(references, expression=simple.expression, path_only=simple.expression, items=items)
 
     from agentsd.templates.checker import check
     from agentsd.templates.syntax import parse

@@ -12,10 +12,14 @@ from agentsd.contracts.values import Json, encode
 # The directives that mean the same on Linux and macOS.
 _DIRECTIVE = re.compile(r"%(-[dHIjmMS]|[aAbBdefFGHIjmMpRsSTuUVwWyYzZ%])?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+# Python takes any character between a day and its time, and so would read the text 1801011201234 as the year 1801.
+_ISO_DAY = re.compile(r"\d{4}-?\d\d-?\d\d(?!\d)")
 
 
 def format_date(value: Json, format: str = "%Y-%m-%d", zone: str = "UTC") -> str:
     """Write an instant as it reads in a zone. A date or a time with no offset is taken to be in that zone."""
+    if "%" not in format:
+        raise ValueError(f"'{brief(format)}' has no date directive; use ones such as %Y-%m-%d %H:%M")
     moment, timezone = _moment(value), _zone(zone)
     moment = moment.astimezone(timezone) if moment.tzinfo else moment.replace(tzinfo=timezone)
 
@@ -60,7 +64,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 def _moment(value: Json) -> datetime:
     with suppress(ValueError, OverflowError, OSError):
-        if isinstance(value, str):
+        if isinstance(value, str) and _ISO_DAY.match(value):
             return datetime.fromisoformat(value)
         if type(value) in (int, float):
             return datetime.fromtimestamp(value, UTC)

@@ -3,9 +3,7 @@
 from collections.abc import Collection
 from xml.parsers import expat
 
-from agentsd.contracts.values import Json, JsonObject
-
-MAX_DEPTH = 64
+from agentsd.contracts.values import MAX_DEPTH, Json, JsonObject
 
 
 def from_xml(text: str, lists: Collection[str] = ()) -> JsonObject:

@@ -18,6 +18,7 @@ _TEXT_METHODS = frozenset(
 )
 _LOOP_METHODS = frozenset({"changed", "cycle"})
 METHODS = _TEXT_METHODS | _LOOP_METHODS
+LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem")
 _LONGEST_RANGE = 1_000_000
 
 

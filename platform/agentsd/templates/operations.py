@@ -12,11 +12,9 @@ from agentsd.contracts.values import Json
 from agentsd.templates.context import Filter, Render, defined
 from agentsd.templates.failures import kind_of
 from agentsd.templates.limits import CHARACTERS_PER_STEP, text_of
-from agentsd.templates.methods import call_function, call_method, iterated, keyed
+from agentsd.templates.methods import LOOP_FIELDS, call_function, call_method, iterated, keyed
 from agentsd.templates.operators import calculate, compared, concatenate, searched
 from agentsd.templates.paths import Missing, lookup
-
-_LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem")
 
 
 def absent(error: Missing) -> Undefined:
@@ -44,7 +42,7 @@ def _fields(holder: LoopContext | Namespace, wanted: Json) -> dict[str, Json]:
     """`loop` or a namespace as a mapping, which holds at least the wanted field if there is one."""
     if isinstance(holder, Namespace):
         return holder._Namespace__attrs  # type: ignore[no-any-return]
-    fields = {name: getattr(holder, name) for name in ([wanted] if wanted in _LOOP_FIELDS else _LOOP_FIELDS)}
+    fields = {name: getattr(holder, name) for name in ([wanted] if wanted in LOOP_FIELDS else LOOP_FIELDS)}
     return {name: value for name, value in fields.items() if not isinstance(value, Undefined)}
 
 

@@ -16,10 +16,6 @@ from agentsd.tools.plots import Plot, workspaces_in
 _MAX_LINKS = 8
 
 
-def has_private_name(path: str) -> bool:
-    return any(name in (".git", ".env") or name.startswith(".env.") for name in path.casefold().split("/"))
-
-
 class Borders(NamedTuple):
     """All that another machine needs to judge paths by their names, as a Territory does."""
 

@@ -86,7 +86,7 @@ class Webhooks:
         hook = live.revision.triggers[name].webhook if live and name in live.revision.triggers else None
         if not live or not hook:
             raise NotFound("there is no such webhook")
-        sender, secrets = sender_of(hook), self._values(name, hook.secrets)
+        sender, secrets = sender_of(hook), self._values(name, hook.secret)
         if len(delivery.body) <= READ_IN_PLACE:
             body, names = _read(sender, delivery, secrets)
         else:

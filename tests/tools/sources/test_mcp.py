@@ -199,7 +199,7 @@ async def test_with_a_lock_nothing_but_a_call_starts_the_server_and_the_lock_can
 async def test_tools_are_chosen_by_either_name_and_overrides_beat_hints(project):
     hinted = {"annotations": {"readOnlyHint": True}}
     serve_as(project, echo=hinted, env={"annotations": {"idempotentHint": True}})
-    overrides = {"e*": {"description": "Mine."}, "echo": {"effect": "write"}}
+    overrides = {"echo": {"description": "Mine.", "effect": "write"}, "e*": {"description": "Any."}}
     async with project.open() as platform:
         declare(project, mcp=stdio(tools=["get-sum", "e*", "fail"], trust_hints=True, overrides=overrides))
         await platform.revisions.lock()

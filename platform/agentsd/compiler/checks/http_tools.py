@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from agentsd.compiler.checks.context import CheckContext
-from agentsd.compiler.checks.shapes import check_schema, closed
+from agentsd.compiler.checks.schemas import check_schema
+from agentsd.compiler.checks.shapes import closed
 from agentsd.compiler.checks.templates import Scope, check_expression, check_template
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import Json, JsonObject
@@ -12,7 +13,7 @@ from agentsd.manifests.masking import names_a_credential
 from agentsd.manifests.places import Place, Problem
 from agentsd.manifests.sources.http import HttpSource
 from agentsd.manifests.sources.http_tool import HttpTool, is_each, path_parts
-from agentsd.manifests.sources.source import REQUEST_FIELDS
+from agentsd.manifests.sources.source import PAGE_EXPRESSIONS, REQUEST_FIELDS
 from agentsd.policy.addresses import host_of
 from agentsd.templates import is_template
 from agentsd.templates.analysis import unread_keys
@@ -53,12 +54,9 @@ def _check_tool(place: Place, tool: HttpTool, outer: Scope, context: CheckContex
     yield from _check_shape(
         (*place, "result"), tool.result, response.adding(item={}) if tool.pages else response, context
     )
-    if pages := tool.pages:
-        yield from _check_expression((*place, "pages", "items"), pages.items, response, context)
-        yield from _check_expression((*place, "pages", "next"), pages.next, response, context)
-        yield from _check_expression((*place, "pages", "partial"), pages.partial, response, context)
-        yield from _check_expression((*place, "pages", "when"), pages.when, response.adding(item={}), context)
-        yield from _check_expression((*place, "pages", "key"), pages.key, response.adding(item={}), context)
+    for key, reads_item in PAGE_EXPRESSIONS.items() if tool.pages else ():
+        scope = response.adding(item={}) if reads_item else response
+        yield from _check_expression((*place, "pages", key), getattr(tool.pages, key), scope, context)
     if tool.graphql is not None:
         yield from _check_variables(place, tool, context)
 

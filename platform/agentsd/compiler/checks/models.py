@@ -1,8 +1,9 @@
-"""Checks Models against each other."""
+"""Checks Models against each other, and that agents have one."""
 
 from collections.abc import Iterator
 
 from agentsd.compiler.checks.context import CheckContext
+from agentsd.manifests.agent import Agent
 from agentsd.manifests.model import Model
 from agentsd.manifests.places import Problem
 
@@ -24,6 +25,15 @@ def check_model(model: Model, context: CheckContext) -> Iterator[Problem]:
         first = next((it.name for it in context.revision.models.values() if capability in it.default_for), model.name)
         if first != model.name:
             yield Problem(("default_for", index), f"the Model '{first}' is also the default for {capability}")
+
+
+def check_default_model(agent: Agent, context: CheckContext) -> Iterator[Problem]:
+    """An agent without instructions may only run skills that need no model."""
+    models = context.revision.models
+    lacks_one = agent.instructions and not agent.model and models and context.missing("Model", "default")
+    if lacks_one and not any("chat" in it.default_for for it in models.values()):
+        hint = f"add `model: {next(iter(models))}`, or give a Model `default_for: [chat]`"
+        yield Problem(("name",), "this agent names no model, and no Model is the default", hint, "warning")
 
 
 def _check_local(model: Model) -> Iterator[Problem]:

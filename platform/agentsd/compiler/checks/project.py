@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.grants import check_rule, ungranted_steps
-from agentsd.compiler.checks.models import check_model
+from agentsd.compiler.checks.models import check_default_model, check_model
 from agentsd.compiler.checks.shapes import types_of
 from agentsd.compiler.checks.skills import check_skill, endless_recursion
+from agentsd.compiler.checks.slips import slips
 from agentsd.compiler.checks.templates import RUN, check_template
 from agentsd.compiler.checks.triggers import check_trigger
 from agentsd.compiler.revision import resource_key
@@ -64,11 +65,13 @@ def _check(manifest: Manifest, context: CheckContext) -> Iterator[Problem]:
 
 def _check_agent(agent: Agent, context: CheckContext) -> Iterator[Problem]:
     yield from context.check_model(("model",), agent.model)
+    yield from check_default_model(agent, context)
     if agent.memory:
         yield from context.check_model(("memory", "model"), agent.memory.model)
     yield from _check_recall(agent.recall, context)
+    scope = context.scope(run=RUN)
+    yield from slips((), {"instructions": agent.instructions}, scope)
     if is_template(agent.instructions):
-        scope = context.scope(run=RUN)
         yield from check_template(("instructions",), context.analyze(agent.instructions), scope)
     for index, skill in enumerate(agent.skills):
         yield from context.check_name(("skills", index), "Skill", skill)

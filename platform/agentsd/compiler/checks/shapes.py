@@ -1,12 +1,8 @@
 """What a JSON Schema tells, before any run, about the parts of a value. An empty schema tells nothing."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from agentsd.contracts.errors import suggestion
-from agentsd.contracts.schemas import Schema
 from agentsd.contracts.values import Json, JsonObject, type_name
-from agentsd.manifests.places import Place, Problem
-from agentsd.manifests.skill import TYPE_NAMES
 
 _OPEN = ("$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "patternProperties", "dependentSchemas")
 _KEPT = ("$defs", "definitions")
@@ -64,27 +60,3 @@ def _resolved(schema: JsonObject) -> JsonObject:
     if target is not schema and (types := types_of(target)) and len(members) < len(schema.get("anyOf", ())):
         return target | {"type": sorted(types | {"null"})}
     return target
-
-
-def check_schema(place: Place, schema: JsonObject) -> Iterator[Problem]:
-    """What is wrong with a schema that an author wrote."""
-    try:
-        compiled = Schema(schema)
-    except ValueError as error:
-        yield _explain(place, schema, error)
-        return
-    if schema.get("default") is not None and (problem := compiled.problem(schema["default"])):
-        yield Problem((*place, "default"), f"the default does not fit its schema: {problem}")
-
-
-def _explain(place: Place, schema: JsonObject, error: ValueError) -> Problem:
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-
-    if found := best_match(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema)):
-        is_type = "type" in list(found.absolute_path)[-2:] and isinstance(found.instance, str)
-        hint = suggestion(str(found.instance), (*TYPE_NAMES, "null")) if is_type else None
-        if found.instance is None and "type" in found.absolute_path:
-            hint = 'quote it: "null"'
-        return Problem((*place, *found.absolute_path), f"not a valid JSON Schema: {found.message}", hint)
-    return Problem(place, f"not a valid JSON Schema: {str(error).splitlines()[0]}")

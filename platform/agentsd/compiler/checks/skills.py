@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from agentsd.compiler.checks.arguments import check_arguments
 from agentsd.compiler.checks.context import CheckContext
-from agentsd.compiler.checks.shapes import check_schema, closed, part, types_of
+from agentsd.compiler.checks.schemas import check_schema, idle_keywords
+from agentsd.compiler.checks.shapes import closed, types_of
+from agentsd.compiler.checks.slips import slips
 from agentsd.compiler.checks.templates import RUN, Scope, check_expression, check_template
 from agentsd.compiler.graph import cycles, step_templates
-from agentsd.contracts.values import JsonObject
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.places import Place, Problem, texts
-from agentsd.manifests.skill import LoopStep, ModelOptions, Skill, Step, ToolStep
+from agentsd.manifests.skill import LoopStep, ModelOptions, Skill, Step, ToolStep, run_time_values
 from agentsd.templates import Analysis, is_template
 
 _ERRORS = {"type": "array", "items": closed(index={}, item={}, message={"type": "string"})}
@@ -22,7 +24,7 @@ def check_skill(skill: Skill, context: CheckContext) -> Iterator[Problem]:
             schemas["steps", name, "schema"] = step.result_schema
     for place, schema in schemas.items():
         problems = list(check_schema(place, schema))
-        yield from problems
+        yield from problems or idle_keywords(place, schema)
         if problems:
             schemas[place] = {}
 
@@ -44,6 +46,7 @@ def check_skill(skill: Skill, context: CheckContext) -> Iterator[Problem]:
     for place, text in texts(skill.output, ("output",)):
         if is_template(text):
             yield from check_template(place, context.analyze(text), scope)
+    yield from slips((), {"output": skill.output}, scope)
     for cycle in cycles({name: needs.all for name, needs in context.graph(skill).items()}):
         yield Problem(("steps", cycle[0]), f"these steps wait for each other: {' → '.join(cycle)}", at_key=True)
 
@@ -52,9 +55,16 @@ def _result(step: Step, declared: JsonObject | None, context: CheckContext) -> J
     """The schema of what one item or round of a step gives."""
     if isinstance(step, ModelOptions):
         return {"type": "string"} if declared is None else declared
-    if isinstance(step, ToolStep):
-        return spec.output or {} if (spec := context.spec(step.tool)) else {}
-    return closed(**{key: {} for key in step.value}) if isinstance(step.value, dict) else {}
+    if not isinstance(step, ToolStep):
+        return _keys_of(step.value)
+    family, _, name = step.tool.partition(".")
+    if family == "skill" and name in context.revision.skills:
+        return _keys_of(context.revision.skills[name].output)
+    return spec.output or {} if (spec := context.spec(step.tool)) else {}
+
+
+def _keys_of(value: Json) -> JsonObject:
+    return closed(**{key: {} for key in value}) if isinstance(value, dict) else {}
 
 
 def _or_null(step: Step, schema: JsonObject) -> JsonObject:
@@ -67,13 +77,14 @@ def _check_step(
 ) -> Iterator[Problem]:
     scope = outer
     if step.each is not None:
-        items: JsonObject = {}
+        item = None
         if isinstance(step.each, str):
-            yield from check_expression((*place, "each"), context.analyze(step.each))
-            items = outer.type_of(context.analyze(step.each))
-            if context.analyze(step.each).expression and "array" not in (types_of(items) or {"array"}):
+            each = context.analyze(step.each)
+            yield from check_expression((*place, "each"), each)
+            if each.expression and "array" not in (types_of(outer.type_of(each)) or {"array"}):
                 yield Problem((*place, "each"), "`each` must give a list")
-        scope = scope.adding(item=part(items, 0) or {})
+            item = outer.schema_at(each.items) if each.items else None
+        scope = scope.adding(item=item or {})
     body = scope.adding(previous={}) if step.repeat else scope
     scopes = {"each": outer, "when": scope, "repeat": scope}
     for inner, text in step_templates(step):
@@ -84,6 +95,7 @@ def _check_step(
             if reference.path[0] in ("steps", "errors") and (*reference.path, None)[1] is None:
                 message = f"name the step, as in `{reference.path[0]}.NAME`: the order of steps comes from such names"
                 yield Problem((*place, *inner), message, offset=reference.offset)
+    yield from slips(place, {key: it for key, it in run_time_values(step).items() if key not in scopes}, body)
     if isinstance(step.when, str):
         yield from check_expression((*place, "when"), context.analyze(step.when))
     if step.repeat:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from agentsd.compiler.checks.shapes import closed, fields_of, part, types_of
 from agentsd.compiler.checks.suggestions import Suggester
 from agentsd.contracts.errors import suggestion
-from agentsd.contracts.values import JsonObject, type_name
+from agentsd.contracts.values import JsonObject, as_text, encode, type_name
 from agentsd.manifests.places import Place, Problem, format_place
 from agentsd.templates import Analysis, Reference
+from agentsd.templates.findings import Path
 
 _TEXT = {"type": "string"}
 _OPTIONAL_TEXT = {"type": ["string", "null"]}
@@ -92,13 +93,20 @@ class Scope:
         """The schema of what a template gives."""
         if not analysis.expression:
             return {} if analysis.flaws else _TEXT
-        found = self.resolve((), analysis.references[0]) if analysis.path_only else {}
-        return {} if isinstance(found, Problem) else found
+        return (self.schema_at(analysis.references[0].path) if analysis.path_only else None) or {}
+
+    def schema_at(self, path: Path) -> JsonObject | None:
+        found = self.resolve((), Reference(path, 0, guarded=False))
+        return None if isinstance(found, Problem) else found
+
+
+def _spelled(path: Path) -> str:
+    return format_place(tuple("…" if key is None else key for key in path)).replace(".…", "[…]")
 
 
 def _no_such_part(place: Place, reference: Reference, depth: int, schema: JsonObject, suggest: Suggester) -> Problem:
     key = str(reference.path[depth])
-    owner = format_place(tuple("…" if step is None else step for step in reference.path[:depth]))
+    owner = _spelled(reference.path[:depth])
     fields = fields_of(schema)
     if owner in _NOUNS:
         message = f"unknown {_NOUNS[owner]} '{key}'"
@@ -115,9 +123,27 @@ def _no_such_part(place: Place, reference: Reference, depth: int, schema: JsonOb
 def check_template(place: Place, analysis: Analysis, scope: Scope) -> Iterator[Problem]:
     for flaw in analysis.flaws:
         yield Problem(place, flaw.message, flaw.hint, offset=flaw.offset)
-    for reference in analysis.references:
+    problems = [it for use in analysis.references if isinstance(it := scope.resolve(place, use), Problem)]
+    yield from problems
+    for reference in () if problems else analysis.derived:  # else they would repeat those
         if isinstance(found := scope.resolve(place, reference), Problem):
             yield found
+        elif reference.equals is not None and reference.path[0] != "vars":  # another environment has other values
+            yield from _check_comparison(place, reference, found)
+
+
+def _check_comparison(place: Place, reference: Reference, schema: JsonObject) -> Iterator[Problem]:
+    value, types = reference.equals, types_of(schema)
+    comparable = {"string"} if isinstance(value, str) else {"integer", "number", "boolean"}
+    if types and not types & comparable:
+        hint: str | None = f"it is of type {' or '.join(sorted(types))}"
+    elif value not in schema.get("enum", [value]):
+        hint = suggestion(str(value), map(as_text, schema["enum"]))
+    else:
+        return
+    yield Problem(
+        place, f"'{_spelled(reference.path)}' is never {encode(value)}", hint, "warning", offset=reference.offset
+    )
 
 
 def check_expression(place: Place, analysis: Analysis) -> Iterator[Problem]:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from agentsd.compiler.checks.arguments import check_arguments
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.shapes import closed
+from agentsd.compiler.checks.slips import slips
 from agentsd.compiler.checks.templates import check_expression, check_template
 from agentsd.contracts.channels import BUILT_IN, RESERVED
 from agentsd.contracts.errors import suggestion
@@ -24,8 +25,9 @@ def check_trigger(trigger: Trigger, context: CheckContext) -> Iterator[Problem]:
     if trigger.event and trigger.event.startswith(RESERVED) and trigger.event not in BUILT_IN:
         yield Problem(("event",), f"the platform has no channel '{trigger.event}'", suggestion(trigger.event, BUILT_IN))
     scope = context.scope(event=_DELIVERY if trigger.webhook else _EVENT if trigger.event else _TICK)
-    fields = {"when": trigger.when, "with": trigger.inputs, "message": trigger.message}
-    for place, text in texts(fields | {"thread": trigger.thread, "user": trigger.user, "key": trigger.key}):
+    fields = {"with": trigger.inputs} | {key: getattr(trigger, key) for key in ("message", "thread", "user", "key")}
+    yield from slips((), fields, scope)
+    for place, text in texts({"when": trigger.when} | fields):
         if is_template(text):
             yield from check_template(place, context.analyze(text), scope)
     if isinstance(trigger.when, str):

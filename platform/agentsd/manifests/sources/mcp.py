@@ -67,7 +67,9 @@ class McpSource(Source):
     trust_hints: bool = Field(
         False, description="Take effects from the server's `readOnlyHint` and `idempotentHint`. Else all are `write`."
     )
-    overrides: dict[str, McpOverride] = Field({}, description="By name or glob. Where several match, the last wins.")
+    overrides: dict[str, McpOverride] = Field(
+        {}, description="By name or glob. Where several match, a name wins, then the longest glob."
+    )
     notifications: McpNotifications | None = Field(None, description="Turns its notifications into events.")
 
     @field_validator("url")

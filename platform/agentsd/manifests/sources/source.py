@@ -7,6 +7,8 @@ from agentsd.manifests.fields import Section
 
 REQUEST_FIELDS = ("path", "query", "headers", "body", "form", "variables")
 """The keys of an HTTP tool whose templates make its request."""
+PAGE_EXPRESSIONS = {"items": False, "next": False, "partial": False, "when": True, "key": True}
+"""The keys of its `pages` that read a response, each with whether it also reads `item`."""
 
 
 class Source(Section):

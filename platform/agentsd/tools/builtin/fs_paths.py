@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
+from agentsd.manifests.files import is_private
 from agentsd.policy.file_denials import Access
-from agentsd.tools.territory import has_private_name
 from agentsd.tools.tool import Confines
 
 
@@ -44,13 +44,13 @@ class Workspace:
 
         relative = real.relative_to(self.root).as_posix()
         # The name as given counts too, since `.env` may be a link to a file of any name.
-        if self.hides(relative) or has_private_name(os.path.relpath(given, self.root)):
+        if self.hides(relative) or is_private(os.path.relpath(given, self.root)):
             raise Failure(f"{path} is protected: tools cannot reach .git, .env or the platform's state", Fault.DENIED)
         return relative
 
     def hides(self, path: str) -> bool:
         """Whether a resolved path is beyond every tool, whatever the grants say."""
-        return has_private_name(path) or self.context.unreachable(self.root / path)
+        return is_private(path) or self.context.unreachable(self.root / path)
 
     def unreadable(self, path: str) -> bool:
         """Whether a resolved path is hidden, or a rule denies reading it."""

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
 from agentsd.contracts.values import JsonObject
+from agentsd.manifests.files import is_private
 from agentsd.manifests.grant import Sandbox
 from agentsd.supplies import Supplies
 from agentsd.tools.builtin import fs_disk as disk
@@ -24,7 +25,6 @@ from agentsd.tools.sandbox.proxy import Way, proxy
 from agentsd.tools.sandbox.rescue import rescue
 from agentsd.tools.sandbox.stage import Loans, Stage, empty
 from agentsd.tools.sandbox.supervised import Job, Limits, Outcome, in_thread, own_environment, own_program, supervise
-from agentsd.tools.territory import has_private_name
 from agentsd.tools.tool import CallContext
 
 _PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
@@ -156,7 +156,7 @@ def _lay_out(program: Program, workspace: Workspace, scratch: Path) -> Path:
     (scratch / "stdin").write_bytes(program.stdin.encode())
     for name, folder in program.readable.items():
         shutil.copytree(
-            folder, script.parent / name, symlinks=True, ignore=lambda _, names: list(filter(has_private_name, names))
+            folder, script.parent / name, symlinks=True, ignore=lambda _, names: list(filter(is_private, names))
         )
     return script
 

@@ -9,7 +9,7 @@ from agentsd.contracts.errors import Failure, Fault, InvalidInput, unknown
 from agentsd.contracts.tools import Effect, ToolSpec
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.sources.mcp import McpSource
-from agentsd.policy.globs import matcher
+from agentsd.policy.globs import is_glob, matcher
 from agentsd.tools.sources.pins import check_spec
 
 
@@ -36,9 +36,9 @@ def spec_of(toolset: str, source: McpSource, name: str, tool: types.Tool) -> Too
         input=_with_optional_defaults(tool.input_schema),
         output=tool.output_schema,
     )
-    for pattern, override in source.overrides.items():
+    for pattern in sorted(source.overrides, key=lambda it: (not is_glob(it), len(it), it)):
         if _matches(pattern, name, tool):
-            spec = replace(spec, **{key: value for key, value in override if value is not None})
+            spec = replace(spec, **{key: value for key, value in source.overrides[pattern] if value is not None})
     return spec
 
 
