@@ -6,10 +6,11 @@ import pytest
 from hypothesis import settings
 
 from tests.support import shortcuts
+from tests.support.effort import cases
 from tests.support.sandbox import Sandbox
 from tests.support.scripted_model import ScriptedModel
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=cases(50))
 settings.load_profile("seeded")
 
 
@@ -28,6 +29,15 @@ def pytest_configure(config):
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since a test often waits for a timer or the disk."""
     return (yield) + 1
+
+
+def pytest_collection_modifyitems(items):
+    """A worker that has run out takes tests from the end of another's share, so those at the start stay together.
+
+    There go all that need litellm, which is slow to import, and the long ones, which must not be left for last.
+    """
+    here = Path(__file__).parent
+    items.sort(key=lambda item: item.path.parent not in (here, here / "models"))
 
 
 def pytest_collection_finish():

@@ -32,6 +32,7 @@ def write(project, target="compose", force=False, **options):
 
 @pytest.mark.parametrize("engine", [None, ENGINE])
 def test_compose_accepts_its_file_and_loosens_only_what_runs_programs(project, engine):
+    program("docker-compose")
     project.manifests(PROGRAMMER)
     bundle, folder = write(project, engine=engine, name="no", sandbox="bubblewrap")
     (folder / ".env").write_text("PLATFORM_TOKEN=abc")
@@ -76,6 +77,7 @@ def test_kubernetes_objects_fit_the_schemas_and_the_tag_follows_the_content(proj
         objects = kubernetes_objects(write(project, "kubernetes", engine=ENGINE, workers=3, sandbox=sandbox)[1])
         return objects, objects["Deployment"]["spec"]["template"]["spec"]["containers"][0]["image"]
 
+    program("kubectl")
     project.manifests(PROGRAMMER)
     objects, first = image()
     for it in objects.values():
@@ -104,9 +106,10 @@ def test_fly_never_stops_the_server_and_gives_only_it_the_volume(project):
 
 @pytest.mark.parametrize("target", ["docker", "systemd"])
 def test_the_scripts_pass_shellcheck_and_ask_for_the_secrets(project, target):
+    shellcheck = program("shellcheck")
     project.manifests(PROGRAMMER)
     [script] = write(project, target, engine=ENGINE, label=("gpu",), sandbox="bubblewrap")[1].glob("*.sh")
-    output(program("shellcheck"), script, cwd="/")
+    output(shellcheck, script, cwd="/")
     if target == "docker":
         refused = subprocess.run([script], capture_output=True, text=True)
         assert refused.returncode == 1 and "copy .env.example" in refused.stderr

@@ -1,5 +1,6 @@
 """Each bundle's own commands, run for real on the agentsd that it carries."""
 
+import compileall
 import os
 import subprocess
 from contextlib import closing
@@ -75,16 +76,26 @@ def python(tmp_path_factory):
     made, image = python_without_agentsd(top / "venv"), instructions(folder)
     [line] = (it for it in image["RUN"] if "pip install" in it)
     source, place = image["COPY"][0].split()
-    env = PIP_OFFLINE | {"PATH": f"{made}/bin:{os.defpath}"}
+    env = PIP_OFFLINE | {"PATH": f"{made}/bin:{os.defpath}", "PIP_COMPILE": "0"}
     subprocess.run(line.replace(place, str(folder / source)), shell=True, env=env, check=True)
     assert (made / "bin/platform").exists()
     return made
 
 
+@pytest.fixture(scope="module")
+def image(request):
+    """A machine cannot write to it, and would compile the source at each start."""
+    program("bwrap")
+    python = request.getfixturevalue("python")
+    for package in python.glob("lib/*/site-packages/agentsd*"):
+        compileall.compile_dir(package, quiet=2)
+    return python
+
+
 @pytest.fixture
-def machine(project, python, tmp_path):
+def machine(project, image, tmp_path):
     fill(project)
-    with closing(Machine(tmp_path / "machine", python)) as made:
+    with closing(Machine(tmp_path / "machine", image)) as made:
         yield made
 
 

@@ -83,8 +83,9 @@ def random_run(seed):
     return [dedent(run), random_skill(chance, top, inner.copy()), *(random_skill(chance, it, []) for it in inner)]
 
 
-async def test_a_replay_makes_no_call_and_reaches_the_same_result(project):
-    seeds = range(cases(25))
+@pytest.mark.parametrize("batch", range(cases(1)))
+async def test_a_replay_makes_no_call_and_reaches_the_same_result(project, batch):
+    seeds = range(15 * batch, 15 * (batch + 1))
     skills = "\n---\n".join(skill for seed in seeds for skill in random_run(seed))
     async with project.applied(one_skill("x: {value: 1}", others=skills)) as platform:
         runs = await asyncio.gather(*(platform.run("a", skill=f"s{seed}") for seed in seeds))

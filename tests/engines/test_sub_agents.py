@@ -79,7 +79,9 @@ async def test_a_sub_agent_that_failed_goes_on_from_there_and_repeats_no_write(p
 
 
 @pytest.mark.parametrize("background", [False, True])
-async def test_agents_cannot_call_each_other_without_bound(project, model, background):
+async def test_agents_cannot_call_each_other_without_bound(project, model, monkeypatch, background):
+    monkeypatch.setattr("agentsd.runtime.calls.MAX_DEPTH", 4)
+
     def call_again(request):
         again = calls(("agent_a", {"message": "Again.", "background": background}))
         return text(tool_results(request)[0]) if tool_results(request) else again
@@ -89,7 +91,7 @@ async def test_agents_cannot_call_each_other_without_bound(project, model, backg
         await platform.run("a", "Go.")
         await all_ended(platform)
         runs = await platform.runs.list()
-    assert (len(runs), "at most 16 deep" in runs[0].output) == (17, True)
+    assert (len(runs), "at most 4 deep" in runs[0].output) == (5, True)
 
 
 async def test_a_spawned_agent_holds_only_what_it_is_lent_on_its_parents_terms(project, model):

@@ -1,5 +1,6 @@
 import random
 
+from tests.support.effort import cases
 from tests.support.remembering import agents, attempt, use
 
 
@@ -45,7 +46,7 @@ async def test_a_walk_is_bounded_and_stays_with_its_agent_and_user(project):
 async def test_changes_apply_in_order_however_many_come_between_two_queries(project):
     chance, entities, relations = random.Random(1), {}, {}
     async with project.applied(agents("a")) as platform:
-        for number in range(120):
+        for number in range(cases(60)):
             one, other = chance.choices("xyz", k=2)
             properties = chance.choice([{}, {"properties": {"n": number}}])
             match chance.choice(["entity", "entity", "relation", "relation", "no entity", "no relation", "query"]):

@@ -8,6 +8,7 @@ import pytest
 from agentsd.contracts.errors import InvalidInput, NotFound
 from agentsd.store import value_cache
 from agentsd.store.requests import Query
+from tests.support.effort import cases
 from tests.support.remembering import agents, attempt, use
 from tests.support.sandbox import eventually
 from tests.support.skills import one_skill
@@ -119,7 +120,7 @@ async def test_any_order_of_reads_and_writes_behaves_as_a_dict(project, monkeypa
     monkeypatch.setattr(value_cache, "_LOOKUPS_BEFORE_LISTING", 2)
     chance, expected = random.Random(cache_size), {None: {}, "ann": {}}
     async with project.applied(agents("a")) as platform:
-        for number in range(120):
+        for number in range(cases(50)):
             user, key = chance.choice(list(expected)), f"k{chance.randrange(4)}"
             kept, where = expected[user], {"user": user, "key": key}
             match chance.choice(["set", "delete", "get", "increment", "set_if_absent", "list"]):

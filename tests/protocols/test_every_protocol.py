@@ -6,7 +6,6 @@ import sys
 from functools import partial
 
 import grpc
-import openai
 import pytest
 from a2a import types
 from a2a.client import A2AClientError
@@ -37,6 +36,8 @@ class RunFailed(Exception):
 
 
 async def by_openai(server, token, stream=False):
+    import openai
+
     async with openai_client(server.url, token, default_headers=TRACE) as client:
         try:
             messages = [{"role": "user", "content": "Hi"}]

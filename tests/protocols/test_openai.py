@@ -1,6 +1,6 @@
 import asyncio
+from importlib import import_module
 
-import openai
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +12,12 @@ from tests.support.sandbox import eventually
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}
 HI = [{"role": "user", "content": "Hi"}]
+
+
+@pytest.fixture
+def openai():
+    """It is slow to import, so only the worker that runs these tests does that."""
+    return import_module("openai")
 
 
 async def test_history_reaches_the_model_once_behind_the_agents_instructions(project, model):
@@ -53,7 +59,7 @@ async def test_a_stream_has_the_agents_own_turns_as_paragraphs_and_then_the_usag
     assert (last.choices, last.usage.total_tokens) == ([], 45)
 
 
-async def test_a_run_that_waits_is_an_error_and_is_not_started_again(project, model):
+async def test_a_run_that_waits_is_an_error_and_is_not_started_again(project, model, openai):
     model.call(("memory_set", {"key": "k", "value": 1}))
     async with served(project) as server, openai_client(server.url, server.root) as client:
         with pytest.raises(openai.ConflictError, match=r"approval of memory\.set") as raised:
@@ -63,7 +69,7 @@ async def test_a_run_that_waits_is_an_error_and_is_not_started_again(project, mo
         assert run.status == "waiting"
 
 
-async def test_models_follow_each_apply_and_what_cannot_be_honoured_is_refused(project):
+async def test_models_follow_each_apply_and_what_cannot_be_honoured_is_refused(project, openai):
     remote = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}
     broken = {"type": "image_url", "image_url": {"url": "data:image/png;base64,???"}}
     refusals = [
@@ -107,7 +113,7 @@ def test_speech_adds_up_whichever_pieces_a_reader_missed(turns):
     assert heard == "\n\n".join("".join(pieces) for pieces, _ in turns)
 
 
-async def test_a_clients_retry_after_its_timeout_starts_no_second_run(project, model):
+async def test_a_clients_retry_after_its_timeout_starts_no_second_run(project, model, openai):
     model.say("Late.", delay=60)
     async with served(project) as server, openai_client(server.url, server.root) as client:
         first = asyncio.create_task(client.chat.completions.create(model="a", messages=HI))

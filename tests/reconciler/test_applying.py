@@ -10,6 +10,7 @@ from agentsd.manifests.diagnostics import ProjectError
 from agentsd.reconciler.project import Project
 from agentsd.reconciler.uploads import pack
 from tests.reconciler.plans import actions, agent, apply, documents
+from tests.support.effort import cases
 
 ONE, TWO = (agent(more=f"instructions: {it}") for it in ("One", "Two"))
 ENVIRONMENTS = """
@@ -36,7 +37,7 @@ def some_project(rng):
     return documents(*map(json.dumps, manifests))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(cases(1)))
 async def test_a_plan_after_an_apply_is_empty_and_a_rollback_restores_the_content(project, seed):
     rng = random.Random(seed)
     async with project.open() as platform:

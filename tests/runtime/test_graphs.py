@@ -217,9 +217,10 @@ async def test_skills_cannot_recurse_without_bound(project):
     assert "at most 16 deep" in run.error
 
 
-async def test_any_graph_runs_each_step_once_and_after_those_it_needs(project):
-    chance, needs, failing, skills = random.Random(0), {}, set(), {}
-    for graph in (f"g{number}" for number in range(cases(8))):
+@pytest.mark.parametrize("seed", range(cases(1)))
+async def test_any_graph_runs_each_step_once_and_after_those_it_needs(project, seed):
+    chance, needs, failing, skills = random.Random(seed), {}, set(), {}
+    for graph in (f"g{number}" for number in range(4)):
         own = {f"{graph}_{n}": [f"{graph}_{m}" for m in range(n) if chance.random() < 0.2] for n in range(20)}
         needs |= own
         failing |= {name for name in own if chance.random() < 0.15}

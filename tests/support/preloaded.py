@@ -1,5 +1,6 @@
 """The program behind `forking.py`. It imports the product, and forks a `platform` command for each request."""
 
+import asyncio
 import atexit
 import gc
 import io
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import threading
 import time
+import typing
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -20,9 +22,12 @@ from pathlib import Path
 import httpx
 
 from agentsd.manifests.kinds import KINDS
-from agentsd.store.database import Database
-from agentsd.store.folder import StateFolder
+from agentsd.service import who
+from agentsd_cli.main import create_app
 from tests.support import shortcuts
+from tests.support.hosted import hosted
+from tests.support.sandbox import Sandbox
+from tests.support.skills import one_skill
 
 PACKAGES = (
     *(f"agentsd.{name}" for name in ("compiler.checks", "engines.journal", "policy", "reconciler", "runtime")),
@@ -30,7 +35,7 @@ PACKAGES = (
     *("agentsd_cli.commands", "agentsd_cli.render"),
 )
 MODULES = (
-    *("agentsd_cli.main", "agentsd_cli.attending", "agentsd.api.client", "agentsd.engines.embedded"),
+    *("agentsd_cli.inputs", "agentsd_cli.attending", "agentsd.api.client", "agentsd.engines.embedded"),
     *("agentsd.models.gateway", "agentsd.models.openai_route", "agentsd.tools.sources.python"),
     *("aiohttp", "anyio._backends._asyncio", "httpcore", "httpcore2", "uvloop"),
     *("uvicorn.protocols.http.httptools_impl", "uvicorn.protocols.websockets.websockets_sansio_impl"),
@@ -50,10 +55,20 @@ def warm_up():
     for kind in KINDS.values():
         kind.model_rebuild()
     httpx.create_ssl_context()
+    create_app("run").commands["run"].make_context("run", ["a", "--skill", "s", "--json"])
     with tempfile.TemporaryDirectory() as folder:
-        Database(StateFolder(Path(folder))).close()
+        os.environ["XDG_CACHE_HOME"] = folder
+        asyncio.run(serve_a_run(Sandbox(Path(folder, "project"))))
     tempfile.tempdir = None  # a command may be given another
+    who._local_user.cache_clear()  # and another user
     assert threading.active_count() == 1
+    for clear in typing._cleanups:  # DuckDB does it at exit, for which each child would copy the caches' pages
+        clear()
+
+
+async def serve_a_run(project):
+    async with hosted(project, one_skill("x: {tool: memory.set, with: {key: k, value: '{{ 1 + 1 }}'}}")) as (_, api):
+        (await api.post("/api/v1/runs", json={"agent": "a", "skill": "s", "wait": True})).raise_for_status()
 
 
 def fork_for_each(requests):

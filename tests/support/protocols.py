@@ -11,7 +11,6 @@ import grpc
 import httpx
 import httpx2
 import mcp
-import openai
 from a2a import types
 from a2a.client import ClientConfig, create_client
 from mcp.client.streamable_http import streamable_http_client
@@ -84,6 +83,8 @@ def bearer(token):
 
 
 def openai_client(url, token, **options):
+    import openai  # it takes a second, which each worker of pytest would spend
+
     http = httpx2.AsyncClient(trust_env=False, timeout=PATIENCE)
     return openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=token or "none", http_client=http, **options)
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from agentsd.contracts.errors import Failure, Fault, ToolError
 from agentsd.tools.builtin import fs_disk, fs_grep, fs_listing
 from agentsd.tools.builtin.fs import TOOLS
+from tests.support.effort import cases
 from tests.tools.calling import Context, call
 
 BY_VERB = {tool.spec.name.removeprefix("fs."): tool for tool in TOOLS}
@@ -111,9 +112,7 @@ async def test_a_link_made_after_the_check_is_not_followed(root, context, verb):
     assert (root / "../outside/a").read_text() == "a\n"
 
 
-@settings(
-    derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300
-)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=cases(150))
 @given(st.lists(st.sampled_from(["..", ".", "d", "in", "out", "loop", "work", "a", "\0"]), min_size=1, max_size=5))
 def test_no_path_reads_a_file_outside(fs, root, names):
     if not root.exists():

@@ -1,11 +1,9 @@
 import logging
 import socket
 
-import boto3
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
-from moto.server import ThreadedMotoServer
 
 from tests.support.granted import granted
 from tests.support.offline import loopback_only
@@ -17,6 +15,8 @@ BINARY = bytes(range(256))
 
 @pytest.fixture(scope="module")
 def endpoint():
+    from moto.server import ThreadedMotoServer  # slow to import, as boto3 is
+
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
@@ -39,6 +39,8 @@ def point(project, endpoint, bucket="things", key_id="first-id"):
 
 @pytest.fixture
 def bucket(project, endpoint, tmp_path):
+    import boto3
+
     session = boto3.Session("id", "key", region_name="us-east-1")
     bucket = session.resource("s3", endpoint_url=endpoint).create_bucket(Bucket=f"b{abs(hash(tmp_path))}")
     point(project, endpoint, bucket.name)
