@@ -21,7 +21,7 @@ async def test_results_errors_cancellation_and_a_revoked_token(project, node):
             for kind, reason in {
                 "large": "16 MiB",
                 "deep": "64 levels",
-                "map": "no Map",
+                "unawaited": "no Promise",
                 "doubt": "no receipt",
             }.items():
                 [wait] = (await call(platform, "r.give", kind=kind)).waits
@@ -30,6 +30,8 @@ async def test_results_errors_cancellation_and_a_revoked_token(project, node):
             assert (await call(platform, "r.give", kind="reset")).waits[0].kind == "unknown"
             assert (await call(platform, "r.give", kind="token")).output == "it is ***"
             assert (await call(platform, "r.give", kind="refusal")).error.endswith("there is nobody")
+            assert (await call(platform, "r.give", kind="next", n=2**53 + 1)).output == 2**53 + 2
+            assert "fetch failed: connect ECONNREFUSED" in (await call(platform, "r.give", kind="down")).error
             assert "SyntaxError: " in (await call(platform, "r.give", kind="bug")).error
             assert "a wants bug" in [it.payload for it in await events(platform, "log")]
 
@@ -84,13 +86,14 @@ async def test_a_call_times_out_with_no_word_from_the_server(node):
     async def silent(request):
         socket = web.WebSocketResponse()
         await socket.prepare(request)
-        await socket.receive_json()
+        answers.put_nowait(await socket.receive_str())
         await socket.send_json({"type": "call", "id": "1", "tool": "send", "timeout": 0.05, "context": {}})
         async for frame in socket:
             answers.put_nowait(frame.json())
         return socket
 
-    async with RawTestServer(silent) as server, node("harness", server.make_url(""), "a-token") as harness:
+    async with RawTestServer(silent) as server, node("harness", server.make_url(""), "type") as harness:
+        assert "stays here" not in await asyncio.wait_for(answers.get(), PATIENCE)
         await harness.says("began")
         await harness.says("aborted")
         answer = await asyncio.wait_for(answers.get(), PATIENCE)

@@ -1,8 +1,7 @@
 from tests.support.harnesses import pin
 from tests.support.hosted import hosted
-from tests.support.sandbox import eventually
 from tests.support.skills import one_skill
-from tests.support.toolsets import apply, declare, events
+from tests.support.toolsets import apply, declare
 
 
 async def test_the_readmes_harness_shares_its_agents_memory_with_only_the_connect_scope(project, node):
@@ -12,8 +11,9 @@ async def test_the_readmes_harness_shares_its_agents_memory_with_only_the_connec
         await apply(platform)
         await platform.memory.set("a", "visits/Ada", 6, user="ada")
         token = (await platform.tokens.create("laptop", ["connect:desktop"])).secret
-        async with node("readme-harness", api.base_url, token):
-            await eventually(lambda: events(platform, "toolset.registered"))
+        async with node("readme-harness", api.base_url, token) as harness:
+            advice = "Run `platform tools lock` and `platform apply` with the project's files."
+            await harness.says(f"New or changed, and so not called yet: greet. {advice}")
             await pin(platform)
             assert (await platform.run("a", skill="s", user="ada")).output == "Hello, Ada! This is visit 7."
             assert (await platform.run("a", skill="s", user="bob")).output == "Hello, Ada! This is visit 1."

@@ -105,7 +105,8 @@ class Harness:
         except AgentsdError as error:
             raise InvalidInput(self._secrets.mask(str(error))) from None
         if not tools:
-            raise InvalidInput(f"there are no @tool functions in {' or '.join(PATTERNS)} under {self._root}")
+            place = f"{' or '.join(PATTERNS)} under {self._root}" if self._functions is None else "`tools`"
+            raise InvalidInput(f"there are no @tool functions in {place}")
         return {name.partition(".")[2]: tool for name, tool in sorted(tools.items())}
 
     async def _reload(self) -> None:
@@ -119,7 +120,7 @@ class Harness:
                 self._tell(self.on_error, str(error))
 
     async def _stay_connected(self) -> None:
-        pause = _FIRST_PAUSE
+        pause, said = _FIRST_PAUSE, None
         while True:
             try:
                 connection = await connect(
@@ -132,7 +133,7 @@ class Harness:
                     proxy=None,
                 )
                 if await self._converse(connection):
-                    pause = _FIRST_PAUSE
+                    pause, said = _FIRST_PAUSE, None
                 reason = "the connection was lost"
             except (OSError, WebSocketException) as error:
                 status = error.response.status_code if isinstance(error, InvalidStatus) else None
@@ -140,6 +141,8 @@ class Harness:
                     scope = f"connect:{self._toolset}"
                     raise Forbidden(f"the server refused the token; it needs one with the scope `{scope}`") from None
                 reason = reason_of(error)
+            if not self.on_disconnect and reason != said:
+                _log.warning("not connected: %s; trying again", said := reason)
             self._tell(self.on_disconnect, reason)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE)
@@ -169,6 +172,8 @@ class Harness:
             case protocol.Refused():
                 raise Forbidden(f"the server refused the harness: {message.message}")
             case protocol.Registered():
+                if message.unpinned and not self.on_register:
+                    _log.warning("not called until `platform tools lock` and `apply`: %s", ", ".join(message.unpinned))
                 self._tell(self.on_register, list(self._tools), message.unpinned)
             case protocol.Reply():
                 self._calls.receive(message)

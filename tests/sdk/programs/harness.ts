@@ -4,12 +4,14 @@ import { once } from "node:events";
 
 import { Harness, OutcomeUnknown, tool, ToolError } from "agentsd/harness";
 
-const results: Record<string, () => unknown> = {
+const results: Record<string, (n?: bigint) => unknown> = {
+  next: (n) => n! + 1n,
+  unawaited: () => [1].map(async (it) => it),
+  down: () => Promise.reject(new TypeError("fetch failed", { cause: new Error("connect ECONNREFUSED") })),
   nothing: () => undefined,
   token: () => `it is ${process.env.PLATFORM_TOKEN}`,
   large: () => "é".repeat(9 << 20),
   deep: () => JSON.parse("[".repeat(64) + "]".repeat(64)),
-  map: () => new Map([[1, 2]]),
   refusal: () => Promise.reject(new ToolError("there is nobody")),
   bug: () => JSON.parse("{"),
   doubt: () => Promise.reject(new OutcomeUnknown("no receipt")),
@@ -26,12 +28,12 @@ const send = tool({
 });
 
 const tools = {
-  send,
-  give: tool<{ kind: string }>({
+  send: Object.assign(send, { key: "stays here" }),
+  give: tool<{ kind: string; n?: bigint }>({
     input: { type: "object", properties: { kind: { type: "string" } }, required: ["kind"] },
-    run({ kind }, { agent, log }) {
+    run({ kind, n }, { agent, log }) {
       log(`${agent} wants ${kind}`);
-      return results[kind]();
+      return results[kind](n);
     },
   }),
 };
@@ -39,4 +41,4 @@ const tools = {
 const stop = new AbortController();
 process.stdin.on("end", () => stop.abort()).resume();
 const onRegister = (_: string[], unpinned: string[]) => console.log(`registered, ${unpinned.length} unpinned`);
-await new Harness(process.argv[2], "r", { tools, onRegister }).run({ signal: stop.signal });
+await new Harness(process.argv[2], "r", { tools, onRegister, onDisconnect() {} }).run({ signal: stop.signal });

@@ -121,13 +121,20 @@ export class RunningCall {
   }
 }
 
+/** The error, and what led to it. `fetch` says only "fetch failed", and gives the reason as its cause. */
+function causesOf(error: unknown): (Error & { code?: unknown })[] {
+  const causes = new Set<Error>();
+  for (let cause = error; cause instanceof Error && !causes.has(cause); cause = cause.cause) causes.add(cause);
+  return [...causes];
+}
+
 function describe(error: unknown): string {
-  return error instanceof Error ? `${error.name}: ${error.message}` : inspect(error);
+  if (!(error instanceof Error)) return inspect(error);
+  const reasons = causesOf(error).map(({ message, code }) => message || code);
+  return [error.name, ...reasons].filter(Boolean).join(": ");
 }
 
 function inDoubt(error: unknown): boolean {
   if (error instanceof ToolError) return error instanceof OutcomeUnknown;
-  const causes = new Set<Error & { code?: unknown }>();
-  for (let cause = error; cause instanceof Error && !causes.has(cause); cause = cause.cause) causes.add(cause);
-  return [...causes].some(({ name, code }) => IN_DOUBT.test(name) || IN_DOUBT.test(String(code)));
+  return causesOf(error).some(({ name, code }) => IN_DOUBT.test(name) || IN_DOUBT.test(String(code)));
 }

@@ -9,8 +9,8 @@ import { checkedToken, segment, serverAddress } from "../address.js";
 import { AgentsdError } from "../errors.js";
 import { pause } from "../pause.js";
 import { RunningCall, type Wire } from "./call.js";
-import { type Call, encode, type FromServer, MAX_MESSAGE_BYTES, VERSION } from "./protocol.js";
-import type { Tool } from "./tool.js";
+import { type Call, decode, encode, type FromServer, MAX_MESSAGE_BYTES, VERSION } from "./protocol.js";
+import { specOf, type Tool } from "./tool.js";
 
 const FIRST_PAUSE = 0.1;
 const LONGEST_PAUSE = 5;
@@ -18,7 +18,7 @@ const PING_MS = 5000;
 const MISSED_PINGS = 3;
 const FOR_GOOD = 1000;
 
-/** A callback only observes: what it throws is logged. */
+/** A callback only observes: what it throws is logged. Without the first two, what needs attention is logged. */
 export interface HarnessOptions {
   /** By name, without the Toolset's. */
   tools: Record<string, Tool>;
@@ -62,11 +62,13 @@ export class Harness {
     if (this.#id) throw new AgentsdError("the harness is already running");
     this.#id = randomUUID();
     try {
+      let said: string | undefined;
       for (let wait = FIRST_PAUSE; !signal?.aborted; wait = Math.min(2 * wait, LONGEST_PAUSE)) {
         const { accepted, reason } = await this.#converse(signal);
         if (signal?.aborted) return;
         if (accepted) wait = FIRST_PAUSE;
-        tell(() => this.#options.onDisconnect?.(reason));
+        if (this.#options.onDisconnect) tell(() => this.#options.onDisconnect?.(reason));
+        else if (accepted || reason !== said) console.warn(`Not connected: ${(said = reason)}. Trying again.`);
         await pause(wait, signal).catch(() => {});
       }
     } finally {
@@ -98,7 +100,7 @@ export class Harness {
     signal?.addEventListener("abort", leave);
 
     socket.on("pong", () => (missed = 0));
-    socket.on("error", (error) => (reason = error.message || String(error)));
+    socket.on("error", (error: NodeJS.ErrnoException) => (reason = error.message || String(error.code)));
     socket.on("unexpected-response", (_, { statusCode }) => {
       if (statusCode === 401 || statusCode === 403) {
         refusal = new AgentsdError(`the server refused the token; it needs the scope \`connect:${this.#toolset}\``);
@@ -114,7 +116,7 @@ export class Harness {
     socket.on("message", (frame) => {
       if (socket.readyState !== WebSocket.OPEN) return;
       try {
-        const message: FromServer = JSON.parse(frame.toString());
+        const message = decode(frame.toString());
         accepted ||= message.type === "registered";
         this.#receive(message);
       } catch (cause) {
@@ -142,7 +144,7 @@ export class Harness {
       case "refused":
         throw new AgentsdError(`the server refused the harness: ${message.message}`);
       case "registered":
-        return tell(() => this.#options.onRegister?.([...this.#tools.keys()], message.unpinned));
+        return tell(() => (this.#options.onRegister ?? warnOfUnpinned)([...this.#tools.keys()], message.unpinned));
       case "reply":
         return this.#calls.get(message.id)?.receive(message);
       case "release":
@@ -160,12 +162,7 @@ export class Harness {
 
   /** Calls come and go only over a connection, so the list is still true when the next one opens. */
   #registration(): string {
-    const tools = [...this.#tools].map(([name, { run, effect = "write", input = { type: "object" }, ...rest }]) => ({
-      ...rest,
-      name,
-      effect,
-      input,
-    }));
+    const tools = [...this.#tools].map(([name, tool]) => specOf(name, tool));
     const calls = [...this.#calls.keys()];
     return this.#wire.encode({
       type: "register",
@@ -176,6 +173,12 @@ export class Harness {
       host: hostname(),
     });
   }
+}
+
+function warnOfUnpinned(_: string[], unpinned: string[]): void {
+  if (!unpinned.length) return;
+  const advice = "Run `platform tools lock` and `platform apply` with the project's files.";
+  console.warn(`New or changed, and so not called yet: ${unpinned.join(", ")}. ${advice}`);
 }
 
 function tell(callback: () => unknown): void {

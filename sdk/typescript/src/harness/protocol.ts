@@ -5,6 +5,14 @@ import type { Schemas } from "../types.js";
 export const VERSION = 1;
 export const MAX_MESSAGE_BYTES = 16 << 20;
 const MAX_DEPTH = 64;
+/** A shorter token could be a part of the protocol's own words. */
+const SHORTEST_MASKED = 8;
+
+/** Node 22 has these, and TypeScript's library does not yet. */
+declare const JSON: Omit<globalThis.JSON, "parse"> & {
+  parse(text: string, reviver: (key: string, value: unknown, context: { source?: string }) => unknown): unknown;
+  rawJSON(text: string): unknown;
+};
 
 export interface Call {
   type: "call";
@@ -40,21 +48,31 @@ export type FromHarness =
   | { type: "log"; id: string; text: string; level: string }
   | { type: "ask"; id: string; number: number; tool: string; arguments: object };
 
+/** An integer that a number would round, such as a long id, becomes a bigint. */
+export function decode(frame: string): FromServer {
+  return JSON.parse(frame, (_, value, { source = "" }) =>
+    !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
+  ) as FromServer;
+}
+
 /** Throws for what JSON would lose, and for what the server would refuse, which would end the connection for all calls. */
 export function encode(message: FromHarness, token: string): string {
   const depths = new Map<unknown, number>();
-  const frame = JSON.stringify(message, function (this: unknown, key: string, value: unknown) {
+  const whole = JSON.stringify(message, function (this: unknown, key: string, value: unknown) {
     if (!key.isWellFormed()) throw new TypeError("a key holds half of a surrogate pair");
     if (typeof value === "string") return value.toWellFormed();
-    if (value instanceof Map || value instanceof Set) throw new TypeError("JSON has no Map or Set");
+    if (typeof value === "bigint") return JSON.rawJSON(String(value));
     if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`JSON has no ${value}`);
     if (typeof value === "object" && value) {
+      const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
+      if (kind !== "Object" && kind !== "Array") throw new TypeError(`JSON has no ${kind}`);
       const depth = (depths.get(this) ?? 0) + 1;
       if (depth > MAX_DEPTH) throw new RangeError(`a message has at most ${MAX_DEPTH} levels`);
       depths.set(value, depth);
     }
     return value;
-  }).replaceAll(JSON.stringify(token).slice(1, -1), "***");
+  });
+  const frame = token.length < SHORTEST_MASKED ? whole : whole.replaceAll(JSON.stringify(token).slice(1, -1), "***");
   if (Buffer.byteLength(frame) > MAX_MESSAGE_BYTES) {
     throw new RangeError(`a message has at most ${MAX_MESSAGE_BYTES >> 20} MiB`);
   }

@@ -28,6 +28,12 @@ export function tool<Arguments = Record<string, unknown>>(definition: Tool<Argum
   return definition;
 }
 
+/** Only these keys are sent: a tool may be an object that also holds its clients and keys. */
+export function specOf(name: string, tool: Tool): Schemas["ToolSpec"] {
+  const { description, effect = "write", input = { type: "object" }, output, timeout, on_unknown, retry, cache } = tool;
+  return { name, description, effect, input, output, timeout, on_unknown, retry, cache };
+}
+
 /** The call failed, and its message is for the agent as it stands. */
 export class ToolError extends Error {
   override name = "ToolError";
