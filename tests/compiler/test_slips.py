@@ -14,6 +14,7 @@ PATHS = AGENT % "grants: [{allow: fs.*, where: {path: '%s'}}]"
         (STEP % "tool: time.sleep, with: {duration: %s}", "soon", "5m", "expected a duration"),
         (STEP % "tool: human.ask, with: {question: q, expires: %s}", "soon", "'{{ 5 }}'", "expected a duration"),
         (HOOK, "event.headers['X-GitHub-Event']", "event.headers['x-github-event']", "lowercase"),
+        (AGENT % "params: {%s: []}", "mcp_servers", "stop", "cannot be set in params"),
         (PATHS, "/etc/**", "etc/**", "can never match"),
         (PATHS, "a/../../b", "..b/*", "can never match"),
         (STEP % "value: '{{ run.started_at | %s }}'", "shift", "shift(by=5)", "needs an argument"),

@@ -208,6 +208,13 @@ async def test_outside_a_repository_no_git_is_started(project, monkeypatch):
         assert not (await platform.plan()).changes
 
 
+async def test_a_plan_file_may_have_gained_a_byte_order_mark(project):
+    project.manifests(ONE)
+    async with project.open() as platform:
+        saved = await platform.revisions.saved(await platform.plan())
+        assert (await platform.revisions.load(saved.encode("utf-8-sig"))).changes
+
+
 def test_an_upload_holds_an_openapi_document_that_is_larger_than_a_manifest_may_be(project):
     document = {"openapi": "3.1.0", "servers": [{"url": "https://a.test"}], "paths": {"/a": {"get": {"tags": []}}}}
     project.write("api.json", text := json.dumps(document).ljust(2 << 20))

@@ -129,3 +129,11 @@ def test_a_knowledge_that_takes_other_files_widens_for_those_who_search_it(proje
 def test_moving_a_toolset_to_other_workers_widens(project):
     sides = (f"{{kind: Toolset, name: t, web: {{}}, worker: {it}}}" for it in ("dmz", "null"))
     assert widened(between(project, *sides)) == {(None, "Toolset t"): "its tools run on other workers"}
+
+
+async def test_another_workspace_widens_for_a_python_tool(project):
+    project.write("notes.py", "from agentsd import tool\n\n@tool\ndef save() -> None: ...")
+    toolset = "{kind: Toolset, name: notes, python: notes.py}"
+    sides = [documents(toolset, agent("{allow: notes.save}", more=f"workspace: {it}")) for it in ("work", "/srv")]
+    async with project.applied(sides[0]):
+        assert list(widened(between(project, *sides))) == [("a", "workspace")]

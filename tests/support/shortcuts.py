@@ -5,7 +5,6 @@ import ssl
 
 import certifi
 import jinja2
-from ruamel.yaml import YAML
 
 from agentsd.models import local
 from agentsd.store import database
@@ -17,7 +16,6 @@ def take():
     local._open = functools.cache(local._open)  # an embedding model's weights
     _copy_blank_stores()
     _read_certificates_once()
-    _scan_yaml_once()
     _compile_pages_once()
 
 
@@ -45,25 +43,6 @@ def _read_certificates_once():
         return (shared if options.get("cafile") in bundles else create)(*arguments, **options)
 
     ssl.create_default_context = context
-
-
-def _scan_yaml_once():
-    """The library's events for a short text that it has read to the end. What the product makes of them is not kept."""
-    scan, scanned = YAML.parse, {}
-
-    def parse(reader, text):
-        if len(text) > 20_000:
-            yield from scan(reader, text)
-        elif text in scanned:
-            yield from scanned[text]
-        else:
-            events = []
-            for event in scan(reader, text):
-                events.append(event)
-                yield event
-            scanned[text] = events
-
-    YAML.parse = parse
 
 
 def _compile_pages_once():

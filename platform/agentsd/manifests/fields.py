@@ -108,7 +108,7 @@ PROMPT_KEYS = ("instructions", "message", "llm", "agent_loop")
 _ROUTING_PARAMS = re.compile(
     r"api_?(key|base|version)|base_url|.*(secret|password|credentials?|headers|_key|_key_id|_token|endpoint|_url)"
     r"|model|messages|tools|stream|n|custom_llm_provider|mock_.*|.*fallbacks?|model_list|.*callbacks?|client"
-    r"|azure|deployment_id|.*litellm.*|ssl_.*",
+    r"|azure|deployment_id|mcp_servers|.*litellm.*|ssl_.*",
     re.IGNORECASE,
 )
 

@@ -14,7 +14,6 @@ from agentsd.compiler.revision import Resource, Revision
 from agentsd.contracts.values import Json, JsonObject, digest
 from agentsd.manifests.places import Place, format_place
 from agentsd.manifests.skill import Skill
-from agentsd.manifests.sources.http_tool import HttpTool
 from agentsd.manifests.toolset import Toolset
 
 Action: TypeAlias = Literal["create", "update", "delete", "rename"]
@@ -140,6 +139,8 @@ def _one_sided(place: Place, value: Json, *, added: bool) -> Iterator[FieldChang
             yield from _one_sided((*place, key), item, added=added)
         return
     if place[:2] == ("http", "tools") and len(place) == 3:
+        from agentsd.manifests.sources.http_tool import HttpTool
+
         tool = HttpTool.model_validate(value)
         value = f"{tool.verb} {tool.path or '/'} ({tool.real_effect})"
     lines = None

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import DEFAULT_BUDGETS
 from agentsd.compiler.revision import Revision
-from agentsd.contracts.tools import ToolSpec
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.policy.arguments import Shape
 from agentsd.policy.globs import covers
@@ -56,7 +55,7 @@ def _budget(old: Agent | None, new: Agent) -> Iterator[Permission]:
 def _workspace(old: Agent | None, new: Agent, catalog: Catalog) -> Iterator[Permission]:
     former = old.workspace if old else None
     moved, shared = new.workspace not in (None, former), old and old.workspace_per_run and not new.workspace_per_run
-    if not (moved or shared) or not any(_uses_files(catalog[tool]) for tool in catalog.granted(new.name)):
+    if not (moved or shared) or not any(_uses_files(catalog, tool) for tool in catalog.granted(new.name)):
         return
     if moved:
         yield widened(new.name, "workspace", "its file tools reach another folder", former, new.workspace)
@@ -64,8 +63,11 @@ def _workspace(old: Agent | None, new: Agent, catalog: Catalog) -> Iterator[Perm
         yield widened(new.name, "workspace_per_run", "its file tools reach the whole workspace", True, False)
 
 
-def _uses_files(spec: ToolSpec) -> bool:
-    return spec.name.startswith(("fs.", "shell.", "code.")) or bool(Shape(spec).paths)
+def _uses_files(catalog: Catalog, tool: str) -> bool:
+    """Any Python tool may, since its context names the workspace."""
+    family, toolsets = tool.partition(".")[0], catalog.revision.toolsets.resources
+    is_python = family in toolsets and "python" in toolsets[family].spec
+    return is_python or family in ("fs", "shell", "code") or bool(Shape(catalog[tool]).paths)
 
 
 def _knowledge(before: Revision, catalog: Catalog, name: str) -> Iterator[Permission]:

@@ -4,7 +4,6 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from agentsd.models.prices import PriceList
-from agentsd.models.providers import DEFAULT_MODELS
 
 
 class ModelIds:
@@ -14,6 +13,8 @@ class ModelIds:
 
     def provider_meant(self, provider: str) -> str | None:
         """The listed provider that this one looks like a misspelling of."""
+        from agentsd.models.providers import DEFAULT_MODELS
+
         if provider == "local":
             return None
         if any(usual.startswith(f"{provider}/") for _, usual in DEFAULT_MODELS) or provider in self._listed.providers:

@@ -78,7 +78,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     @classmethod
     def from_json(cls, text: str | bytes) -> "Plan":
         try:
-            plan = msgspec.json.decode(text, type=cls)
+            plan = msgspec.json.decode(text.decode("utf-8-sig") if isinstance(text, bytes) else text, type=cls)
             intact = plan.target and Revision.from_json(plan.target.content).digest == plan.digest
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InvalidInput(f"this is not a plan that `platform plan --out` wrote: {error}") from None

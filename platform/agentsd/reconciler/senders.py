@@ -27,14 +27,16 @@ def trigger_widenings(
         yield widened(new.agent, f"the `when` of {name}", "every delivery starts a run", old.when, None)
 
     # No grant governs what the platform tells a trigger, or for whom a trigger acts.
-    was, now = old and _meaning(before, old, "when"), _meaning(after, new, "when")
-    if (new.event or "").startswith(ABOUT_RUNS) and not (old and old.when is True) and was != now:
-        reason = "it is told of other agents' and users' runs, with their output and errors"
-        yield widened(new.agent, new.source, reason, was, "every run" if new.when is True else now)
-    was, now = old and _meaning(before, old, "user"), _meaning(after, new, "user")
-    if (new.event or old) and now not in (None, was):
-        reason = "one user's event may start a run for another" if new.event else "its runs act for other users"
-        yield widened(new.agent, f"the user of {name}", reason, was, now)
+    if (new.event or "").startswith(ABOUT_RUNS) and not (old and old.when is True):
+        was, now = old and _meaning(before, old, "when"), _meaning(after, new, "when")
+        if was != now:
+            reason = "it is told of other agents' and users' runs, with their output and errors"
+            yield widened(new.agent, new.source, reason, was, "every run" if new.when is True else now)
+    if new.event or old:
+        was, now = old and _meaning(before, old, "user"), _meaning(after, new, "user")
+        if now not in (None, was):
+            reason = "one user's event may start a run for another" if new.event else "its runs act for other users"
+            yield widened(new.agent, f"the user of {name}", reason, was, now)
 
 
 def _meaning(revision: Revision, trigger: Trigger, field: str) -> str | None:

@@ -174,7 +174,7 @@ class _Checker:
         right: list[nodes.Expr] = [operand.expr] if operand.op in ("eq", "ne") else []
         if not right and isinstance(operand.expr, nodes.List | nodes.Tuple):
             right = operand.expr.items
-        for constant in right:
+        for constant in right if origin(left, self.origins) else ():
             if constant_key(constant) is not None:
                 self.derive(left, guards, False, constant)
 

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from jinja2 import nodes
 
+from agentsd.contracts.values import MAX_DEPTH
 from agentsd.templates.findings import Path
 from agentsd.templates.syntax import DEFINED_TESTS, accesses, constant_key
 
@@ -25,7 +26,9 @@ def origin(node: nodes.Node, local: Origins) -> Path | None:
             start = item_origin(items, local)
         case _:
             start = None
-    return start and (*start, *map(constant_key, keys))
+    if start is None or len(start) + len(keys) > MAX_DEPTH:  # or a chain of names would take quadratic room
+        return None
+    return (*start, *map(constant_key, keys))
 
 
 def item_origin(node: nodes.Node, local: Origins) -> Path | None:

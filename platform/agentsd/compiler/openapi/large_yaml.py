@@ -1,4 +1,4 @@
-"""Reads YAML documents of many megabytes, for which the manifests' own parser would take minutes."""
+"""Reads YAML documents of many megabytes, which are past the limits on manifests, and keeps no positions."""
 
 import json
 import re
