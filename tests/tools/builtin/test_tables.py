@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd.store import sql
 from agentsd.store.file_query import answer
 from agentsd.tools.builtin import tables_query
 from tests.support.skills import one_skill
@@ -31,6 +32,13 @@ def ask(tmp_path, monkeypatch):
         return answer({"files": [name], "query": query, "params": [], "limit": 100, "bytes": room})
 
     return ask
+
+
+def test_a_wide_file_needs_little_memory(ask, monkeypatch):
+    monkeypatch.setattr(sql, "MEMORY_LIMIT", "64MB")
+    lines = [[f"c{number}" for number in range(90)], *[["7", "2024-03-15", "N/A"] * 30] * 2]
+    [row] = ask("\n".join(map(",".join, lines)), "SELECT sum(c87) AS n, max(year(c88)) AS year FROM t")["rows"]
+    assert row == {"n": 14, "year": 2024}
 
 
 @pytest.mark.parametrize(
