@@ -1,6 +1,5 @@
 """A workspace as the platform itself reaches into it, for a snapshot or for a worker."""
 
-from pathlib import Path
 
 from agentsd.policy.file_denials import FileDenials
 from agentsd.tools.plots import Plot
@@ -16,10 +15,10 @@ class Bounds:
         self.file_denials = FileDenials()
         self._plot = plot
 
-    def unreachable(self, path: Path) -> bool:
+    def unreachable(self, path: str) -> bool:
         return self.territory.unreachable(path, self._plot)
 
-    def read_only(self, path: Path) -> bool:
+    def read_only(self, path: str) -> bool:
         return self.territory.read_only(path)
 
     def permits_path(self, path: str) -> bool:

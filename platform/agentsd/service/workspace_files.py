@@ -87,7 +87,7 @@ class WorkspaceFiles:
     def _in_reach(self, path: str) -> bool:
         workspace = self._workspace
         a_runs_own = self._per_run and path.partition("/")[0] == "runs"
-        return not (a_runs_own or workspace.hides(path) or workspace.context.read_only(self.root / path))
+        return not (a_runs_own or workspace.hides(path) or workspace.context.read_only(str(self.root / path)))
 
     def _check(self, path: str, theirs: dict[str, Blob]) -> None:
         try:

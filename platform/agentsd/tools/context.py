@@ -158,10 +158,10 @@ class Context:
             f"the secret {name} is not set; use `platform secrets set`, the environment or .env", Fault.INVALID
         )
 
-    def unreachable(self, path: Path) -> bool:
+    def unreachable(self, path: str) -> bool:
         return self._caller.territory.unreachable(path, self._caller.plot)
 
-    def read_only(self, path: Path) -> bool:
+    def read_only(self, path: str) -> bool:
         return self._caller.territory.read_only(path)
 
     def permits_path(self, path: str) -> bool:

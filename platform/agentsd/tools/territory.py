@@ -48,10 +48,10 @@ class Territory:
     def workspace(self, plot: Plot) -> Path:
         return (self._root if plot.declared else workspaces_in(self._state)) / plot.path
 
-    def unreachable(self, path: Path, plot: Plot) -> bool:
+    def unreachable(self, path: str, plot: Plot) -> bool:
         return self.hides(path, plot) or self._is_secret_by_another_name(path)
 
-    def hides(self, path: Path, plot: Plot) -> bool:
+    def hides(self, path: str, plot: Plot) -> bool:
         """Of all the state, a run reaches only the folder that it was given there."""
         text = _folded(path)
         is_own = not plot.declared and text.startswith(f"{self._workspaces}{plot.path.lower()}/")
@@ -59,7 +59,7 @@ class Territory:
             text.startswith(self._hidden) or "/.platform/" in text.removeprefix(self._real_root[:-1])
         )
 
-    def read_only(self, path: Path) -> bool:
+    def read_only(self, path: str) -> bool:
         text = _folded(path)
         if text.startswith(self._real_root):
             folder, _, name = text.removeprefix(self._real_root)[:-1].rpartition("/")
@@ -67,7 +67,7 @@ class Territory:
                 return not text.startswith(self._workspaces)  # `platform connect` runs these, though nothing names them
         return not self._sources.isdisjoint(_lineage(text))
 
-    def on_the_way(self, path: Path) -> bool:
+    def on_the_way(self, path: str) -> bool:
         """Whether a protected path lies, or would lie, below this one. A link here would redirect it."""
         return _folded(path) in self._ways
 
@@ -78,7 +78,7 @@ class Territory:
         own = self._root / ".env", key_file().parent, key_file(), user_cache_path("agentsd")
         return tuple(step for path in (*states, *own) for step in _route(path))
 
-    def _is_secret_by_another_name(self, path: Path) -> bool:
+    def _is_secret_by_another_name(self, path: str) -> bool:
         found = _status(path)
         if found is None or found.st_nlink < 2:
             return False
@@ -129,12 +129,12 @@ def _lineage(folded: str) -> Iterator[str]:
         yield folded[:end]
 
 
-def _status(path: Path) -> os.stat_result | None:
+def _status(path: Path | str) -> os.stat_result | None:
     try:
-        return path.stat()
+        return os.stat(path)  # noqa: PTH116
     except OSError:
         return None
 
 
-def _folded(path: Path) -> str:
+def _folded(path: Path | str) -> str:
     return f"{path}/".lower()

@@ -30,10 +30,10 @@ class Confines(Protocol):
     def file_denials(self) -> FileDenials:
         """The paths that the agent's rules, or its callers', keep from every tool. `Workspace` applies them."""
 
-    def unreachable(self, path: Path) -> bool:
+    def unreachable(self, path: str) -> bool:
         """Whether a resolved path is the platform's own state, which no tool may read or list."""
 
-    def read_only(self, path: Path) -> bool:
+    def read_only(self, path: str) -> bool:
         """Whether a resolved path holds manifests, prompts or tool code, which no tool may change."""
 
     def permits_path(self, path: str) -> bool:

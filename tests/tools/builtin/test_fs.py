@@ -1,6 +1,6 @@
 import asyncio
 import os
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -88,14 +88,14 @@ async def test_paths_outside_or_protected_are_denied(fs, root, context, verb, pa
     put(root, "../work2/a", ".git/config", "state/db", "keys")
     for link, target in {"out": "../work2", "git": ".git", ".env": "keys"}.items():
         (root / link).symlink_to(target)
-    context.unreachable = lambda path: path.is_relative_to(root / "state")
+    context.unreachable = lambda path: Path(path).is_relative_to(root / "state")
     assert await fault(fs(verb, path=path)) is Fault.DENIED
 
 
 async def test_read_only_paths_can_be_read_but_not_changed(fs, root, context):
     put(root, "agents.d/a.yaml")
     (root / "link").symlink_to("agents.d")
-    context.read_only = lambda path: path.is_relative_to(root / "agents.d")
+    context.read_only = lambda path: Path(path).is_relative_to(root / "agents.d")
     assert await fs("read", path="link/a.yaml") == "a\n"
     for verb in ("write", "edit", "delete"):
         assert await fault(fs(verb, path="link/a.yaml")) is Fault.DENIED
@@ -179,7 +179,7 @@ async def test_listings_leave_out_what_the_call_may_not_see(fs, root, context):
     put(root, "d/seen", "d/refused", "d/.env", ".git/config", "state/db", "../outside/a")
     (root / "out").symlink_to("../outside")
     (root / "file").symlink_to("../outside/a")
-    context.unreachable = lambda path: path.is_relative_to(root / "state")
+    context.unreachable = lambda path: Path(path).is_relative_to(root / "state")
     context.permits_path = lambda path: path != "d/refused"
     assert paths(await fs("glob", pattern="**")) == ["d", "d/seen"]
     assert paths(await fs("list", path="d")) == paths((await fs("grep"))["matches"]) == ["d/seen"]
@@ -253,8 +253,8 @@ async def test_deleting_a_folder_needs_recursive_and_follows_no_link(fs, root):
 @pytest.mark.parametrize("name", [".git", "unreachable", "read-only", "refused"])
 async def test_a_folder_that_holds_something_protected_stays_whole(fs, root, context, name):
     put(root, "d/a", f"d/e/{name}", "d/z")
-    context.unreachable = lambda path: path.name == "unreachable"
-    context.read_only = lambda path: path.name == "read-only"
+    context.unreachable = lambda path: Path(path).name == "unreachable"
+    context.read_only = lambda path: Path(path).name == "read-only"
     context.permits_path = lambda path: PurePosixPath(path).name != "refused"
     assert await fault(fs("delete", path="d", recursive=True)) is Fault.DENIED
     assert len(list(root.rglob("*"))) == 5

@@ -19,18 +19,18 @@ class Mirrored(Territory):
     def workspace(self, plot: Plot) -> Path:
         return self._copy.top
 
-    def unreachable(self, path: Path, plot: Plot) -> bool:
-        withheld = path.relative_to(self._copy.top).as_posix() in self._copy.withheld
+    def unreachable(self, path: str, plot: Plot) -> bool:
+        withheld = Path(path).relative_to(self._copy.top).as_posix() in self._copy.withheld
         return withheld or self._server.hides(self._original(path), plot)
 
-    def read_only(self, path: Path) -> bool:
+    def read_only(self, path: str) -> bool:
         return self._server.read_only(self._original(path))
 
-    def on_the_way(self, path: Path) -> bool:
+    def on_the_way(self, path: str) -> bool:
         return self._server.on_the_way(self._original(path))
 
-    def _original(self, path: Path) -> Path:
-        return self._copy.original / path.relative_to(self._copy.top)
+    def _original(self, path: str) -> str:
+        return str(self._copy.original / Path(path).relative_to(self._copy.top))
 
 
 class Nowhere(Territory):

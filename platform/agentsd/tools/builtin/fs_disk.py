@@ -8,7 +8,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import BinaryIO
 
 MAX_FILE = 10 * 2**20
@@ -24,7 +24,7 @@ def folder(root: Path, path: str, *, create: bool = False) -> Iterator[int]:
             pass
     descriptor = os.open(root, _FOLDER)
     try:
-        for name in PurePosixPath(path).parts:
+        for name in (it for it in path.split("/") if it not in ("", ".")):
             if create:
                 with suppress(FileExistsError):
                     os.mkdir(name, dir_fd=descriptor)

@@ -22,7 +22,7 @@ class Workspace:
     def resolve(self, path: str, *, changing: bool = False, follow: bool = True) -> str:
         """Like `locate`, for a file that is to be read or, with `changing`, written or removed."""
         relative = self.locate(path, follow=follow)
-        if changing and self.context.read_only(self.root / relative):
+        if changing and self.context.read_only(self._absolute(relative)):
             raise Failure(f"{path} is read-only: tools cannot change manifests, prompts or tool code", Fault.DENIED)
         access: Access = "fs.write" if changing else "fs.read"
         if refusal := self._denials.refusal(access, relative):
@@ -50,7 +50,7 @@ class Workspace:
 
     def hides(self, path: str) -> bool:
         """Whether a resolved path is beyond every tool, whatever the grants say."""
-        return is_private(path) or self.context.unreachable(self.root / path)
+        return is_private(path) or self.context.unreachable(self._absolute(path))
 
     def unreadable(self, path: str) -> bool:
         """Whether a resolved path is hidden, or a rule denies reading it."""
@@ -58,7 +58,7 @@ class Workspace:
 
     def unchangeable(self, path: str) -> bool:
         """Whether a resolved path is read-only, or a rule denies changing it."""
-        return self.context.read_only(self.root / path) or bool(self._denials.refusal("fs.write", path))
+        return self.context.read_only(self._absolute(path)) or bool(self._denials.refusal("fs.write", path))
 
     def protected(self, path: str) -> bool:
         return self.unreadable(path) or self.unchangeable(path)
@@ -70,6 +70,10 @@ class Workspace:
         except Failure:
             return False
         return True
+
+    def _absolute(self, path: str) -> str:
+        """Making a Path for each entry would be half the cost of a walk."""
+        return str(self.root) if path == "." else f"{str(self.root).rstrip('/')}/{path}"
 
 
 @contextmanager

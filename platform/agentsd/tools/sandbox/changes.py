@@ -1,7 +1,6 @@
 """What a program did to its stage."""
 
 import os
-import posixpath
 import stat
 from typing import NamedTuple
 
@@ -31,13 +30,13 @@ def changes_of(stage: Stage) -> Changes:
     turned: set[str] = set()
     for inner, known in before.items():
         is_other_kind = inner in after and is_folder(after[inner]) != is_folder(known.stand_in)
-        if is_other_kind or posixpath.dirname(inner) in turned:
+        if is_other_kind or _parent(inner) in turned:
             turned.add(inner)
 
     added, replaced, in_place = (dict[str, os.stat_result]() for _ in range(3))
     for inner, found in after.items():
         if inner not in before:
-            (replaced if posixpath.dirname(inner) in replaced else added)[inner] = found
+            (replaced if _parent(inner) in replaced else added)[inner] = found
         elif inner in turned:
             replaced[inner] = found
         elif not is_folder(found) and stamp(found) != stamp(before[inner].stand_in):
@@ -68,6 +67,10 @@ def _contents(stage: Stage) -> dict[str, os.stat_result]:
 
     stage.path.chmod(0o700)
     return dict(walk(stage.path, ".", enters))
+
+
+def _parent(inner: str) -> str:
+    return inner.rpartition("/")[0]
 
 
 def _content(found: os.stat_result) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import errno
 import fcntl
 import filecmp
 import os
+import posixpath
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterable
@@ -54,7 +55,7 @@ class _Keeper:
         self._changes = changes_of(stage)
         self._waiting = self._changes.added | self._changes.replaced
         self._problems: list[str] = []
-        self._touched: set[Path] = set()
+        self._touched: set[tuple[Path, str]] = set()
         self._has_destroyed = self._changes.overwrote
 
     def keep(self) -> Kept:
@@ -66,7 +67,7 @@ class _Keeper:
         if self._problems:
             self._hold_back([*changes.in_the_way, *changes.replaced, *changes.removed])
         else:
-            self._touched |= {self._stage.path / it for it, found in changes.replaced.items() if is_file(found)}
+            self._touched |= {(self._stage.path, it) for it, found in changes.replaced.items() if is_file(found)}
             self._sync()
             self._destroy()
         self._sync()
@@ -106,7 +107,7 @@ class _Keeper:
         self._drop_privileges(inner, found)
         current = disk.status(self._root, inner)
         if current and os.path.samestat(current, found):
-            self._touched.add(self._root / inner)
+            self._touched.add((self._root, inner))
         else:  # the workspace has lost the file since
             self._waiting[inner] = found
             self._put(inner)
@@ -171,9 +172,9 @@ class _Keeper:
                 self._check_replaceable(inner)
                 _move(self._stage.path / inner, found, holder, name)
         del self._waiting[inner]
-        self._touched.add((self._root / inner).parent)
+        self._touched.add((self._root, posixpath.dirname(inner)))
         if is_file(found):
-            self._touched.add(self._root / inner)
+            self._touched.add((self._root, inner))
 
     def _drop_privileges(self, inner: str, found: os.stat_result) -> None:
         if found.st_mode & (stat.S_ISUID | stat.S_ISGID):
@@ -184,16 +185,16 @@ class _Keeper:
             fcntl.flock(holder, fcntl.LOCK_EX)
             self._check_removable(inner)
             (os.rmdir if is_folder(self._before[inner].original) else os.unlink)(name, dir_fd=holder)
-            self._touched.add((self._root / inner).parent)
+            self._touched.add((self._root, posixpath.dirname(inner)))
 
     def _sync(self) -> None:
         touched, self._touched = self._touched, set()
         if len(touched) > _SYNCED_ONE_BY_ONE:
             os.sync()
             return
-        for path in touched:
+        for top, inner in touched:
             with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                sync(path)
+                sync(top / inner)
 
 
 def _disturbed() -> OSError:

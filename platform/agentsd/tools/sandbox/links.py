@@ -18,7 +18,7 @@ def check_link(workspace: Workspace, inner: str, text: str) -> None:
         safe = direct and (workspace.reaches(str(target)) or _is_system_file(target))
     else:
         safe = text == str(target) and _is_system_file(target)
-    if not safe or workspace.context.territory.on_the_way(workspace.root / inner):
+    if not safe or workspace.context.territory.on_the_way(str(workspace.root / inner)):
         raise PermissionError(errno.EACCES, "a link must lead straight to an unprotected part of the workspace")
 
 

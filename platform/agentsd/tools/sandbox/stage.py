@@ -77,14 +77,14 @@ class Stage:
             return inner in self.entries and root / inner not in mounted and os.access(root / inner, os.R_OK | os.X_OK)
 
         for head, group in groupby(walk(root, ".", enters), lambda entry: entry[0].rpartition("/")[0]):
-            with suppress(FileNotFoundError), disk.folder(root, head) as holder:
+            with suppress(FileNotFoundError), disk.folder(root, head) as holder, disk.folder(self.path, head) as twin:
                 inherited = self.workspace.unchangeable(head or ".")
                 for inner, found in group:
                     if stat.S_IFMT(found.st_mode) not in _STAGED or self.workspace.unreadable(inner):
                         continue
                     frozen = inherited or self.workspace.unchangeable(inner)
                     with suppress(FileNotFoundError, PermissionError):
-                        self._add(holder, inner, found, frozen)
+                        self._add(holder, twin, inner, found, frozen)
                         if frozen and not inherited and not stat.S_ISLNK(found.st_mode):
                             self.read_only.append(inner)
         for path in mounted:
@@ -99,22 +99,23 @@ class Stage:
                 target.mkdir() if (self.workspace.root / part).is_dir() else target.touch()
                 self.entries[str(part)] = Staged(target.lstat(), target.lstat())
 
-    def _add(self, holder: int, inner: str, found: os.stat_result, frozen: bool) -> None:
-        name, target = inner.rpartition("/")[2], self.path / inner
+    def _add(self, holder: int, twin: int, inner: str, found: os.stat_result, frozen: bool) -> None:
+        """`holder` is the entry's folder in the workspace, and `twin` the same one here."""
+        name = inner.rpartition("/")[2]
         if stat.S_ISDIR(found.st_mode):
-            target.mkdir()
+            os.mkdir(name, dir_fd=twin)
         elif stat.S_ISLNK(found.st_mode):
-            target.symlink_to(os.readlink(name, dir_fd=holder))
-        elif frozen or not self._link(holder, name, found, target):
-            self._copy(inner, found, target)
-        self.entries[inner] = Staged(found, target.lstat())
+            os.symlink(os.readlink(name, dir_fd=holder), name, dir_fd=twin)
+        elif frozen or not self._link(holder, twin, name, found):
+            self._copy(inner, found, self.path / inner)
+        self.entries[inner] = Staged(found, os.lstat(name, dir_fd=twin))
 
-    def _link(self, holder: int, name: str, found: os.stat_result, target: Path) -> bool:
+    def _link(self, holder: int, twin: int, name: str, found: os.stat_result) -> bool:
         if not self._loans.take(found):
             return False
         self.lent.append(found)
         try:
-            os.link(name, target, src_dir_fd=holder, follow_symlinks=False)
+            os.link(name, name, src_dir_fd=holder, dst_dir_fd=twin, follow_symlinks=False)
         except OSError:  # another file system, one with no hard links, or another user's file
             return False
         return True
