@@ -10,8 +10,9 @@ from starlette.types import Scope
 from agentsd.api.errors import CODES, STATUSES, Problem, Refusal, TooLarge
 from agentsd.api.operation import MAX_BODY_BYTES as MAX_BODY_BYTES
 from agentsd.contracts.errors import AgentsdError
-from agentsd.contracts.values import Json, encode, parse
+from agentsd.contracts.values import Json, encode
 from agentsd.manifests.diagnostics import ProjectError
+from agentsd.triggers.crowding import parse_sent
 from agentsd.triggers.webhooks import READ_IN_PLACE, Unverified
 
 HANDLED = (AgentsdError, HTTPException, ClientDisconnect, Exception)
@@ -80,4 +81,4 @@ def _check_size(size: int) -> None:
 
 
 async def parse_body(body: bytes) -> Json:
-    return parse(body) if len(body) <= READ_IN_PLACE else await asyncio.to_thread(parse, body)
+    return parse_sent(body) if len(body) <= READ_IN_PLACE else await asyncio.to_thread(parse_sent, body)

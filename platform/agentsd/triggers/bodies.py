@@ -3,10 +3,13 @@
 from urllib.parse import parse_qs
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd.contracts.values import Json, parse
+from agentsd.contracts.values import Json
+from agentsd.triggers.crowding import parse_sent
 
 _FORM = "application/x-www-form-urlencoded"
 _MAX_FORM_FIELDS = 1000
+_MAX_FORM_ESCAPES = 1_000_000
+"""Decoding one takes 250 bytes of memory."""
 
 
 def read(body: bytes, content_type: str) -> Json:
@@ -15,7 +18,9 @@ def read(body: bytes, content_type: str) -> Json:
     if not body:
         return None
     if kind.endswith(("/json", "+json")) or (kind == _FORM and body.startswith((b"{", b"["))):  # as `curl -d` sends it
-        return parse(body)
+        return parse_sent(body)
+    if kind == _FORM and body.count(b"%") > _MAX_FORM_ESCAPES:
+        raise InvalidInput(f"a form has at most {_MAX_FORM_ESCAPES:,} escaped bytes; send it as JSON")
     try:
         text = body.decode("utf-8-sig")
         if kind != _FORM:

@@ -8,9 +8,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from agentsd.contracts.values import Json, JsonObject, parse
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.webhook import Webhook
 from agentsd.triggers import bodies
+from agentsd.triggers.crowding import parse_sent
 
 _PRIVATE_HEADER = re.compile(
     r"authorization|cookie|signature|hmac|token|secret|password|credential|jwt|oidc|api[-_]?key|\bauth\b"
@@ -237,4 +238,4 @@ def _text(body: Json, key: str) -> str | None:
 def _unwrapped(delivery: Delivery, body: Json) -> Json:
     """The JSON in a form's `payload` field."""
     payload = _text(body, "payload") if delivery.body.startswith(b"payload=") else None
-    return body if payload is None else parse(payload)
+    return body if payload is None else parse_sent(payload.encode())
