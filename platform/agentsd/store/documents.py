@@ -173,8 +173,9 @@ class WriteDocuments(Command[bool], frozen=True):
         )
         same = db.rows(
             """
-            SELECT new.serial, min(old.serial) FROM items AS new JOIN items AS old USING (agent, key)
-            WHERE agent = $1 AND new.serial >= $2 AND old.serial < $2 GROUP BY new.serial
+            SELECT serial, old FROM items JOIN (
+                SELECT key, min(serial) AS old FROM items WHERE agent = $1 AND serial < $2 GROUP BY key
+            ) USING (key) WHERE agent = $1 AND serial >= $2
             """,
             *(owner, first),
         )

@@ -9,11 +9,14 @@ MAX_TEXT_LENGTH = 100_000
 _ATTACHMENTS = r"(?s)^<attachment.*</attachment[-0-9a-f]*>\n\n"
 
 
-def _removal(types: tuple[str, ...], replacing: str, same: str) -> tuple[tuple[tuple[str, ...], str], ...]:
-    """Deletes the older items that an event replaces or forgets, and their vectors."""
+def _removal(types: tuple[str, ...], replacing: str, names: str, same: str) -> tuple[tuple[tuple[str, ...], str], ...]:
+    """Deletes the older items that an event replaces or forgets, and their vectors.
+
+    Of the events that name one item only the last is joined, or each would be paired with all the others.
+    """
     gone = f"""
-        SELECT serial FROM items JOIN (SELECT * FROM fresh WHERE {replacing}) AS fresh
-        ON items.agent = fresh.agent AND items.serial < fresh.seq * {SERIALS_PER_EVENT} AND {same}
+        SELECT serial FROM items JOIN (SELECT agent, {names}, max(seq) AS seq FROM fresh WHERE {replacing} GROUP BY ALL)
+            AS named ON items.agent = named.agent AND items.serial < named.seq * {SERIALS_PER_EVENT} AND {same}
     """
     return tuple((types, f"DELETE FROM {table} WHERE serial IN ({gone})") for table in ("vectors", "items"))
 
@@ -48,13 +51,14 @@ ITEMS = Projection(
         *_removal(
             (events.MEMORY_REMEMBERED,),
             "(payload ->> 'key') IS NOT NULL",
-            "items.key = (payload ->> 'key') AND items.kind = (data ->> 'kind') "
-            "AND items.person IS NOT DISTINCT FROM (data ->> 'user')",
+            "payload ->> 'key' AS key, data ->> 'kind' AS kind, data ->> 'user' AS person",
+            "items.key = named.key AND items.kind = named.kind AND items.person IS NOT DISTINCT FROM named.person",
         ),
         *_removal(
             (events.MEMORY_REMEMBERED, events.MEMORY_FORGOTTEN),
             "(data ->> 'new') IS NULL",
-            "items.id = (data ->> 'id')",
+            "data ->> 'id' AS id",
+            "items.id = named.id",
         ),
     ),
 )
