@@ -23,7 +23,8 @@ from agentsd import Platform
 from agentsd.models.embeddings import LOCAL
 from agentsd.models.local import DEFAULT_EMBEDDING
 from agentsd.service.items import Turn
-from agentsd.store.search import KeepVectors, ReadNews, Scope
+from agentsd.store.search import ReadNews, Scope
+from agentsd.store.vectors import KeepVectors
 
 TARGET = 0.5
 DIMENSIONS = 384

@@ -3,9 +3,10 @@ import threading
 from pathlib import Path
 
 from agentsd.contracts import events
-from agentsd.memory import embedding
+from agentsd.memory import backlog, embedding
 from agentsd.models import local
 from agentsd.service.items import Turn
+from agentsd.store.vectors import FindUnembedded
 from tests.support.hosted import hosted
 from tests.support.recalling import agents, embedded, embedder, find, keep, texts
 from tests.support.sandbox import eventually, wait_for
@@ -159,3 +160,18 @@ async def test_a_crash_while_indexing_loses_only_the_batch_under_way(project, mo
     again = {text for request in model.embeddings[4:] for text in request["input"]}
     assert kept
     assert again == {f"user: line {number}" for number in range(150)} - kept
+
+
+async def test_a_long_backlog_is_found_seldom_and_each_text_is_embedded_once(project, model, monkeypatch):
+    monkeypatch.setattr(backlog, "_BATCH", 2)
+    monkeypatch.setattr(backlog, "_FOUND_AT_ONCE", 10)
+    found, find_them = [], FindUnembedded.run
+    monkeypatch.setattr(FindUnembedded, "run", lambda *its: found.append(find_them(*its)) or [*found[-1]])
+    embedder(project, model)
+    async with project.applied(agents("{embedding: embedder}")) as platform:
+        await platform.items.append("a", "t", [Turn(f"{n:02}") for n in range(25)])
+    async with hosted(project):
+        await eventually(lambda: len(embedded(model)) >= 25)
+    assert sorted(embedded(model)) == [f"user: {n:02}" for n in range(25)]
+    assert sorted(embedded(model)[:2]) == ["user: 23", "user: 24"]
+    assert [len(serials) for serials in found if serials] == [10, 10, 5]

@@ -1,21 +1,20 @@
 """Turns part of a conversation into a summary and preferences, and writes them exactly once."""
 
-import time
 from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.contracts.errors import Failure, InvalidInput
-from agentsd.contracts.events import Entry
 from agentsd.contracts.models import ModelRequest
 from agentsd.contracts.schemas import object_schema
-from agentsd.contracts.values import Json, JsonObject, encode
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.memory import MemorySettings
 from agentsd.manifests.model import Model
 from agentsd.memory.items import forget, remember
 from agentsd.memory.preferences import preferences_of
 from agentsd.memory.prompting import as_data, prompt_text, row_tokens
+from agentsd.memory.writes import Writes
 from agentsd.runtime.answers import AnswerFormat
 from agentsd.store.distillation import AddDistilled, Conversation
 from agentsd.store.items import Item
@@ -63,7 +62,7 @@ class Distiller:
         self._turns = turns
         self._last = turns[-1]
         self._spender = supplies.background(self._last.agent)
-        self._entries: list[Entry] = []
+        self._writes = Writes(supplies, self._last.agent, {})
         self._done = Distilled(turns=len(turns))
 
     async def distil(self) -> Distilled:
@@ -83,7 +82,7 @@ class Distiller:
             self._write(replace(last, kind="summary", text=answer["summary"].strip()[:_MAX_SUMMARY]), self._turns)
             self._done.summaries += 1
             known = self._learn(known, answer["preferences"][:_MAX_PREFERENCES] if said else [], said)
-        request = AddDistilled(last.agent, last.user, [turn.id for turn in self._turns], self._entries)
+        request = AddDistilled(last.agent, last.user, [turn.id for turn in self._turns], self._writes.entries)
         return self._done if await self._supplies.store.ask(request) else Distilled()
 
     def _transcripts(self) -> Iterator[list[JsonObject]]:
@@ -134,7 +133,7 @@ class Distiller:
             repeated = [item for item in standing.values() if item.text.casefold() == text.casefold()]
             for item in older:
                 if item not in repeated and item.id in standing:
-                    forget(self._record, standing.pop(item.id))
+                    forget(self._writes.record, standing.pop(item.id))
                     self._done.replaced += 1
             if not repeated:
                 new = self._write(replace(self._last, kind="preference", text=text), said)
@@ -145,13 +144,9 @@ class Distiller:
     def _write(self, item: Item, sources: list[Item]) -> Item:
         ids = [source.id for source in sources]
         item_id = remember(
-            self._record, item.text, user=item.user, kind=item.kind, thread=item.thread, at=item.at, sources=ids
+            self._writes.record, item.text, user=item.user, kind=item.kind, thread=item.thread, at=item.at, sources=ids
         )
         return replace(item, id=item_id)
-
-    def _record(self, event_type: str, data: JsonObject, payload: Json) -> None:
-        text = None if payload is None else self._supplies.secrets.encode(payload)
-        self._entries.append((time.time(), None, None, self._last.agent, event_type, None, encode(data), text))
 
 
 def _known(number: int, item: Item) -> JsonObject:

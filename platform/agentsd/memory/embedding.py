@@ -1,9 +1,8 @@
-"""Gives items their vectors, and knows when a model cannot."""
+"""Turns texts into vectors, and knows when a model cannot."""
 
 import asyncio
 import logging
 import math
-import struct
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
@@ -17,15 +16,14 @@ from agentsd.manifests.model import Model
 from agentsd.manifests.recall import RecallSettings
 from agentsd.models import local
 from agentsd.models.embeddings import LOCAL
-from agentsd.store.search import KeepVectors, ReadBacklog, ReadEmbeddingState, Scope
+from agentsd.store.vectors import ReadEmbeddingState
 from agentsd.supplies import Spender, Supplies
 
 _log = logging.getLogger("agentsd.memory")
 
 _T = TypeVar("_T")
 
-_BATCH = 64
-_EMBEDDED_LENGTH = 4000
+EMBEDDED_LENGTH = 4000
 _SHORTEST_CUT = 200
 _QUERY_PATIENCE = 10.0
 _BATCH_PATIENCE = 120.0
@@ -62,34 +60,14 @@ class Embeddings:
         return self._local
 
     async def of_query(self, model: Model, query: str, spender: Spender) -> list[float]:
-        return _unit((await self._embed(model, [query[:_EMBEDDED_LENGTH]], spender, query=True))[0])
+        return unit((await self._embed(model, [query[:EMBEDDED_LENGTH]], spender, query=True))[0])
 
-    async def backlog(self, owner: Scope | str, model: Model, dimensions: int | None = None) -> int:
-        return (await self._supplies.store.ask(ReadBacklog(owner, space_of(model), dimensions, 1, 0))).count
+    async def of_texts(self, model: Model, texts: list[str], spender: Spender) -> list[list[float]]:
+        return await self._embed(model, texts, spender, query=False)
 
-    async def advance(
-        self,
-        owner: Scope | str,
-        model: Model,
-        spender: Spender,
-        dimensions: int | None = None,
-        *,
-        since: int = 0,
-        background: bool = False,
-    ) -> int:
-        """Embed and keep a batch of the items that have no vector. Returns how many are left.
-
-        Batches take turns, so that none is paid for twice. One in the `background` may wait long for its spender, so
-        a search never waits for it.
-        """
-        agent, store = owner.agent if isinstance(owner, Scope) else owner, self._supplies.store
-        async with self._turns.setdefault((agent, background and not _is_local(model)), asyncio.Lock()):
-            backlog = await store.ask(ReadBacklog(owner, space_of(model), dimensions, _BATCH, _EMBEDDED_LENGTH, since))
-            if backlog.texts:
-                vectors = await self._embed(model, list(backlog.texts.values()), spender, query=False)
-                packed = await asyncio.to_thread(lambda: dict(zip(backlog.texts, map(_packed, vectors), strict=True)))
-                await store.ask(KeepVectors(agent, space_of(model), packed))
-            return backlog.count - len(backlog.texts)
+    def turn(self, agent: str, model: Model, background: bool) -> asyncio.Lock:
+        """A batch in the background may wait long for its spender, so a search never waits for it."""
+        return self._turns.setdefault((agent, background and not _is_local(model)), asyncio.Lock())
 
     async def _embed(self, model: Model, texts: list[str], spender: Spender, *, query: bool) -> list[list[float]]:
         """After a failure the model is left alone for a while, so that each search does not wait for it."""
@@ -149,10 +127,6 @@ def _is_local(model: Model) -> bool:
     return model.model.startswith(LOCAL)
 
 
-def _unit(vector: Sequence[float]) -> list[float]:
+def unit(vector: Sequence[float]) -> list[float]:
     length = math.hypot(*vector) or 1.0
     return [value / length for value in vector]
-
-
-def _packed(vector: Sequence[float]) -> bytes:
-    return struct.pack(f"<{len(vector)}e", *_unit(vector))

@@ -1,22 +1,21 @@
 """The texts that an agent remembers. A write is an event, so it commits with whatever caused it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import InvalidInput
-from agentsd.contracts.values import Json, JsonObject
+from agentsd.contracts.values import JsonObject
+from agentsd.memory.writes import Record
 from agentsd.store.item_projections import MAX_TEXT_LENGTH
 from agentsd.store.items import Item, Kind
-
-__all__ = ["MAX_LABEL_LENGTH", "MAX_TEXT_LENGTH", "Item", "Kind", "forget", "remember"]
 
 MAX_LABEL_LENGTH = 1024
 
 
 def remember(
-    record: Callable[[str, JsonObject, Json], None],
+    record: Record,
     text: str,
     *,
     user: str | None,
@@ -47,7 +46,7 @@ def remember(
     return item_id
 
 
-def forget(record: Callable[[str, JsonObject, Json], None], item: Item) -> None:
+def forget(record: Record, item: Item) -> None:
     record(events.MEMORY_FORGOTTEN, {"id": item.id, "kind": item.kind, "user": item.user}, None)
 
 

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.values import well_formed
 from agentsd.manifests.recall import RecallSettings
-from agentsd.memory.search import Found, Hit, Part, Search
+from agentsd.memory.search import Found, Part, Search
 from agentsd.store.items import Kind
 from agentsd.store.search import Scope
 from agentsd.supplies import Spender, Supplies
-
-__all__ = ["REMEMBERED", "Found", "Hit", "Recall"]
 
 REMEMBERED: tuple[Kind, ...] = ("note", "turn", "summary", "preference")
 

@@ -13,6 +13,7 @@ from agentsd.contracts.errors import Failure, InvalidInput
 from agentsd.contracts.values import well_formed
 from agentsd.manifests.model import Model
 from agentsd.manifests.recall import RecallSettings
+from agentsd.memory.backlog import Backlog
 from agentsd.memory.embedding import Embeddings, space_of
 from agentsd.memory.reranking import CANDIDATES, rerank
 from agentsd.store.items import Item, Kind
@@ -123,12 +124,13 @@ class Search:
         self, scope: Scope, model: Model, dimensions: int, spender: Spender, since: int, until: float
     ) -> int:
         """Returns how many items still have no vector."""
+        backlog = Backlog(self._supplies, scope, model, dimensions, since)
         with suppress(Failure, TimeoutError):
             async with asyncio.timeout(until - time.monotonic() + _LAST_BATCH):
                 while time.monotonic() < until:
-                    if not await self._embeddings.advance(scope, model, spender, dimensions, since=since):
+                    if not await backlog.advance(spender):
                         return 0
-        return await self._embeddings.backlog(scope, model, dimensions)
+        return await backlog.count()
 
     async def _reranked(
         self, hits: list[Hit], name: str, models: Mapping[str, Model], query: str, spender: Spender

@@ -10,7 +10,8 @@ from agentsd.memory.dates import TIME_WORDS
 from agentsd.memory.postings import Column, Postings
 from agentsd.memory.terms import Analyzer, tokens
 from agentsd.store.items import Kind
-from agentsd.store.search import Entry, Survivors, Vectors
+from agentsd.store.search import Entry, Survivors
+from agentsd.store.vectors import Vectors
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 NOBODY = 0

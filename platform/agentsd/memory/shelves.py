@@ -11,7 +11,8 @@ from weakref import WeakValueDictionary
 from agentsd.memory.ranking import View, likeness_to, rank
 from agentsd.memory.shelf import Shelf
 from agentsd.memory.terms import Analyzer
-from agentsd.store.search import ReadNews, ReadSurvivors, ReadVectors, Scope
+from agentsd.store.search import ReadNews, ReadSurvivors, Scope
+from agentsd.store.vectors import ReadVectors
 from agentsd.supplies import Supplies
 
 _T = TypeVar("_T")

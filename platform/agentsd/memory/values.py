@@ -2,13 +2,12 @@
 
 import re
 import time
-from collections.abc import Callable
-from typing import TypeAlias
 
 from agentsd.contracts import events
 from agentsd.contracts.durations import seconds
 from agentsd.contracts.errors import InvalidInput
-from agentsd.contracts.values import Json, JsonObject, check_depth, encode
+from agentsd.contracts.values import Json, check_depth, encode
+from agentsd.memory.writes import Record
 from agentsd.store.value_cache import Scope
 
 MAX_KEY_LENGTH = 1024
@@ -17,8 +16,6 @@ MAX_WORDS = 32
 SPACE_PATTERN = "^[a-z0-9][a-z0-9_-]{0,99}$"
 OWN_SPACE = "self"
 """As a space's name: the calling agent's values that belong to no user."""
-
-Record: TypeAlias = Callable[[str, JsonObject, Json], None]
 
 
 def check_value(value: Json) -> None:

@@ -1,17 +1,20 @@
 """The texts that agents remember, as their operator sees them: notes, turns, summaries and preferences."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+import asyncio
+from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentsd.contracts.errors import InvalidInput, NotFound, unknown
-from agentsd.contracts.values import Json, JsonObject, plain
+from agentsd.contracts.values import plain
 from agentsd.memory.indexer import Indexer
 from agentsd.memory.items import forget, remember
-from agentsd.memory.recall import REMEMBERED, Found, Hit, Recall
+from agentsd.memory.recall import REMEMBERED, Recall
+from agentsd.memory.search import Found, Hit
+from agentsd.memory.writes import Writes
 from agentsd.service.core import Core
 from agentsd.service.who import whoami
 from agentsd.store.items import SHARED, ItemPage, Kind, ListItems, check_limit
@@ -81,44 +84,36 @@ class Items:
         """Keep a note, as `memory.remember` does, and return its id. With `everyone`, all users' runs recall it."""
         if everyone and user is not None:
             raise InvalidInput("a note is for one user or for everyone, not both")
-        async with self._writing(agent) as record:
-            meta = SHARED if everyone else None
-            return remember(record, text, user=user, key=key, thread=thread, speaker=speaker, at=at, meta=meta)
+        writes, meta = await self._writes(agent), SHARED if everyone else None
+        item_id = remember(writes.record, text, user=user, key=key, thread=thread, speaker=speaker, at=at, meta=meta)
+        await writes.commit()
+        return item_id
 
     async def append(self, agent: str, thread: str, turns: Sequence[Turn], *, user: str | None = None) -> Sequence[str]:
         """Add turns to a conversation that took place elsewhere, all or none, and return their ids."""
         if len(turns) > MAX_TURNS:
             raise InvalidInput(f"at most {MAX_TURNS:,} turns can be added at once")
-        async with self._writing(agent) as record:
-            return [
-                remember(
-                    record, it.text, user=user, kind="turn", key=it.key, thread=thread, speaker=it.speaker, at=it.at
-                )
-                for it in turns
-            ]
+        writes = await self._writes(agent)
+        keep = partial(remember, writes.record, user=user, kind="turn", thread=thread)
+        ids = await asyncio.to_thread(lambda: [keep(it.text, key=it.key, speaker=it.speaker, at=it.at) for it in turns])
+        await writes.commit()
+        return ids
 
     async def delete(self, agent: str, id: str) -> None:
         """Forget an item, so that no search finds it."""
         page = await self._core.store.ask(ListItems(await self._core.identity(agent), ids=[plain(id)]))
         if not page.items:
             raise NotFound(f"the agent '{agent}' has no item '{id}'")
-        async with self._writing(agent) as record:
-            forget(record, page.items[0])
+        writes = await self._writes(agent)
+        forget(writes.record, page.items[0])
+        await writes.commit()
 
     async def keep_indexed(self) -> None:
         """A server's duty."""
         await self._core.shared(Indexer).run()
 
-    @asynccontextmanager
-    async def _writing(self, agent: str) -> AsyncIterator[Callable[[str, JsonObject, Json], None]]:
-        """What is recorded within it shares one commit, unless it raises."""
-        identity = await self._core.identity(agent)
-        recorded: list[tuple[str, JsonObject, Json]] = []
-        yield lambda event_type, data, payload: recorded.append((event_type, data, payload))
-        by = whoami()
-        for event_type, data, payload in recorded:
-            self._core.record(event_type, data | {"by": by}, payload, agent=identity)
-        await self._core.store.acknowledged()
+    async def _writes(self, agent: str) -> Writes:
+        return Writes(self._core, await self._core.identity(agent), {"by": whoami()})
 
 
 def _kinds(kind: Kind | None) -> list[Kind] | None:

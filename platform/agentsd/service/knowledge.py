@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
 
 from msgspec import Struct
 
@@ -10,10 +9,12 @@ from agentsd.contracts.errors import Failure, InvalidInput, NotFound, check_know
 from agentsd.contracts.values import JsonObject, check_depth, plain, well_formed
 from agentsd.manifests.knowledge import MAX_DOCUMENT_BYTES, Knowledge
 from agentsd.manifests.model import Model
+from agentsd.memory.backlog import Backlog
 from agentsd.memory.corpus import Corpus
 from agentsd.memory.embedding import Embeddings
 from agentsd.memory.items import MAX_LABEL_LENGTH, forget
 from agentsd.memory.knowledge import Match, Passage, search_knowledge
+from agentsd.memory.writes import Writes
 from agentsd.service.core import Core
 from agentsd.service.who import whoami
 from agentsd.store.documents import CountDocuments, Document, ListDocuments, ReadLevels, owner_of
@@ -61,11 +62,11 @@ class KnowledgeBases:
     async def index(self, name: str) -> KnowledgeStatus:
         """Split and embed what is new, for about a second. Call it until all is level and embedded, or an outage."""
         knowledge, until = await self._declared(name), time.monotonic() + _SLICE
-        embeddings, model = self._core.shared(Embeddings), await self._model(knowledge)
-        spender = self._core.background(owner_of(name), urgent=True)
+        model, spender = await self._model(knowledge), self._core.background(owner_of(name), urgent=True)
         try:
             if not await self._core.shared(Corpus).level(name, until=until) and model:
-                while await embeddings.advance(owner_of(name), model, spender) and time.monotonic() < until:
+                backlog = Backlog(self._core, owner_of(name), model)
+                while await backlog.advance(spender) and time.monotonic() < until:
                     pass
         except Failure as failure:
             return await self._status(name, failure.message)
@@ -128,8 +129,9 @@ class KnowledgeBases:
         await self._level(name)
         if not (found := (await self._core.store.ask(ListItems(owner_of(name), ids=[plain(id)]))).items):
             raise NotFound(f"the knowledge '{name}' has no segment '{id}'")
-        forget(partial(self._core.record, agent=owner_of(name)), found[0])
-        await self._core.store.acknowledged()
+        writes = Writes(self._core, owner_of(name), {"by": whoami()})
+        forget(writes.record, found[0])
+        await writes.commit()
 
     async def _declared(self, name: str) -> Knowledge:
         declared = (await self._core.current()).revision.knowledge
@@ -154,7 +156,7 @@ class KnowledgeBases:
             failed=failed,
             segments=segments,
             model=model.model if model else None,
-            unembedded=await core.shared(Embeddings).backlog(owner_of(name), model) if model else 0,
+            unembedded=await Backlog(core, owner_of(name), model).count() if model else 0,
             level=level == (await core.current()).number,
             outage=outage,
         )

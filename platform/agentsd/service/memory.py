@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from agentsd.contracts.errors import InvalidInput, NotFound
-from agentsd.contracts.values import Json, JsonObject, decode, plain
+from agentsd.contracts.errors import InvalidInput, NotFound, Unwritable
+from agentsd.contracts.values import Json, decode, plain
 from agentsd.engines.hosting import HOST
 from agentsd.engines.intake import MAX_LABEL_LENGTH
 from agentsd.memory import values
+from agentsd.memory.writes import Writes
 from agentsd.service.core import Core
 from agentsd.service.forgetting import Forgotten, forget
 from agentsd.service.who import whoami
@@ -31,8 +32,13 @@ class Memory:
     async def get(self, agent: str, key: str, *, user: str | None = None, space: str | None = None) -> Json:
         """The value under a key."""
         scope = await self._scope(agent, user, space)
-        if found := await self._core.store.ask(GetValue(scope, plain(key))):
-            return decode(found)
+        try:
+            if found := await self._core.store.ask(GetValue(scope, plain(key))):
+                return decode(found)
+        except Unwritable:  # only the writer has the cache of values, but a list can be read on a full disk
+            for item in await self._core.store.ask(ListValues(scope, plain(key), "", 1, ())):
+                if item.key == key:
+                    return item.value
         if scope.space:
             raise NotFound(f"the space '{space}' has nothing under '{key}'")
         whose = f" for the user '{user}'" if user else "; what it keeps for a user is found with --user"
@@ -80,14 +86,16 @@ class Memory:
             value = plain(value)
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInput(f"the value is not a JSON value: {error}") from None
-        values.set_value(await self._recorder(agent), await self._scope(agent, user, space), key, value, ttl)
-        await self._core.store.acknowledged()
+        writes = await self._writes(agent)
+        values.set_value(writes.record, await self._scope(agent, user, space), key, value, ttl)
+        await writes.commit()
 
     async def delete(self, agent: str, key: str, *, user: str | None = None, space: str | None = None) -> None:
         """Forget the value under a key."""
         await self.get(agent, key, user=user, space=space)
-        values.delete_value(await self._recorder(agent), await self._scope(agent, user, space), key)
-        await self._core.store.acknowledged()
+        writes = await self._writes(agent)
+        values.delete_value(writes.record, await self._scope(agent, user, space), key)
+        await writes.commit()
 
     async def forget_user(self, user: str) -> Forgotten:
         """Cancel a user's runs, remove all that any agent keeps of them, and rewrite the store without their text."""
@@ -115,13 +123,8 @@ class Memory:
             return Scope(space=values.checked_space(space))
         return Scope(identity, None if user is None else checked_user(user))
 
-    async def _recorder(self, agent: str) -> values.Record:
-        identity = await self._core.identity(agent)
-
-        def record(event_type: str, data: JsonObject, payload: Json) -> None:
-            self._core.record(event_type, data | {"by": whoami()}, payload, agent=identity)
-
-        return record
+    async def _writes(self, agent: str) -> Writes:
+        return Writes(self._core, await self._core.identity(agent), {"by": whoami()})
 
 
 def checked_user(user: str) -> str:

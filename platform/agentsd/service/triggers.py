@@ -79,6 +79,7 @@ class Triggers(Deliveries, Emitting):
         if not (await self._starter(trigger)).name.startswith(MADE):
             raise Conflict(f"the trigger '{trigger}' comes from a manifest: delete it there and apply, or pause it")
         made = await self._made(trigger)
+        self._core.store.check_writable()
         self._core.record(events.SCHEDULE_DELETED, {"id": made.id, "by": whoami()}, agent=made.agent)
         await self._core.store.acknowledged()
 

@@ -6,7 +6,8 @@ from agentsd.contracts.errors import Failure, Fault, InvalidInput
 from agentsd.contracts.schemas import field, object_schema
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject
-from agentsd.memory.items import MAX_LABEL_LENGTH, MAX_TEXT_LENGTH, remember
+from agentsd.memory.items import MAX_LABEL_LENGTH, remember
+from agentsd.store.item_projections import MAX_TEXT_LENGTH
 from agentsd.supplies import Supplies
 from agentsd.tools.tool import CallContext, Tool
 
