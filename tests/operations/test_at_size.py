@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from agentsd.contracts import events
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import encode
+from agentsd.service.reloads import Reloads
 from tests.support.hosted import hosted
 
 MANIFESTS = """
@@ -73,11 +73,12 @@ async def test_the_status_follows_each_edit_and_apply(project):
 async def test_a_server_tells_of_each_new_reload_and_logs_a_run_with_its_delivery(project):
     async with hosted(project, MANIFESTS) as (platform, api):
         for state in ("held", "current"):
-            platform.core.record(events.RELOAD_CHANGED, {"state": state})
-            await platform.core.store.committed()
+            platform.core.shared(Reloads).report({"state": state})
             assert (await platform.applied.status()).reload == {"state": state}
         runs = [(await api.post("/hooks/hook", json=n)).json()["run"] for n in range(3)]
         await platform.runs.finish(runs[1])
         lines = (await platform.logs.read(run=runs[1])).lines
     assert [line.type for line in lines] == ["run.queued", "trigger.fired", "run.started", "run.succeeded"]
     assert {line.run for line in lines} == {runs[1]}
+    async with hosted(project) as (platform, _):
+        assert (await platform.applied.status()).reload is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import signal
 import sys
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -108,6 +109,8 @@ def _detach(session: Session, context: typer.Context, watch: bool) -> None:
     async def work(platform: Platform) -> tuple[Address, str]:
         _refuse_a_mistyped_folder(platform, watch)
         project, background = platform.project, Background(platform.core.folder)
+        if platform.core.folder.in_use and not shutil.disk_usage(platform.core.folder.path).free:
+            raise AgentsdError("the disk is full, so it could keep no log; run `platform gc`, or leave out --detach")
         command = [sys.executable, "-P", "-m", "agentsd_cli", "-C", str(project.root), "--env", project.environment]
         command += ["--server", "local", "serve"]
         for name, value in context.params.items():

@@ -17,6 +17,8 @@ from agentsd.service.alerts import keep_alerting
 from agentsd.service.drafts import Drafts
 from agentsd.service.notifications import keep_listening
 from agentsd.service.platform import Platform
+from agentsd.service.reloads import Reloads
+from agentsd.service.reserve import Reserve
 from agentsd.service.retention import keep_tidy
 from agentsd.service.telemetry import keep_exporting
 from agentsd.service.who import whoami
@@ -43,6 +45,7 @@ class Daemon:
 
     @asynccontextmanager
     async def running(self, *, watch: bool = False, auto_approve: bool = False) -> AsyncIterator[None]:
+        self._core.shared(Reloads).forget()
         await self._core.live()
         self._core.shared(Drafts)  # it must hear of a reply's start
         await self.webhooks.load()
@@ -61,6 +64,7 @@ class Daemon:
             partial(keep_exporting, self._core),
             partial(keep_listening, self._core),
             partial(keep_tidy, self._core),
+            Reserve(self._core.folder).keep,
         ]
         if watch:
             watcher = Watcher(
@@ -68,7 +72,7 @@ class Daemon:
                 self._core,
                 auto_approve=auto_approve,
                 by=whoami(),
-                report=lambda reload: self._core.record(events.RELOAD_CHANGED, reload),
+                report=self._core.shared(Reloads).report,
             )
             self._core.deployments.on_change.append(watcher.revision_changed)
             duties.append(watcher.watch)

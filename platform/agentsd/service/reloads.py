@@ -1,31 +1,33 @@
 """What the server's `--watch` last made of the files."""
 
-from agentsd.contracts import events
-from agentsd.contracts.events import Event, Row
-from agentsd.contracts.values import JsonObject
-from agentsd.store.timeline import Timeline
-from agentsd.supplies import Supplies
+from contextlib import suppress
 
-_REPORTS = (events.RELOAD_CHANGED, events.SERVER_STARTED)
-_CHANGES = frozenset({*_REPORTS, events.RESTORED})
+from agentsd.contracts import events
+from agentsd.contracts.disk import write_whole
+from agentsd.contracts.values import JsonObject, decode
+from agentsd.supplies import Supplies
 
 
 class Reloads:
-    """The report may lie far back in the journal. A server hears of each new one, and so looks only then."""
+    """The last report may lie far back in the journal, so it is also kept in a file."""
 
     def __init__(self, supplies: Supplies) -> None:
-        self._store = supplies.store
-        self._found: list[Row] = []
-        self._changes, self._found_at = 1, 0
-        self._store.observe(self._notice)
+        self._supplies = supplies
+        self._folder = supplies.store.folder
+        self._file = self._folder.path / "reload.json"
 
     async def latest(self) -> JsonObject | None:
         """None unless a server is watching."""
-        if not self._store.folder.server_lock.held:
-            return None
-        if self._found_at != (changes := self._changes) or not self._store.server:
-            self._found, self._found_at = await self._store.ask(Timeline(1, types=_REPORTS)), changes
-        return next((Event.of(row).data for row in self._found if row[5] == events.RELOAD_CHANGED), None)
+        with suppress(OSError, ValueError):  # a power cut may have left it empty
+            return decode(self._file.read_bytes()) if self._folder.server_lock.held else None
+        return None
 
-    def _notice(self, rows: list[Row] | None) -> None:
-        self._changes += rows is None or not _CHANGES.isdisjoint([row[5] for row in rows])
+    def report(self, reload: object) -> None:
+        self._supplies.record(events.RELOAD_CHANGED, reload)
+        try:
+            write_whole(self._file, self._supplies.secrets.encode(reload).encode(), 0o600)
+        except OSError:  # on a full disk, no report is better than an old one
+            self.forget()
+
+    def forget(self) -> None:
+        self._file.unlink(missing_ok=True)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound, StoreError
+from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound, StoreError, Unwritable
 from agentsd.service.core import Core
 from agentsd.service.doctor import Check, examine
+from agentsd.service.reserve import Reserve
 from agentsd.service.retention import Removed, collect
 from agentsd.service.revisions import Revisions
 from agentsd.service.who import whoami
@@ -46,7 +47,11 @@ class Upkeep:
 
     async def gc(self, older_than: str | float | None = None) -> Removed:
         """Remove old runs and events, and whatever has expired."""
-        return await collect(self._core, older_than)
+        Reserve(self._core.folder).release_if_needed()
+        try:
+            return await collect(self._core, older_than)
+        except Unwritable as error:
+            raise Unwritable(f"{error}. Removing runs takes some room too: free some, and try again") from None
 
     async def backup(self, file: str | os.PathLike[str], *, force: bool = False) -> Backup:
         """Write the store as it is at one moment, with the artifacts. The file gets its name only when it is whole."""

@@ -15,6 +15,7 @@ from agentsd.contracts.disk import sync
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
+from agentsd.store.catching_up import statements
 from agentsd.store.folder import StateFolder
 from agentsd.store.migrations import migrate
 from agentsd.store.projection import Projection
@@ -210,13 +211,9 @@ class Database(Reader):
         found = self.rows(f"SELECT DISTINCT type FROM events WHERE seq > {after} AND type IN {sql_list(suspected)}")
         if not found:
             return
-        # This tells the planner how few they are. Otherwise a join would hash the projection's whole table.
-        limit = f"LIMIT {self.last_seq - after}"
         with self.transaction():
-            for types, statement in projection.statements:
-                if any(event_type in types for (event_type,) in found):
-                    fresh = f"SELECT * FROM events WHERE seq > {after} AND type IN {sql_list(types)} {limit}"
-                    self.rows(f"WITH fresh AS NOT MATERIALIZED ({fresh}) {statement}")
+            for statement in statements(projection, after, self.last_seq, {event_type for (event_type,) in found}):
+                self.rows(statement)
             if projection.name in self._projected:
                 self.rows("UPDATE projections SET seq = ? WHERE name = ?", self.last_seq, projection.name)
             else:

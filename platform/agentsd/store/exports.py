@@ -94,7 +94,7 @@ class ExportMemory(Query[int], frozen=True):
     """Write an agent's memory as it is at one moment. The same memory gives the same bytes. Gives the lines' number."""
 
     needs = REMEMBERED
-    slow = True
+    slow = own_transaction = True
     agent: str
     file: str
     spaces: tuple[str, ...] = ()

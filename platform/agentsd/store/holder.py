@@ -14,6 +14,7 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import AgentsdError, StoreError, Unwritable
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
+from agentsd.store.catching_up import read_unwritten
 from agentsd.store.database import Database
 from agentsd.store.folder import StateFolder
 from agentsd.store.peers import Job, Listener
@@ -133,14 +134,21 @@ class Holder:
         return None
 
     def _pass_on(self, job: Job, reader: ReadingThread) -> None:
-        """A failure to catch up fails the query. Otherwise the reader replies."""
+        """The reader replies, unless the projections cannot be written."""
+        query = job.request
+        assert isinstance(query, Query)
 
         def prepare(db: Database) -> None:
-            db.catch_up(job.request.needs)
+            db.catch_up(query.needs)
             reader.connect(db)
 
-        passed_on = job._replace(reply=lambda _, error: job.reply(None, error) if error else reader.submit(job))
-        self._attempt([passed_on], prepare)
+        def go_on(_: Any, error: Exception | None) -> None:
+            if isinstance(error, Unwritable) and not query.own_transaction:
+                self._attempt([job], lambda db: read_unwritten(query, db))
+            else:
+                job.reply(None, error) if error else reader.submit(job)
+
+        self._attempt([job._replace(reply=go_on)], prepare)
 
     def _attempt(self, jobs: list[Job], work: Callable[[Database], Any]) -> None:
         """Do the work, announce its events, and only then reply."""

@@ -31,6 +31,8 @@ class Query(Request[_Result], frozen=True):
 
     slow: ClassVar[bool] = False
     """It may read the whole store, so it runs apart from the queries that runs wait for."""
+    own_transaction: ClassVar[bool] = False
+    """It begins one, so its projections must have been written first."""
 
     def run(self, db: Reader) -> _Result:
         raise TypeError(f"{type(self).__name__} does not say how it runs")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentsd.store.memory import REMEMBERED
-from agentsd.store.projections import PROJECTIONS, RUNS
+from agentsd.store.projections import RUNS
 from agentsd.store.requests import Query
 from agentsd.store.views import VIEWS
 
@@ -24,7 +24,8 @@ def _emptied(folder: str) -> Path:
 
 
 class CopyStore(Query[None], frozen=True):
-    needs = PROJECTIONS
+    """The projections are copied as far as they have come, so this writes nothing to the store."""
+
     slow = True
     folder: str
 
@@ -38,7 +39,7 @@ class CopyViews(Query[None], frozen=True):
     """Copy the rows that these views are made of. The other views' tables are made empty."""
 
     needs = (RUNS, *REMEMBERED)
-    slow = True
+    slow = own_transaction = True
     folder: str
     views: list[str]
     names: dict[str, str]

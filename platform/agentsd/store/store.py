@@ -157,7 +157,7 @@ class Store:
         finally:
             observers.remove(observer)
             if not observers:
-                del self._observers[root]
+                self._observers.pop(root, None)  # closing has cleared them
                 self._listen()
 
     def _listen(self) -> None:
