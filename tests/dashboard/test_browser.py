@@ -139,6 +139,9 @@ async def test_a_chat_shows_calls_as_they_happen_and_goes_on_after_an_approval(p
     await page.get_by_label("Message").fill("Refund order 5")
     await page.keyboard.press("Enter")
     await expect(page.locator("#saying .used").first).to_contain_text("t.order succeeded")
+    await page.get_by_role("button", name="Approve").wait_for()
+    await page.goto(page.url.partition("&run=")[0])  # as from the list of conversations
+    await expect(page.locator("#saying .bubble")).to_have_text(["Refund order 5"])
     await press(page, "Approve")
     await expect(page.locator("#said .bubble")).to_have_text(["Refund order 5", f"Done. {MARKUP}"])
     await expect(page.locator("#saying")).to_have_text("")

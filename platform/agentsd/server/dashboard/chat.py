@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agentsd.contracts.errors import NotFound
-from agentsd.contracts.runs import ENDED
+from agentsd.contracts.runs import ENDED, Run
 from agentsd.engines.hosting import HOST
 from agentsd.runtime.naming import offered_names
 from agentsd.server.auth import holds, require
@@ -35,7 +35,7 @@ async def _chat(request: Request, platform: Platform) -> Response:
     run, run_id, before = None, text(request, "run"), number(request, "before")
     if agent and holds(request, "read"):
         with suppress(NotFound):  # nothing has been said yet
-            run = await platform.runs.get(run_id) if run_id else None
+            run = await (platform.runs.get(run_id) if run_id else _under_way(platform, agent, thread, user))
             threads = await platform.threads.list(agent, limit=20)
             turns = await platform.threads.get(agent, thread, user=user, limit=PAGE, before=before) if thread else []
     unfinished = run if run and run.status not in ENDED else None
@@ -53,6 +53,15 @@ async def _chat(request: Request, platform: Platform) -> Response:
         waits=[wait for wait in run.waits if is_open(wait)] if run else [],
         drafts=await platform.host.drafts(thread) if thread and agent == HOST else None,
     )
+
+
+async def _under_way(platform: Platform, agent: str, thread: str | None, user: str | None) -> Run | None:
+    """A message joins its thread only once it is answered, so one that waits is found among the latest runs."""
+    for status in ("waiting", "running") if thread else ():
+        for run in await platform.runs.list(agent, status=status, limit=PAGE):
+            if (run.thread, run.user, run.skill, run.parent) == (thread, user, None, None):
+                return run
+    return None
 
 
 async def _tool_names(platform: Platform) -> dict[str, str]:

@@ -5,8 +5,10 @@ import { refresh } from "./live.js";
 const form = document.getElementById("compose"), saying = document.getElementById("saying");
 const { message, send, stop } = form.elements, { agent, thread, user } = form.dataset;
 const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
-const atBottom = () => innerHeight + scrollY >= document.body.scrollHeight - 120;
-const toBottom = () => scrollTo(0, document.body.scrollHeight);
+// In a narrow window the page goes on below the conversation.
+const unseen = () => form.parentNode.getBoundingClientRect().bottom + 12 - innerHeight;
+const atBottom = () => unseen() <= 120;
+const toBottom = () => scrollBy(0, unseen());
 
 function watch(id) {
   const turn = element("div", "stack tight"), parts = new Map();
