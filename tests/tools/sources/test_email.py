@@ -1,14 +1,9 @@
 import asyncio
-import ipaddress
 import ssl
-from datetime import UTC, datetime, timedelta
 from email import message_from_bytes, policy
 
 import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,6 +14,7 @@ from agentsd.tools.artifacts import File
 from agentsd.tools.sources.email import _compose
 from agentsd.tools.sources.email_server import MailServer
 from tests.support.granted import granted
+from tests.tools.sources.certificates import self_signed
 
 PASSWORD = "smtp-marker-7f3a"
 LETTER = {"to": "ann@acme.test", "subject": "Hello", "text": "Hi"}
@@ -27,16 +23,8 @@ LETTER = {"to": "ann@acme.test", "subject": "Hello", "text": "Hi"}
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """A certificate for 127.0.0.1, which this process trusts."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=test")
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, file = serialization.Encoding.PEM, tmp_path / "server.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    file.write_bytes(certificate.public_bytes(pem) + private)
+    file = tmp_path / "server.pem"
+    file.write_bytes(self_signed())
     monkeypatch.setenv("SSL_CERT_FILE", str(file))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(file)

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import socket
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -8,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentsd.tools.python.outcomes import may_have_been_sent
-from agentsd.tools.sources import postgres_pool
+from agentsd.tools.sources import postgres_tls
 from agentsd.tools.sources.postgres_rows import _literal
 from tests.support.granted import granted
 from tests.support.postgres import PASSWORD, postgres
-from tests.support.sandbox import eventually
+from tests.support.sandbox import eventually, wait_for
+from tests.tools.sources.certificates import self_signed
 
 TOOLSETS = """
 {kind: Toolset, name: postgres, extends: postgres, postgres: {superuser: true}}
@@ -197,11 +199,50 @@ async def test_a_changed_secret_is_used_at_once_and_a_bad_one_is_explained_but_n
 async def test_a_superuser_and_a_public_host_without_tls_must_be_asked_for(call, project, address, admin, monkeypatch):
     assert "`superuser: true`" in await call.error("plain.query", sql="SELECT 1")
     admin.execute(f"CREATE ROLE clerk LOGIN PASSWORD '{PASSWORD}'")
-    monkeypatch.setattr(postgres_pool, "is_public", lambda address: True)
+    monkeypatch.setattr(postgres_tls, "is_public", lambda address: True)
     project.write(".env", f"DATABASE_URL={address.replace('boss', 'clerk')}")
     assert "unless the address has an `sslmode`" in await call.error("plain.query", sql="SELECT 1")
     project.write(".env", f"DATABASE_URL={address.replace('boss', 'clerk')}?sslmode=disable")
     assert (await call("plain.query", sql="SELECT 1 AS x"))["rows"] == [{"x": 1}]
+
+
+@pytest.fixture
+def certificate(address, admin):
+    """The server offers TLS with it, until the test ends."""
+
+    def switch(state):
+        def has_switched():
+            with psycopg.connect(address) as connection:
+                return connection.pgconn.ssl_in_use == (state == "on")
+
+        admin.execute(f"ALTER SYSTEM SET ssl = {state}")
+        admin.execute("SELECT pg_reload_conf()")
+        wait_for(has_switched)
+
+    folder, pem = Path(admin.execute("SHOW data_directory").fetchone()[0]), self_signed()
+    for file in (folder / "server.crt", folder / "server.key"):
+        file.write_bytes(pem)
+        file.chmod(0o600)
+        os.chown(file, folder.stat().st_uid, -1)
+    switch("on")
+    yield pem.decode()
+    switch("off")
+
+
+async def test_a_server_proves_itself_by_tls(certificate, call, project, address, monkeypatch):
+    async def ask(options):
+        project.write(".env", f"DATABASE_URL={address}?{options}")
+        run = await call.run("postgres.query", sql="SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
+        return run.error or run.output["rows"][0]["ssl"]
+
+    project.write("other.pem", self_signed().decode())
+    trusted = project.write("ca.pem", certificate)
+    assert await ask("sslrootcert=ca.pem") is True
+    assert "certificate verify failed" in await ask("sslrootcert=other.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(trusted))
+    assert await ask("sslmode=verify-full") is True
+    monkeypatch.setattr(postgres_tls, "is_public", lambda address: True)
+    assert await ask("application_name=public") is True
 
 
 def test_a_python_tool_that_loses_its_connection_has_an_unknown_outcome(address):

@@ -56,7 +56,7 @@ async def open_source(toolset: Toolset, resource: Resource, supplies: Supplies) 
     assert toolset.postgres
     methods.require("postgres", "psycopg", "psycopg_pool")
     pool = await asyncio.to_thread(import_module, "agentsd.tools.sources.postgres_pool")
-    return methods.opened(toolset, _Postgres(pool.Database(toolset.postgres, supplies.secrets)))
+    return methods.opened(toolset, _Postgres(pool.Database(toolset.postgres, supplies.secrets, supplies.root)))
 
 
 class _Postgres:

@@ -2,9 +2,6 @@
 
 import asyncio
 import logging
-import os
-import socket
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -19,9 +16,8 @@ from psycopg_pool import AsyncConnectionPool, PoolTimeout
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
 from agentsd.contracts.values import Json
 from agentsd.manifests.sources.postgres import PostgresSource
-from agentsd.policy.addresses import is_public
 from agentsd.store.secrets import Secrets
-from agentsd.tools.sources import postgres_rows
+from agentsd.tools.sources import postgres_rows, postgres_tls
 from agentsd.tools.sources.opened import Unreachable
 from agentsd.tools.sources.postgres_rows import Rows
 from agentsd.tools.tool import CallContext
@@ -40,7 +36,7 @@ _SUPERUSER = (
     "{secret} names a superuser, for whom even a SELECT can read and write the server's files; connect as a role that "
     "has only the rights it needs, or set `superuser: true` under the Toolset's `postgres`"
 )
-_VERIFIED = "; a public host must prove itself by TLS unless the address has an `sslmode`; see also `sslrootcert`"
+_VERIFIED = "; the host must prove itself by TLS unless the address has an `sslmode`; see also `sslrootcert`"
 _AUTHORS_FAULT = (
     psycopg.ProgrammingError,
     psycopg.DataError,
@@ -50,9 +46,10 @@ _AUTHORS_FAULT = (
 
 
 class Database:
-    def __init__(self, source: PostgresSource, secrets: Secrets) -> None:
+    def __init__(self, source: PostgresSource, secrets: Secrets, root: Path) -> None:
         self._source = source
         self._secrets = secrets
+        self._root = root
         self._pool: AsyncConnectionPool | None = None
         self._options = _OPTIONS
         self._choosing = asyncio.Lock()
@@ -114,7 +111,9 @@ class Database:
         """A secret that has changed gets a new pool. Calls under way finish on the old one."""
         async with self._choosing:
             if self._pool is None or self._pool.conninfo != address:
-                self._options = _OPTIONS | await asyncio.to_thread(_tls, self._parts(address))
+                self._options = _OPTIONS | await asyncio.to_thread(
+                    postgres_tls.options, self._parts(address), self._root
+                )
                 await self.aclose()
                 self._pool = AsyncConnectionPool(
                     address,
@@ -142,26 +141,6 @@ class Database:
         if (password := parts.get("password")) and password != parts.get("user"):
             self._secrets.hide(str(password))
         return parts
-
-
-def _tls(parts: dict[str, Any]) -> dict[str, str]:
-    """By default libpq gives the password to whoever answers, even in clear. That is left to private networks."""
-    if "sslmode" in parts or "PGSSLMODE" in os.environ:
-        return {}
-    hosts = parts.get("hostaddr") or parts.get("host") or os.environ.get("PGHOST", "")
-    if not any(_may_be_public(host) for host in hosts.split(",") if host and host[0] not in "/@"):
-        return {}
-    if "sslrootcert" in parts or "PGSSLROOTCERT" in os.environ or Path("~/.postgresql/root.crt").expanduser().exists():
-        return {"sslmode": "verify-full"}
-    # The OpenSSL within psycopg's wheel does not know where this system keeps its authorities.
-    return {"sslmode": "verify-full", "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
-
-
-def _may_be_public(host: str) -> bool:
-    try:
-        return any(is_public(str(found[4][0])) for found in socket.getaddrinfo(host, None))
-    except (OSError, UnicodeError) as error:  # no pool is made, so the next call asks again
-        raise psycopg.OperationalError(f"its host cannot be looked up: {error}") from None
 
 
 async def _give_back(pool: AsyncConnectionPool, connection: AsyncConnection) -> None:
