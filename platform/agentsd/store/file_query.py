@@ -76,6 +76,8 @@ def _within(table: Table, room: int) -> JsonObject:
         if (room := room - len(encode(row).encode()) - 1) < 0:
             break
         rows.append(row)
+    if table.rows and not rows:
+        raise InvalidInput("the first row is too large to give; select fewer columns, or a part of each")
     return {"columns": table.columns, "rows": rows, "truncated": table.truncated or room < 0}
 
 

@@ -95,6 +95,8 @@ def test_a_result_is_cut_to_its_limits(ask):
     for query, room, rows in (("FROM range(500)", 10**6, 100), ("SELECT repeat('x', 50) AS x FROM t", 100, 1)):
         result = ask(CLEAN, query, room=room)
         assert (len(result["rows"]), result["truncated"]) == (rows, True)
+    with pytest.raises(InvalidInput, match="the first row is too large"):
+        ask(CLEAN, room=10)
 
 
 async def test_an_agent_joins_only_the_files_that_it_is_granted(project, monkeypatch):

@@ -34,6 +34,14 @@ async def test_a_list_in_three_pages_gives_every_tool_once_even_if_a_cursor_repe
     assert {it.effect for it in lock.toolsets["m"].tools} == {"write"}
 
 
+async def test_too_many_tools_are_named_as_the_cause(project, monkeypatch):
+    monkeypatch.setattr("agentsd.tools.sources.mcp_session.MAX_TOOLS", 2)
+    declare(project, mcp=stdio())
+    async with project.open() as platform:
+        with pytest.raises(ProjectError, match="it lists more than 2 tools"):
+            await platform.revisions.lock()
+
+
 async def test_results_of_each_kind_come_back_from_one_child(project):
     as_from_zod = {"type": "object", "properties": {"text": {"default": "usual"}}, "required": ["text"]}
     serve_as(project, echo={"inputSchema": as_from_zod})

@@ -20,7 +20,7 @@ MAX_VISITED = 200_000
 Found = tuple[str, os.stat_result]
 
 
-def walk(root: Path, path: str, enters: Callable[[str], bool]) -> Iterator[Found]:
+def walk(root: Path, path: str, enters: Callable[[str], bool], advice: str = "") -> Iterator[Found]:
     """All that a folder holds, going into the folders that `enters` accepts and never through a link."""
     pending = [path]
     allowance = MAX_VISITED
@@ -36,7 +36,8 @@ def walk(root: Path, path: str, enters: Callable[[str], bool]) -> Iterator[Found
             raise ToolError(f"{current}: {error.strerror}") from None
         allowance -= len(children)
         if allowance < 0:
-            raise ToolError(f"{path} holds more than {MAX_VISITED:,} entries; choose a narrower path or pattern")
+            name = "the workspace" if path == "." else path
+            raise ToolError(f"{name} holds more than {MAX_VISITED:,} entries, too many for one call{advice}")
         for inner, found in children:
             yield inner, found
             if stat.S_ISDIR(found.st_mode) and enters(inner):
@@ -82,7 +83,7 @@ def matching(workspace: Workspace, path: str, pattern: str) -> Iterator[Found]:
     """The entries under a folder that match the pattern, and that the call may see."""
     glob = _Glob(pattern)
     entered = {"" if path == "." else path: glob.reach({0})}
-    for inner, found in walk(workspace.root, path, entered.__contains__):
+    for inner, found in walk(workspace.root, path, entered.__contains__, "; choose a narrower path or pattern"):
         head, _, name = inner.rpartition("/")
         positions = glob.step(entered[head], name)
         if not positions or workspace.hides(inner):

@@ -1,5 +1,6 @@
 """Sends a request, follows its redirects past the grants, and says what a failure may have changed."""
 
+import asyncio
 from collections.abc import Callable
 from http import HTTPStatus
 
@@ -17,6 +18,7 @@ MAX_DOWNLOAD = 25 * 2**20
 MAX_REDIRECTS = 10
 _CONNECT_TIMEOUT = 20.0
 _EXCERPT = 1000
+_PARSED_IN_PLACE = 256 << 10
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 
@@ -130,7 +132,7 @@ async def _body(response: aiohttp.ClientResponse) -> Json:
     if not response.content_type.endswith(("/json", "+json")):
         return text
     try:
-        return parse(text)
+        return await asyncio.to_thread(parse, text) if len(text) > _PARSED_IN_PLACE else parse(text)
     except InvalidInput:
         return text
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from agentsd.contracts.errors import ToolError
 from agentsd.tools.builtin import fs_disk as disk
-from agentsd.tools.builtin.fs_listing import walk
+from agentsd.tools.builtin.fs_listing import Found, walk
 from agentsd.tools.builtin.fs_paths import Workspace
 
 MAX_COPIED = 2 * 2**30
@@ -66,30 +66,36 @@ class Stage:
         """The topmost entries that may not be changed."""
         self.lent: list[os.stat_result] = []
         self._loans = loans
-        self._copied = 0
+        self._to_copy: dict[str, os.stat_result] = {}
 
     def fill(self, mounted: Collection[Path]) -> None:
         """Folders in `mounted` are left empty, for a mount to cover."""
         root = self.workspace.root
         self.path.mkdir()
-
-        def enters(inner: str) -> bool:
-            return inner in self.entries and root / inner not in mounted and os.access(root / inner, os.R_OK | os.X_OK)
-
-        for head, group in groupby(walk(root, ".", enters), lambda entry: entry[0].rpartition("/")[0]):
+        for head, group in groupby(self._visible(mounted), lambda entry: entry[0].rpartition("/")[0]):
             with suppress(FileNotFoundError), disk.folder(root, head) as holder, disk.folder(self.path, head) as twin:
                 inherited = self.workspace.unchangeable(head or ".")
                 for inner, found in group:
-                    if stat.S_IFMT(found.st_mode) not in _STAGED or self.workspace.unreadable(inner):
-                        continue
                     frozen = inherited or self.workspace.unchangeable(inner)
                     with suppress(FileNotFoundError, PermissionError):
                         self._add(holder, twin, inner, found, frozen)
                         if frozen and not inherited and not stat.S_ISLNK(found.st_mode):
                             self.read_only.append(inner)
+        self._copy_all()
+        self.read_only = [inner for inner in self.read_only if inner in self.entries]
         for path in mounted:
             if root in path.parents:
                 self._make_room(path.relative_to(root))
+
+    def _visible(self, mounted: Collection[Path]) -> list[Found]:
+        """Listed whole, so that a workspace that is too large is refused before any work is done."""
+        root, hidden = self.workspace.root, self.workspace.unreadable
+
+        def enters(inner: str) -> bool:
+            return not hidden(inner) and root / inner not in mounted and os.access(root / inner, os.R_OK | os.X_OK)
+
+        found = list(walk(root, ".", enters))
+        return [(inner, it) for inner, it in found if stat.S_IFMT(it.st_mode) in _STAGED and not hidden(inner)]
 
     def _make_room(self, place: Path) -> None:
         """A virtual environment may be called `.env`. A mount's making its own place would pass for a change."""
@@ -107,8 +113,10 @@ class Stage:
         elif stat.S_ISLNK(found.st_mode):
             os.symlink(os.readlink(name, dir_fd=holder), name, dir_fd=twin)
         elif frozen or not self._link(holder, twin, name, found):
-            self._copy(inner, found, self.path / inner)
-        self.entries[inner] = Staged(found, os.lstat(name, dir_fd=twin))
+            self._to_copy[inner] = found
+            return
+        made = os.lstat(name, dir_fd=twin)
+        self.entries[inner] = Staged(made if stat.S_ISREG(found.st_mode) else found, made)  # it may be newer by now
 
     def _link(self, holder: int, twin: int, name: str, found: os.stat_result) -> bool:
         if not self._loans.take(found):
@@ -120,17 +128,22 @@ class Stage:
             return False
         return True
 
-    def _copy(self, inner: str, found: os.stat_result, target: Path) -> None:
-        self._copied += found.st_size
-        if self._copied > MAX_COPIED:
+    def _copy_all(self) -> None:
+        if sum(found.st_size for found in self._to_copy.values()) > MAX_COPIED:
             raise ToolError(
                 f"over {MAX_COPIED >> 30} GiB of the workspace would have to be copied for the sandbox; keep the "
                 "workspace on the same file system as the platform's state, or choose a smaller one"
             )
+        for inner, found in self._to_copy.items():
+            with suppress(FileNotFoundError, PermissionError):
+                self._copy(inner, found, self.path / inner)
+
+    def _copy(self, inner: str, found: os.stat_result, target: Path) -> None:
         with disk.reading(self.workspace.root, inner) as source, target.open("xb") as copy:
             shutil.copyfileobj(source, copy)
         target.chmod(found.st_mode & 0o777)
         os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
+        self.entries[inner] = Staged(found, target.lstat())
 
 
 def empty(folder: Path) -> None:

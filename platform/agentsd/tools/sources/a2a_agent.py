@@ -15,7 +15,7 @@ from agentsd.contracts.values import JsonObject
 from agentsd.manifests.sources.a2a import A2aSource
 from agentsd.tools.builtin.http_request import Request, origin_of
 from agentsd.tools.sources.a2a_values import data_of
-from agentsd.tools.sources.mcp_http import Bounded
+from agentsd.tools.sources.bounded import Bounded
 from agentsd.tools.sources.opened import Unreachable
 from agentsd.tools.tool import CallContext
 

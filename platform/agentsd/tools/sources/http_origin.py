@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
-from agentsd.contracts.values import Json, JsonObject, decode
+from agentsd.contracts.values import Json, JsonObject, decode, encode
 from agentsd.manifests.sources.http import HttpSource
 from agentsd.policy.addresses import host_of
 from agentsd.supplies import Supplies
@@ -86,7 +86,9 @@ class Origin:
         while True:
             last, response = await self._client.fetch(request, self._check_url)
             # Later the body may be cut or reshaped, and a part of a secret would not be recognised.
-            response["body"] = decode(self._secrets.encode(response["body"]))
+            text = encode(response["body"])
+            if (masked := self._secrets.mask_json(text)) != text:
+                response["body"] = decode(masked)
             pause = pause_asked(response, waits, time.time())
             if pause is None or last.writes != request.writes:  # the write was taken, and only its receipt is limited
                 return last, response

@@ -54,7 +54,8 @@ class Server:
             session = self._session = await self._kept() or self._start()
         await session.started()
         if session.lost:
-            raise Unreachable(f"{self._title} cannot be reached, so nothing was done: {session.explain()}")
+            where = f" at {self._source.url}" if self._source.url else ""
+            raise Unreachable(f"{self._title}{where} cannot be reached, so nothing was done: {session.explain()}")
         return session
 
     async def call(self, pinned: ToolSpec, arguments: JsonObject, context: CallContext) -> object:

@@ -7,6 +7,7 @@ from typing import Any
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
+from agentsd.tools.sources.bounded import Bounded
 from agentsd.tools.sources.pins import MAX_MESSAGE_BYTES
 
 _TIMEOUT = httpx2.Timeout(None, connect=20)
@@ -67,18 +68,3 @@ def _is_final(request: httpx2.Request, status: int) -> bool:
     if status >= 500:
         return request.headers.get("mcp-method") != "server/discover"
     return status in _TURNED_AWAY or (status >= 400 and "mcp-session-id" in request.headers)
-
-
-class Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for piece in self._stream:
-            if (size := size + len(piece)) > MAX_MESSAGE_BYTES:
-                raise httpx2.ReadError(f"it sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB")
-            yield piece
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()

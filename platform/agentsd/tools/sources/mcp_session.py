@@ -12,6 +12,7 @@ from typing import Any
 import httpx2
 import mcp_types as types
 from mcp.client import Client, MCPMessage, NotificationFilter
+from mcp.client.subscriptions import SubscriptionLost
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from agentsd.contracts.durations import format_duration
@@ -144,7 +145,11 @@ class Session:
         limit = self._source.startup_timeout
         try:
             async with asyncio.timeout(0 if self.lost else limit) as self._time, self._connect(root) as self._client:
-                await self.list_tools()
+                try:
+                    await self.list_tools()
+                except Exception as error:  # leaving stops a child, whose exit would pass for the cause
+                    self.end(_describe(error))
+                    raise
                 self._time.reschedule(None)
                 self._settled.set()
                 await self._ending.wait()
@@ -189,6 +194,8 @@ class Session:
 def _describe(error: BaseException | None) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, SubscriptionLost):
+        return "the server hung up"
     if error and isinstance(error.__cause__, httpx2.RequestError):
         error = error.__cause__
     return reason_of(error)
