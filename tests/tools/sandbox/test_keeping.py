@@ -2,12 +2,21 @@ import asyncio
 import errno
 import io
 import re
+import shutil
 import tarfile
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox import keeping
+from agentsd.tools.sandbox.stage import Loans, Stage
 from tests.support.sandbox import eventually
+from tests.tools.calling import Context
 
 FILES = {"d": "precious\n", "other": "other\n", "dir/x": "inner\n", "repo/x": "tracked\n", "repo/.git/HEAD": "ref\n"}
 
@@ -97,3 +106,31 @@ async def test_a_cancelled_program_that_has_overwritten_a_file_keeps_its_copy(pr
         assert (await running).status == "cancelled"
         await eventually((work / "d.bak").exists)
     assert texts(work) == FILES | {"d": "new\n", "d.bak": "precious\n"}
+
+
+_PLACES = st.sampled_from(["a", "b", "c", "a/x", "b/x", "c/x", "c/y", "c/x/z", ".env", "b/.git"])
+_STEPS = st.tuples(st.sampled_from(["move", "move", "create", "mkdir", "remove"]), _PLACES, _PLACES)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(_STEPS, max_size=12))
+def test_the_workspace_becomes_the_stage_or_loses_nothing(steps):
+    with tempfile.TemporaryDirectory() as folder:
+        work, before = Path(folder, "work"), {name: name for name in ("a", "b/x", "c/x/z", "c/y")}
+        for name in before:
+            (work / name).parent.mkdir(parents=True, exist_ok=True)
+            (work / name).write_text(name)
+        stage = Stage(Workspace(Context(work)), Path(folder, "stage"), Loans())
+        stage.fill(())
+        for verb, *names in steps:
+            one, other = (stage.path / name for name in names)
+            with suppress(OSError):
+                if verb == "move":
+                    one.rename(other)
+                elif verb == "remove":
+                    shutil.rmtree(one) if one.is_dir() else one.unlink()
+                else:
+                    one.mkdir() if verb == "mkdir" else one.touch(exist_ok=False)
+        wanted, is_refused = texts(stage.path), any(stage.path.rglob(".*"))
+        assert bool(keeping.keep_changes(stage).problems) == is_refused
+        assert texts(work).items() >= before.items() if is_refused else texts(work) == wanted
