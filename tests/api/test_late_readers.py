@@ -2,10 +2,10 @@
 
 import asyncio
 
+import httpx2
 import pytest
 
 from agentsd.api import connection
-from agentsd.api import events as wire
 from agentsd.contracts import events
 from agentsd.contracts.events import Event
 from agentsd.service import feed
@@ -63,16 +63,16 @@ async def test_with_no_server(project, model, monkeypatch, page):
 
 
 async def test_a_client_that_loses_its_connection_gets_each_piece_once(project, model, monkeypatch):
-    read, connections = wire.read, []
+    read, connections = httpx2.EventSource, []
 
-    async def breaking(chunks):
-        connections.append(chunks)
-        async for number, item in read(chunks):
-            yield number, item
-            if len(connections) == 1 and item.type == events.MODEL_DELTA:
+    async def breaking(response, **options):
+        connections.append(response)
+        async for event in read(response, **options):
+            yield event
+            if len(connections) == 1 and event.event == events.MODEL_DELTA:
                 return
 
-    monkeypatch.setattr(wire, "read", breaking)
+    monkeypatch.setattr(httpx2, "EventSource", breaking)
     monkeypatch.setattr(connection, "_PAUSES", (0,))
     async with hosted(project, AGENT) as (platform, api), client_of(api) as client:
         paused, go = pause_midway(platform, model, monkeypatch)

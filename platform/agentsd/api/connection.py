@@ -9,7 +9,7 @@ from email.message import Message
 from typing import Any
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import msgspec
 
 from agentsd.api.errors import Refusal, TooLarge, Unauthorized
@@ -37,8 +37,8 @@ class Unreachable(AgentsdError):
 class Connection:
     def __init__(self, url: str, token: str) -> None:
         try:
-            address = httpx.URL(url.rstrip("/"))
-        except (httpx.InvalidURL, UnicodeError) as error:
+            address = httpx2.URL(url.rstrip("/"))
+        except (httpx2.InvalidURL, UnicodeError) as error:
             raise InvalidInput(f"the server's address is not valid: {error}") from None
         if address.scheme not in ("http", "https") or not address.host or address.userinfo or address.query:
             raise InvalidInput("a server's address is like https://agents.example.com, with no password or query")
@@ -47,8 +47,8 @@ class Connection:
         if not is_sendable(token := token.strip()):
             raise InvalidInput(f"{address} needs one of its API tokens in PLATFORM_TOKEN, in the environment or .env")
         self.url = str(address)
-        self._http = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {token}"}, timeout=httpx.Timeout(None, connect=_CONNECT)
+        self._http = httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {token}"}, timeout=httpx2.Timeout(None, connect=_CONNECT)
         )
 
     async def aclose(self) -> None:
@@ -84,7 +84,7 @@ class Connection:
 
         request, has_connected = self._request(signature, arguments), False
         heard: dict[tuple[str | None, str | None], int] = {}
-        request.extensions["timeout"] = httpx.Timeout(_SILENCE, connect=_CONNECT).as_dict()
+        request.extensions["timeout"] = httpx2.Timeout(_SILENCE, connect=_CONNECT).as_dict()
         while True:
             response, connected = None, False
             try:
@@ -93,11 +93,12 @@ class Connection:
                     if not response.headers.get("content-type", "").startswith("text/event-stream"):
                         raise self._stranger()
                     has_connected = connected = True
-                    async for number, item in read(response.aiter_bytes()):
+                    async for sent in httpx2.EventSource(response, max_event_size=None):
+                        item = read(sent.event, sent.data, sent.id)
                         if isinstance(item, Refusal):
                             raise item.error.exception()
-                        if number is not None:
-                            request.headers["Last-Event-ID"] = number
+                        if sent.id:
+                            request.headers["Last-Event-ID"] = sent.id
                         if not (isinstance(item, Event) and _repeats(item, heard)):
                             yield item
                         if isinstance(item, Run):
@@ -112,7 +113,7 @@ class Connection:
                 _log.warning("the connection to %s ended; waiting for it to come back", self.url)
             await asyncio.sleep(_PAUSES[-1])
 
-    def _request(self, signature: Signature, arguments: JsonObject) -> httpx.Request:
+    def _request(self, signature: Signature, arguments: JsonObject) -> httpx2.Request:
         operation, headers, content = signature.operation, {}, None
         try:
             rest = plain(arguments)
@@ -135,7 +136,7 @@ class Connection:
             content=content,
         )
 
-    async def _accepted(self, response: httpx.Response) -> httpx.Response:
+    async def _accepted(self, response: httpx2.Response) -> httpx2.Response:
         if response.is_success:
             return response
         try:
@@ -147,7 +148,7 @@ class Connection:
             raise Unauthorized(f"{self.url} refused the token: it is unknown there, has expired, or was revoked")
         raise error
 
-    def _result(self, signature: Signature, response: httpx.Response) -> Any:
+    def _result(self, signature: Signature, response: httpx2.Response) -> Any:
         if signature.answer == "file":
             header = Message()
             header["Content-Disposition"] = response.headers.get("content-disposition", "")
@@ -160,7 +161,7 @@ class Connection:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise Unreachable(f"{self.url} cannot be reached: {reason_of(error)}") from None
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise self._stranger() from None

@@ -1,6 +1,5 @@
 """Server-sent events: how what a facade yields is written, read back and described."""
 
-from collections.abc import AsyncIterator
 from typing import NamedTuple, TypeAlias
 
 import msgspec
@@ -37,25 +36,11 @@ def _frame(name: str, data: object, number: int | None) -> str:
     return ("" if number is None else f"id: {number}\n") + f"event: {name}\ndata: {encode(data)}\n\n"
 
 
-async def read(chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[str | None, Item]]:
-    """Each item, with its id if it has one. It is split as bytes: JSON may hold what text counts as line breaks."""
-    pending = bytearray()
-    async for chunk in chunks:
-        pending += chunk
-        if b"\n\n" not in pending[-len(chunk) - 1 :]:
-            continue
-        *whole, pending = pending.split(b"\n\n")
-        for frame in whole:
-            fields = dict(line.partition(": ")[::2] for line in frame.decode().split("\n"))
-            if "id" in fields or "data" in fields:
-                yield fields.get("id"), _item(fields)
-
-
-def _item(fields: dict[str, str]) -> Item:
-    name = fields.get("event")
-    if name in (None, LINE):
-        return LogPage([msgspec.json.decode(fields["data"], type=LogLine)] if name else [], int(fields["id"]))
-    item: Item = msgspec.json.decode(fields["data"], type={END: Run, ERROR: Refusal}.get(name or "", Event))
+def read(name: str, data: str, number: str) -> Item:
+    """The item in an event. One with only an id tells how far the log has been searched."""
+    if name == LINE or not data:
+        return LogPage([msgspec.json.decode(data, type=LogLine)] if data else [], int(number))
+    item: Item = msgspec.json.decode(data, type={END: Run, ERROR: Refusal}.get(name, Event))
     return item
 
 

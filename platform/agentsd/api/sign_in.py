@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 
 from agentsd.api.client import Client
@@ -37,15 +37,15 @@ def _addresses(lock: Path) -> Iterator[str]:
             if any(file.path == str(lock) for file in process.open_files()):
                 for it in process.net_connections("tcp"):
                     if it.status == psutil.CONN_LISTEN:
-                        yield str(httpx.URL(scheme="http", host=reachable(it.laddr.ip), port=it.laddr.port))
+                        yield str(httpx2.URL(scheme="http", host=reachable(it.laddr.ip), port=it.laddr.port))
 
 
 async def _ask(url: str, token: str, *, proxies: bool) -> str:
     try:
-        async with httpx.AsyncClient(trust_env=proxies, timeout=30) as http:
+        async with httpx2.AsyncClient(trust_env=proxies, timeout=30) as http:
             answer = await http.post(f"{url}/ui/links", headers={b"Authorization": f"Bearer {token.strip()}".encode()})
         if answer.status_code == 401:
             raise AgentsdError(f"{url} refused the token; set PLATFORM_TOKEN to one of that server's")
         return f"{url}/ui/{answer.raise_for_status().json()['path'].removeprefix('/ui/')}"
-    except (httpx.HTTPError, ValueError, LookupError) as error:
+    except (httpx2.HTTPError, ValueError, LookupError) as error:
         raise AgentsdError(f"{url} gave no link to its dashboard: {reason_of(error)}") from None

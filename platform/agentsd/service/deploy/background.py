@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import msgspec
 import psutil
 from msgspec import Struct
@@ -41,7 +41,7 @@ class Background:
     def announce(self, listener: socket.socket) -> None:
         """Tell other processes of this one, which must hold the server's lock."""
         host, port, *_ = listener.getsockname()
-        url = httpx.URL(scheme="http", host=reachable(host), port=port)
+        url = httpx2.URL(scheme="http", host=reachable(host), port=port)
         with suppress(OSError):  # a full disk is no reason not to serve
             self._record.write_bytes(msgspec.json.encode(Address(os.getpid(), str(url))))
 
@@ -69,10 +69,10 @@ class Background:
             raise
 
     async def _serving(self, child: subprocess.Popen[bytes]) -> Address | None:
-        async with httpx.AsyncClient(trust_env=False, verify=False) as http:  # plain HTTP needs no certificates
+        async with httpx2.AsyncClient(trust_env=False, verify=False) as http:  # plain HTTP needs no certificates
             while child.poll() is None:
                 if (found := self._announcement()) and found.pid == child.pid:
-                    with suppress(httpx.TransportError):
+                    with suppress(httpx2.TransportError):
                         if (await http.get(f"{found.url}/readyz")).is_success:
                             return found
                 await asyncio.sleep(_POLL)
