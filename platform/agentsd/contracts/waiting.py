@@ -1,7 +1,7 @@
 """Ways to wait that asyncio leaves to its users."""
 
 import asyncio
-from collections.abc import Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -35,3 +35,23 @@ async def wait_at_most(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+async def in_thread(function: Callable[..., _T], *arguments: object) -> _T:
+    """Unlike `asyncio.to_thread`, this never leaves the thread working on files that its caller goes on to remove."""
+    return await to_the_end(asyncio.to_thread(function, *arguments))
+
+
+async def to_the_end(work: Awaitable[_T]) -> _T:
+    """Await work that must not be left half done. A cancellation takes effect after it."""
+    future = asyncio.ensure_future(work)
+    cancelled = None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        future.exception()
+        raise cancelled
+    return future.result()

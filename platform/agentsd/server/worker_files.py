@@ -11,6 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 
 from agentsd.contracts.errors import Conflict, InvalidInput, NotFound
+from agentsd.contracts.waiting import in_thread
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.mirror.parcels import pack, received
 from agentsd.engines.mirror.protocol import PATH, Fetch, Look, Place, Push
@@ -21,7 +22,6 @@ from agentsd.service.worker_files import Delivery, Survey, fetch
 from agentsd.store.folder import WORKER
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.plots import Plot
-from agentsd.tools.sandbox.supervised import in_thread
 from agentsd.tools.territory import Territory
 
 _NAME = re.compile(r"\w[\w.-]{0,199}")

@@ -92,6 +92,8 @@ async def test_the_only_copy_of_what_was_overwritten_is_saved(programs, work, mo
     async with programs() as sh:
         result = await sh("mkdir .git; cp other .git/copy && echo new > other")
         assert await saved(sh, result) == {".git/copy": "other\n"}
+        result = await sh("cp dir/x .env && : > dir/x && rm dir/x")
+        assert await saved(sh, result) == {".env": "inner\n"}
 
         monkeypatch.setattr(keeping, "_move", full)
         result = await sh("mv d t; mv other d; mv t other")

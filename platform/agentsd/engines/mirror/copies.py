@@ -14,7 +14,7 @@ from agentsd.engines.mirror.parcels import Parcel
 from agentsd.engines.mirror.protocol import Change, Entry, Listing, Receipt, entry_of, is_draft
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_listing import walk
-from agentsd.tools.sandbox.stage import empty
+from agentsd.tools.sandbox.clearing import empty
 
 Stamp = tuple[int, ...] | None
 """Tells whether an entry was changed here. The sandbox's hard links change a file's ctime, so that is no part of it."""

@@ -10,10 +10,10 @@ from typing import IO, TYPE_CHECKING, TypeVar
 
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import decode
+from agentsd.contracts.waiting import in_thread
 from agentsd.engines.mirror.parcels import PIECE, Parcel, pack, received, spool
 from agentsd.engines.mirror.protocol import PATH
 from agentsd.store.folder import StateFolder
-from agentsd.tools.sandbox.supervised import in_thread
 
 if TYPE_CHECKING:
     import aiohttp

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.values import JsonObject, digest
+from agentsd.contracts.waiting import in_thread
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.journal.run import ActiveRun
 from agentsd.engines.mirror.courier import Courier
@@ -25,9 +26,9 @@ from agentsd.store.folder import StateFolder
 from agentsd.tools import artifacts
 from agentsd.tools.context import Caller, Context
 from agentsd.tools.plots import Plot
+from agentsd.tools.sandbox.clearing import empty
 from agentsd.tools.sandbox.runner import result_of
-from agentsd.tools.sandbox.stage import empty
-from agentsd.tools.sandbox.supervised import Outcome, in_thread
+from agentsd.tools.sandbox.supervised import Outcome
 from agentsd.tools.territory import Borders, Territory
 from agentsd.tools.tool import CallContext, Tool
 

@@ -10,12 +10,12 @@ from typing import TypeVar
 
 from agentsd.contracts.errors import Failure, OutcomeUnknown, ToolError
 from agentsd.contracts.values import well_formed
+from agentsd.contracts.waiting import in_thread
 from agentsd.engines.mirror.copies import Copy
 from agentsd.engines.mirror.courier import Courier
 from agentsd.engines.mirror.needs import Need
 from agentsd.engines.mirror.parcels import Vanished, pack
 from agentsd.engines.mirror.protocol import OVERTAKEN, Fetch, Listing, Look, Place, Push, Receipt, Refusal
-from agentsd.tools.sandbox.supervised import in_thread
 
 _T = TypeVar("_T")
 _BATCH_BYTES, _BATCH_FILES = 64 << 20, 5000

@@ -15,9 +15,9 @@ from typing import IO, Generic, TypeVar
 import msgspec
 
 from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.waiting import in_thread
 from agentsd.engines.mirror.protocol import Entry, entry_of
 from agentsd.tools.builtin import fs_disk as disk
-from agentsd.tools.sandbox.supervised import in_thread
 
 PIECE = 2**20
 

@@ -11,6 +11,7 @@ from agentsd.contracts.errors import Failure, Fault, ToolError, unknown
 from agentsd.contracts.schemas import field, object_schema
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject
+from agentsd.contracts.waiting import in_thread
 from agentsd.store.documents import ReadContents
 from agentsd.supplies import Supplies
 from agentsd.tools.builtin import programs
@@ -80,7 +81,6 @@ def tools(supplies: Supplies) -> tuple[Tool, ...]:
 
     async def run(arguments: JsonObject, context: CallContext) -> JsonObject:
         from agentsd.tools.sandbox.runner import Program, Runner
-        from agentsd.tools.sandbox.supervised import in_thread
 
         digests, path = await resources(arguments["skill"], context), arguments["path"]
         if path not in digests:

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.contracts.values import JsonObject, decode, encode
+from agentsd.contracts.waiting import in_thread
 from agentsd.supplies import Supplies
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_paths import Workspace, naming
-from agentsd.tools.sandbox.supervised import Job, Limits, in_thread, own_environment, supervise
+from agentsd.tools.sandbox.supervised import Job, Limits, own_environment, supervise
 
 MAX_SECONDS = 60.0
 MAX_INPUT = 2**30

@@ -20,8 +20,6 @@ class Changes(NamedTuple):
     removed: list[str]
     in_place: dict[str, os.stat_result]
     """What was changed by way of its hard link, and so in the workspace too."""
-    overwrote: bool
-    """Whether what a file held is gone from the workspace already."""
 
 
 def changes_of(stage: Stage) -> Changes:
@@ -44,20 +42,17 @@ def changes_of(stage: Stage) -> Changes:
                 found
             )
 
-    lent = {it.original.st_ino: _content(it.original) for it in before.values() if it.is_linked}
-    changed = *added.values(), *replaced.values(), *in_place.values()
     return Changes(
         added,
         replaced,
         [inner for inner in reversed(before) if inner in turned],
         [inner for inner in reversed(before) if inner not in after and inner not in turned],
         in_place,
-        overwrote=any(it.st_ino in lent and lent[it.st_ino] != _content(it) for it in changed),
     )
 
 
 def stamp(found: os.stat_result) -> tuple[int, ...]:
-    return found.st_ino, found.st_mode, *_content(found)
+    return found.st_ino, found.st_mode, found.st_size, found.st_mtime_ns
 
 
 def _contents(stage: Stage) -> dict[str, os.stat_result]:
@@ -71,10 +66,6 @@ def _contents(stage: Stage) -> dict[str, os.stat_result]:
 
 def _parent(inner: str) -> str:
     return inner.rpartition("/")[0]
-
-
-def _content(found: os.stat_result) -> tuple[int, int]:
-    return found.st_size, found.st_mtime_ns
 
 
 def is_file(found: os.stat_result) -> bool:

@@ -56,7 +56,7 @@ class _Keeper:
         self._waiting = self._changes.added | self._changes.replaced
         self._problems: list[str] = []
         self._touched: set[tuple[Path, str]] = set()
-        self._has_destroyed = self._changes.overwrote
+        self._has_destroyed = False
 
     def keep(self) -> Kept:
         changes = self._changes
@@ -71,12 +71,23 @@ class _Keeper:
             self._sync()
             self._destroy()
         self._sync()
-        return Kept(self._problems, self._waiting if self._has_destroyed else ())
+        return Kept(self._problems, self._waiting if self._waiting and self._has_overwritten() else ())
 
     def keep_copies(self) -> None:
         self._each(self._settle, self._changes.in_place)
-        self._each(self._add, self._changes.added if self._changes.overwrote else ())
+        self._each(self._add, self._changes.added if self._has_overwritten() else ())
         self._sync()
+
+    def _has_overwritten(self) -> bool:
+        """Whether what a file held is gone from the workspace. A write through a hard link is not held back."""
+
+        def is_written(inner: str) -> bool:
+            was, current = self._before[inner].original, disk.status(self._root, inner)
+            return current is not None and os.path.samestat(current, was) and stamp(current) != stamp(was)
+
+        changes = self._changes
+        changed = self._before.keys() & {*changes.in_place, *changes.replaced, *changes.in_the_way, *changes.removed}
+        return self._has_destroyed or any(is_written(it) for it in changed if self._before[it].is_linked)
 
     def _destroy(self) -> None:
         changes = self._changes

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from io import BytesIO
 
 from agentsd.contracts.errors import ToolError
+from agentsd.contracts.waiting import in_thread
 from agentsd.store.folder import StateFolder
 from agentsd.tools import artifacts
 from agentsd.tools.builtin.fs_listing import walk
 from agentsd.tools.sandbox.stage import Stage
-from agentsd.tools.sandbox.supervised import in_thread
 from agentsd.tools.tool import CallContext
 
 

@@ -14,17 +14,19 @@ from msgspec.structs import replace
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
 from agentsd.contracts.values import JsonObject
+from agentsd.contracts.waiting import in_thread
 from agentsd.manifests.files import is_private
 from agentsd.manifests.grant import Sandbox
 from agentsd.supplies import Supplies
 from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox import bubblewrap
+from agentsd.tools.sandbox.clearing import empty
 from agentsd.tools.sandbox.keeping import keep_changes, keep_copies
 from agentsd.tools.sandbox.proxy import Way, proxy
 from agentsd.tools.sandbox.rescue import rescue
-from agentsd.tools.sandbox.stage import Loans, Stage, empty
-from agentsd.tools.sandbox.supervised import Job, Limits, Outcome, in_thread, own_environment, own_program, supervise
+from agentsd.tools.sandbox.stage import Loans, Stage
+from agentsd.tools.sandbox.supervised import Job, Limits, Outcome, own_environment, own_program, supervise
 from agentsd.tools.tool import CallContext
 
 _PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"

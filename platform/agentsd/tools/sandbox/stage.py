@@ -144,33 +144,3 @@ class Stage:
         target.chmod(found.st_mode & 0o777)
         os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
         self.entries[inner] = Staged(found, target.lstat())
-
-
-def empty(folder: Path) -> None:
-    """Remove all that a program left in a folder, at any depth and with any permissions."""
-    current = os.open(folder, os.O_RDONLY)
-    levels = [_unlink_files(current)]
-    try:
-        while levels[-1] or len(levels) > 1:
-            name = levels[-1][-1] if levels[-1] else ".."
-            if levels[-1]:
-                os.chmod(name, 0o700, dir_fd=current)
-            previous, current = current, os.open(name, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=current)
-            os.close(previous)
-            if levels[-1]:
-                levels.append(_unlink_files(current))
-            else:
-                levels.pop()
-                os.rmdir(levels[-1].pop(), dir_fd=current)
-    finally:
-        os.close(current)
-
-
-def _unlink_files(folder: int) -> list[str]:
-    """Gives the names of the folders that remain."""
-    with os.scandir(folder) as listing:
-        entries = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in listing]
-    for name, is_folder in entries:
-        if not is_folder:
-            os.unlink(name, dir_fd=folder)
-    return [name for name, is_folder in entries if is_folder]

@@ -5,16 +5,13 @@ import json
 import os
 import sys
 from asyncio.subprocess import PIPE
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from agentsd.contracts.errors import Failure, Fault
-
-_T = TypeVar("_T")
+from agentsd.contracts.waiting import to_the_end
 
 
 class Limits(Struct, frozen=True):
@@ -76,28 +73,8 @@ async def supervise(job: Job) -> Outcome:
         await asyncio.wait([answers])
     finally:
         process.stdin.close()
-        answer, complaint, status = await _to_the_end(answers)
+        answer, complaint, status = await to_the_end(answers)
     if status:
         reason = complaint.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
         raise Failure(f"the program's supervisor failed: {reason}", Fault.UNKNOWN)
     return msgspec.json.decode(answer, type=Outcome)
-
-
-async def in_thread(function: Callable[..., _T], *arguments: object) -> _T:
-    """Unlike `asyncio.to_thread`, this never leaves the thread working on files that its caller goes on to remove."""
-    return await _to_the_end(asyncio.to_thread(function, *arguments))
-
-
-async def _to_the_end(work: Awaitable[_T]) -> _T:
-    """Await work that must not be left half done. A cancellation takes effect after it."""
-    future = asyncio.ensure_future(work)
-    cancelled = None
-    while not future.done():
-        try:
-            await asyncio.wait([future])
-        except asyncio.CancelledError as error:
-            cancelled = error
-    if cancelled:
-        future.exception()
-        raise cancelled
-    return future.result()
