@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import shortcuts
+from tests.support import forking, shortcuts
 from tests.support.effort import cases
 from tests.support.sandbox import Sandbox
 from tests.support.scripted_model import ScriptedModel
@@ -23,6 +23,13 @@ def pytest_configure(config):
     gc.set_threshold(300_000, 20, 20)  # as the command sets it
     if not config.getoption("--cold"):
         shortcuts.take()
+        forking.address = getattr(config, "workerinput", {}).get("forks")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    if forking.enabled:
+        node.workerinput["forks"] = forking.parent()
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)

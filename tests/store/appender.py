@@ -23,4 +23,5 @@ async def main(state, name, role):
     await store.close()
 
 
+sys.stdin.read()
 asyncio.run(main(*sys.argv[1:]))

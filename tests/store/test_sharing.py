@@ -23,11 +23,16 @@ class Appenders:
     def __init__(self, state, stack):
         self.state, self._stack, self.processes = state, stack, {}
 
-    def start(self, name, role="command"):
+    def prepare(self, name, role="command"):
+        """It does its imports and then waits, so that the others need not write for as long as those take."""
         with (self.state.parent / name).open("w") as out:
             command = [sys.executable, Path(__file__).with_name("appender.py"), self.state, name, role]
-            self.processes[name] = self._stack.enter_context(subprocess.Popen(command, stdout=out))
-        self._stack.callback(self.processes[name].kill)
+            process = self._stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=out))
+        self._stack.callback(process.kill)
+        self.processes[name] = process
+
+    def start(self, name):
+        self.processes[name].stdin.close()
         self.progress(name)
 
     def acknowledged(self, name):
@@ -55,13 +60,15 @@ def note(position):
 
 
 def test_no_event_is_lost_or_doubled_as_holders_exit_die_and_give_way(appenders):
+    killed = ["server0", "server1"]
+    for name in (*killed, "exits", "a", "b"):
+        appenders.prepare(name, "server" if name in killed else "command")
     for name in ("exits", "a", "b"):
         appenders.start(name)
     appenders.stop("exits")
     appenders.progress("a", "b")
-    killed = [f"server{number}" for number in range(2)]
     for name in killed:
-        appenders.start(name, "server")
+        appenders.start(name)
         appenders.progress("a", "b")
         appenders.processes[name].kill()
         appenders.processes[name].wait()
@@ -89,6 +96,7 @@ def test_many_commands_at_once_never_fail_on_a_lock(project):
 
 
 async def test_a_suspended_holder_is_reported(appenders, monkeypatch):
+    appenders.prepare("holder")
     appenders.start("holder")
     appenders.processes["holder"].send_signal(signal.SIGSTOP)
     os.waitpid(appenders.processes["holder"].pid, os.WUNTRACED)

@@ -4,7 +4,6 @@ The result is a process like any other, with its own arguments, environment, str
 """
 
 import atexit
-import functools
 import json
 import os
 import select
@@ -12,19 +11,23 @@ import socket
 import ssl
 import subprocess
 import sys
+import tempfile
+import threading
 from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "agentsd_cli"]
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")
 
 enabled = False
+address = None
+"""The workers of pytest are given one, so that they share a parent."""
+_starting = threading.Lock()
 
 
 def start(arguments, env, **options):
     """Like `Popen`. It starts afresh wherever a fork would differ, and on macOS, whose libraries do not survive one."""
     forkable = (
         enabled
-        and sys.platform == "linux"
         and options.keys() <= {"stdin", "stdout", "stderr", "text", "cwd"}
         and _read_at_start(env) == _read_at_start(_ENVIRONMENT)
     )
@@ -38,18 +41,28 @@ def _read_at_start(env):
 _ENVIRONMENT = _read_at_start(os.environ)
 
 
-@functools.cache
-def _parent():
-    """The way to the process that forks. It ends when this one does."""
-    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with theirs:
+def parent():
+    """The socket of the process that forks, which is started if there is none. It ends when its starter does."""
+    global address
+    with _starting:
+        address = address or _start_parent()
+    return address
+
+
+def _start_parent():
+    folder = tempfile.TemporaryDirectory()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(f"{folder.name}/forks")
+        listener.listen()
         env = _ENVIRONMENT | {"PYDANTIC_DISABLE_PLUGINS": "1"}  # as the command sets it
         env |= {"SSL_CERT_FILE": bundle} if (bundle := ssl.get_default_verify_paths().cafile) else {}
-        command = [sys.executable, "-m", "tests.support.preloaded"]
-        process = subprocess.Popen(command, stdin=theirs, env=env, cwd=Path(__file__).parents[2])
-    atexit.register(process.wait)
-    atexit.register(ours.close)
-    return ours
+        command = [sys.executable, "-m", "tests.support.preloaded", str(listener.fileno())]
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=env, cwd=Path(__file__).parents[2]
+        )
+        atexit.register(folder.cleanup)
+        atexit.register(process.communicate)
+        return listener.getsockname()
 
 
 class _Forked(subprocess.Popen):
@@ -59,9 +72,9 @@ class _Forked(subprocess.Popen):
         pipes = rest[:6]
         streams = [own if given == -1 else given for own, given in enumerate((pipes[0], pipes[3], pipes[5]))]
         request = {"arguments": args[len(COMMAND) :], "env": env, "cwd": str(cwd or Path.cwd())}
-        self._news, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            socket.send_fds(_parent(), [json.dumps(request).encode()], [theirs.fileno(), *streams])
+        self._news = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._news.connect(parent())
+        socket.send_fds(self._news, [json.dumps(request).encode()], streams)
         self._close_pipe_fds(*pipes)
         self.pid = int(self._news.recv(32))
 

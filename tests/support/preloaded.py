@@ -8,6 +8,7 @@ import json
 import os
 import pkgutil
 import runpy
+import select
 import signal
 import socket
 import sys
@@ -71,8 +72,8 @@ async def serve_a_run(project):
         (await api.post("/api/v1/runs", json={"agent": "a", "skill": "s", "wait": True})).raise_for_status()
 
 
-def fork_for_each(requests):
-    """Returns in each child, with its request. A child's id, and then its exit code, go to the socket that came too."""
+def fork_for_each(listener):
+    """Returns in each child, with its request. A child's id, and then its exit code, go back over the connection."""
     children = {}
 
     def report(*_):
@@ -84,13 +85,15 @@ def fork_for_each(requests):
     signal.signal(signal.SIGCHLD, report)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
-        request, descriptors, _, _ = socket.recv_fds(requests, 1 << 20, 4)
-        if not request:
+        if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:  # its starter has ended
             os._exit(0)
-        news, streams = socket.socket(fileno=descriptors[0]), descriptors[1:]
+        news = listener.accept()[0]
+        request, streams, _, _ = socket.recv_fds(news, 1 << 20, 3)
+        if not request:
+            continue
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         if not (child := os.fork()):
-            for inherited in (requests, news, *children.values()):
+            for inherited in (listener, news, *children.values()):
                 inherited.close()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -99,7 +102,8 @@ def fork_for_each(requests):
         children[child] = news
         for stream in streams:
             os.close(stream)
-        news.send(b"%d" % child)
+        with suppress(ConnectionError):
+            news.send(b"%d" % child)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
 
 
@@ -140,6 +144,6 @@ if __name__ == "__main__":
     warm_up()
     gc.freeze()
     gc.enable()
-    request, streams = fork_for_each(socket.socket(fileno=os.dup(0)))
+    request, streams = fork_for_each(socket.socket(fileno=int(sys.argv[1])))
     adopt(streams, **request)
     run()

@@ -2,6 +2,7 @@
 
 import functools
 import ssl
+import sys
 
 import certifi
 import jinja2
@@ -12,7 +13,7 @@ from tests.support import forking
 
 
 def take():
-    forking.enabled = True
+    forking.enabled = sys.platform == "linux"
     local._open = functools.cache(local._open)  # an embedding model's weights
     _copy_blank_stores()
     _read_certificates_once()

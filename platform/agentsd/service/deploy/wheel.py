@@ -11,7 +11,8 @@ import tomllib
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, distribution, distributions
+from functools import cache
+from importlib.metadata import PackageNotFoundError, distribution, distributions, metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,18 +100,20 @@ class Release(NamedTuple):
         """The installed version of each package that it needs with these extras. One that is not here is left to pip,
         as is one that no longer meets its requirement."""
         pins: dict[str, str] = {}
+        described = cache(metadata)  # reading one parses its whole README
         pending, seen = [("agentsd", extra) for extra in ("", *extras)], set()
         while pending:
             name, extra = wanted = pending.pop()
             if wanted in seen:
                 continue
             seen.add(wanted)
-            for it in map(Requirement, self.requirements if name == "agentsd" else distribution(name).requires or ()):
+            requirements = self.requirements if name == "agentsd" else described(name).get_all("Requires-Dist", [])
+            for it in map(Requirement, requirements):
                 if it.marker and not it.marker.evaluate({"extra": extra}):
                     continue
                 with suppress(PackageNotFoundError):
                     if (needed := canonicalize_name(it.name)) != "agentsd":
-                        if not it.specifier.contains(version := distribution(needed).version, prereleases=True):
+                        if not it.specifier.contains(version := described(needed)["Version"], prereleases=True):
                             continue
                         pins[needed] = Version(version).public
                     pending += [(needed, inner) for inner in ("", *it.extras)]
