@@ -23,7 +23,7 @@ async def test_a_declared_price_comes_before_the_list(ask, server):
 )
 @pytest.mark.parametrize("name", ["gpt-5.4-mini", "gpt-5.4"])
 async def test_the_cost_is_what_litellm_computes(ask, server, name, tokens):
-    from agentsd.models.litellm_route import litellm
+    from agentsd.models.via_litellm.route import litellm
 
     server.say("Hi", usage=used(*tokens))
     expected = litellm.cost_per_token(name, usage_object=litellm.Usage(**used(*tokens)))

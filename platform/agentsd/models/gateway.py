@@ -235,6 +235,6 @@ def _openai_route(secrets: SecretSource) -> Route:
 
 
 def _litellm_route(secrets: SecretSource) -> Route:
-    from agentsd.models.litellm_route import LitellmRoute
+    from agentsd.models.via_litellm.route import LitellmRoute
 
     return LitellmRoute(secrets)
