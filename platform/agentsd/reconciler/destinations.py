@@ -78,7 +78,7 @@ class ModelsDiff:
         """A new one may undercut the price list."""
         old, now = self._before.models.get(model.name), model.unit_price
         was = old.unit_price if old and old.model == model.model else None
-        if self._before.agents and was != now and (was is None or now is None or now < was):
+        if (old or self._before.agents) and was != now and (was is None or now is None or now < was):
             reason = "its unit price is changed, so budgets may allow more calls"
             yield widened(None, f"Model {model.name}", reason, was, now)
 
