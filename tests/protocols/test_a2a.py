@@ -9,6 +9,7 @@ from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict
 
 from agentsd.server.protocols.a2a_tasks import output_of
+from agentsd.server.protocols.routes import MAX_A2A_VALUES
 from agentsd.tools.sources.a2a_values import data_of
 from tests.support.protocols import a2a_client, a2a_message, served
 from tests.support.sandbox import PATIENCE, eventually
@@ -128,3 +129,13 @@ async def test_a_message_that_comes_again_takes_effect_once_even_after_a_restart
 def test_an_output_arrives_unchanged(output):
     (part,) = output_of(output).parts
     assert (json.loads(part.text) if part.text else data_of(part)) == output
+
+
+async def test_many_values_are_refused_as_input_and_sent_as_text_and_a_long_message_is_still_checked(project):
+    (part,) = output_of([0] * MAX_A2A_VALUES).parts
+    assert (part.media_type, json.loads(part.text)) == ("application/json", [0] * MAX_A2A_VALUES)
+    async with served(project) as server:
+        for part, complaint in (({"data": [0] * MAX_A2A_VALUES}, "10,000 JSON"), ({"text": "a" * 5000}, "message_id")):
+            params = {"message": {"role": "ROLE_USER", "parts": [part]}}
+            asked = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
+            assert complaint in (await server.api.post("/a2a/a", json=asked, headers={"A2A-Version": "1.0"})).text

@@ -1,6 +1,7 @@
 """What every route shares: JSON in and out, one shape for errors, and the limit on a body."""
 
 import asyncio
+from functools import partial
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
@@ -80,5 +81,6 @@ def _check_size(size: int) -> None:
         raise TooLarge(f"a body has at most {MAX_BODY_BYTES >> 20} MiB")
 
 
-async def parse_body(body: bytes) -> Json:
-    return parse_sent(body) if len(body) <= READ_IN_PLACE else await asyncio.to_thread(parse_sent, body)
+async def parse_body(body: bytes, most_values: int | None = None) -> Json:
+    read = partial(parse_sent, body, most_values)
+    return read() if len(body) <= READ_IN_PLACE else await asyncio.to_thread(read)

@@ -11,14 +11,17 @@ MAX_VALUES = 500_000
 _PIECE = 256 << 10
 
 
-def parse_sent(body: bytes) -> Json:
-    if len(body) > MAX_VALUES and _is_crowded(body):
-        raise InvalidInput(f"a body holds at most {MAX_VALUES:,} JSON values; send it in parts")
+def parse_sent(body: bytes, most: int | None = None) -> Json:
+    most = most or MAX_VALUES
+    if holds_more(body, most):
+        raise InvalidInput(f"a body holds at most {most:,} JSON values; send it in parts")
     return parse(body)
 
 
-def _is_crowded(body: bytes) -> bool:
+def holds_more(body: bytes, most: int) -> bool:
     """Each value but the outermost follows a comma or an opening bracket. So an empty list or object counts twice."""
+    if len(body) < most:
+        return False
     is_utf8 = b"\0" not in body[:4]  # in UTF-16, half of a letter can look like a quote
     values, quotes, escape = 1, 0, b""
     for start in range(0, len(body), _PIECE):
@@ -27,6 +30,6 @@ def _is_crowded(body: bytes) -> bool:
         parts = piece.split(b'"') if is_utf8 else [piece]
         values += sum(map(b"".join(parts[quotes % 2 :: 2]).count, b",[{"))
         quotes += len(parts) - 1
-        if values > MAX_VALUES:
+        if values > most:
             return True
     return False

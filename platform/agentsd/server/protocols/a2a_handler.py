@@ -1,5 +1,6 @@
 """A2A's methods. A task is a run and a context is a thread, so nothing is kept here."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 from functools import partial
@@ -11,8 +12,9 @@ import msgspec
 from a2a import types
 from a2a.server.context import ServerCallContext
 from a2a.server.events import Event
-from a2a.server.request_handlers.request_handler import RequestHandler, validate_request_params
+from a2a.server.request_handlers.request_handler import RequestHandler
 from a2a.utils import errors
+from a2a.utils.proto_utils import validate_proto_required_fields
 from starlette.requests import Request
 
 from agentsd.contracts.errors import AgentsdError, Conflict, InvalidInput, NotFound
@@ -27,6 +29,8 @@ from agentsd.service.attachments import gather_attachments
 from agentsd.service.platform import Platform
 from agentsd.service.repeats import Repeats
 from agentsd.service.waits import Choice
+
+_CHECKED_IN_PLACE = 4 << 10
 
 
 class _Decision(msgspec.Struct, forbid_unknown_fields=True):
@@ -46,13 +50,11 @@ class Handler(RequestHandler):
         self.refusal: AgentsdError | None = None
         """What A2A has no code for, and leaves to HTTP: a missing scope, or too much to do."""
 
-    @validate_request_params
     async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
         with self._translating():
             run, _ = await self._take(params, stream=params.configuration.return_immediately)
             return task_of(run if params.configuration.return_immediately else await settled(self._platform, run.id))
 
-    @validate_request_params
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
@@ -94,6 +96,10 @@ class Handler(RequestHandler):
 
     async def _take(self, params: types.SendMessageRequest, *, stream: bool) -> tuple[Run, int]:
         """The run that a message starts or answers, and the last event before that. It takes effect only once."""
+        if params.ByteSize() > _CHECKED_IN_PLACE:
+            await asyncio.to_thread(validate_proto_required_fields, params)
+        else:
+            validate_proto_required_fields(params)
         if params.configuration.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
         message = params.message

@@ -12,7 +12,9 @@ from agentsd.contracts.runs import Attachment, Run
 from agentsd.contracts.values import Json, encode
 from agentsd.server.protocols.files import attachment_of
 from agentsd.server.protocols.following import open_waits, why_no_output
+from agentsd.server.protocols.routes import MAX_A2A_VALUES
 from agentsd.tools.sources.a2a_values import data_of
+from agentsd.triggers.crowding import holds_more
 
 _STATES = {
     "queued": types.TaskState.TASK_STATE_SUBMITTED,
@@ -56,11 +58,12 @@ def output_of(output: Json) -> types.Artifact:
 
 
 def _data(value: Json) -> types.Part:
-    """As JSON text where protobuf would round an integer, or cannot nest so deep."""
+    """As JSON text where protobuf would round an integer, cannot nest so deep, or would take long."""
+    text = encode(value)
     with suppress(ParseError, OverflowError):
-        if data_of(part := new_data_part(value)) == value:
+        if not holds_more(text.encode(), MAX_A2A_VALUES) and data_of(part := new_data_part(value)) == value:
             return part
-    return types.Part(text=encode(value), media_type="application/json")
+    return types.Part(text=text, media_type="application/json")
 
 
 def status_of(run: Run) -> types.TaskStatus:

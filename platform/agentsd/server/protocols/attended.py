@@ -25,16 +25,17 @@ class Attended:
     """Reads the body within the limits, and cancels the app when its caller leaves, the token is revoked, or the
     server has stopped its runs."""
 
-    def __init__(self, app: ASGIApp, platform: Platform, scopes: Sequence[str]) -> None:
+    def __init__(self, app: ASGIApp, platform: Platform, scopes: Sequence[str], most_values: int | None) -> None:
         self._app = app
         self._platform = platform
         self._scopes = scopes
+        self._most_values = most_values
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         require(request, *self._scopes)
         body = await read_body(request)
-        scope[_JSON] = await parse_body(body) if body else None
+        scope[_JSON] = await parse_body(body, self._most_values) if body else None
         require(request, *self._scopes)
         unread: list[Message] = [{"type": "http.request", "body": body}]
         begun = answered = False

@@ -11,6 +11,9 @@ from agentsd.server.protocols.loading import load
 from agentsd.service.daemon import Daemon
 from agentsd.service.platform import Platform
 
+MAX_A2A_VALUES = 10_000
+"""Its SDK converts each value to protobuf and back in Python, on the event loop."""
+
 
 def protocol_routes(daemon: Daemon) -> list[BaseRoute]:
     platform = daemon.platform
@@ -25,7 +28,12 @@ def protocol_routes(daemon: Daemon) -> list[BaseRoute]:
         ("/a2a/{agent}/.well-known/agent-card.json", "GET", "read run", a2a),
     )
     return [
-        Route(path, Attended(app, platform, scopes.split()), methods=methods.split(), middleware=intake.middleware)
+        Route(
+            path,
+            Attended(app, platform, scopes.split(), MAX_A2A_VALUES if app is a2a else None),
+            methods=methods.split(),
+            middleware=intake.middleware,
+        )
         for path, methods, scopes, app in table
     ]
 
