@@ -71,7 +71,7 @@ class Shelf:
     @property
     def footprint(self) -> int:
         """Roughly how many bytes it takes."""
-        return 4096 + self._size * (100 + 4 * len(self._vectors[0])) + 200 * len(self._tails) + self.postings.footprint
+        return 6500 + self._size * (100 + 4 * len(self._vectors[0])) + 200 * len(self._tails) + self.postings.footprint
 
     def in_documents(self, paths: Sequence[str]) -> Column:
         tails = filter(None, (self._tails.get(("segment", path)) for path in paths))

@@ -7,33 +7,27 @@ Any other has its answer stored once it is done. The marks of a day are held in 
 
 import asyncio
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import NamedTuple
 
 from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict, Overloaded
 from agentsd.contracts.values import Json, decode, digest, encode
+from agentsd.service.marks import Marks, Seen
 from agentsd.service.who import whoami
-from agentsd.store.repeats import RecentRequests, StoredAnswer
+from agentsd.store.repeats import PlacesSince, RequestsBetween, StoredAnswer
 from agentsd.supplies import Supplies
 
 KEPT_FOR = 86400
 MAX_KEYS = 1_000_000
-
-
-class _Seen(NamedTuple):
-    request: str
-    time: float
-    run: str | None
+_READ_AT_ONCE = 20_000
 
 
 class Repeats:
     def __init__(self, supplies: Supplies) -> None:
         self._store = supplies.store
         self._secrets = supplies.secrets
-        self._seen: OrderedDict[str, _Seen] = OrderedDict()
+        self._seen = Marks()
         self._under_way: dict[str, asyncio.Event] = {}
         self._loading = asyncio.Lock()
         self._loaded = False
@@ -50,9 +44,9 @@ class Repeats:
         key = digest([whoami(), key])[:32]
         request = f"{key}:{digest(asked)[:32]}"
         await self._load()
-        while (first := self._under_way.get(key)) and key not in self._seen:
+        while (first := self._under_way.get(key)) and not self._seen.get(key):
             await first.wait()
-        self._forget_old()
+        self._seen.drop_before(time.time() - KEPT_FOR, key)
         if seen := self._seen.get(key):
             if seen.request != request:
                 raise Conflict("this Idempotency-Key was used for another request; give each its own")
@@ -62,7 +56,7 @@ class Repeats:
         done = self._under_way[key] = asyncio.Event()
         try:
             result = await self._carry_out(request, work)
-            if key not in self._seen:
+            if not self._seen.get(key):
                 await self._keep(request, result)
             return result, False
         finally:
@@ -77,12 +71,11 @@ class Repeats:
     def note_run(self, run_id: str) -> None:
         """The request in hand has started or moved this run, and its mark is stored with that."""
         if request := self.request:
-            self._note(_Seen(request, time.time(), run_id))
+            self._note(Seen(request, time.time(), run_id))
 
-    def _note(self, seen: _Seen) -> None:
-        key = seen.request.partition(":")[0]
-        self._seen[key] = seen
-        if waiting := self._under_way.get(key):
+    def _note(self, seen: Seen) -> None:
+        self._seen.add(seen)
+        if waiting := self._under_way.get(seen.request.partition(":")[0]):
             waiting.set()
 
     async def _carry_out(self, request: str, work: Callable[[], Awaitable[Json]]) -> Json:
@@ -95,10 +88,10 @@ class Repeats:
     async def _keep(self, request: str, result: Json) -> None:
         now, data, answer = time.time(), encode({"request": request}), self._secrets.encode(result)
         self._store.append((now, None, None, None, events.REQUEST_ANSWERED, None, data, answer))
-        self._note(_Seen(request, now, None))
+        self._note(Seen(request, now, None))
         await self._store.acknowledged()
 
-    async def _answer_to(self, seen: _Seen) -> Json:
+    async def _answer_to(self, seen: Seen) -> Json:
         await self._store.acknowledged()  # its commit may have failed, and be waiting for another try
         if answer := await self._store.ask(StoredAnswer(seen.request, seen.time)):
             return decode(answer)
@@ -107,11 +100,8 @@ class Repeats:
     async def _load(self) -> None:
         async with self._loading:
             if not self._loaded:
-                for found in await self._store.ask(RecentRequests(time.time() - KEPT_FOR)):
-                    self._note(_Seen(*found))
+                first, stop = await self._store.ask(PlacesSince(time.time() - KEPT_FOR))
+                for start in range(first, stop, _READ_AT_ONCE):
+                    for found in await self._store.ask(RequestsBetween(start, start + _READ_AT_ONCE)):
+                        self._seen.add(Seen(*found))
                 self._loaded = True
-
-    def _forget_old(self) -> None:
-        oldest = time.time() - KEPT_FOR
-        while self._seen and next(iter(self._seen.values())).time < oldest:
-            self._seen.popitem(last=False)

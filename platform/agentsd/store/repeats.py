@@ -19,19 +19,30 @@ def note_request(db: Database, request: str | None, run: str) -> None:
         db.record(events.REQUEST_ANSWERED, {"request": request, "run": run})
 
 
-class RecentRequests(Query[list[tuple[str, float, str | None]]], frozen=True):
-    """The mark and time of each since some time, and the run that it started or moved. Oldest first."""
+class PlacesSince(Query[tuple[int, int]], frozen=True):
+    """The range of the journal that holds all events since some time."""
 
     since: float
+
+    def run(self, db: Reader) -> tuple[int, int]:
+        [(first, last)] = db.rows("SELECT min(seq), max(seq) FROM events WHERE time > ?", self.since)
+        return (first, last + 1) if first else (0, 0)
+
+
+class RequestsBetween(Query[list[tuple[str, float, str | None]]], frozen=True):
+    """The mark and time of each in a range of the journal, and the run that it started or moved. Oldest first."""
+
+    start: int
+    stop: int
 
     def run(self, db: Reader) -> list[tuple[str, float, str | None]]:
         return db.rows(
             f"""
             SELECT data ->> 'request' AS request, time, coalesce(run, data ->> 'run') FROM events
-            WHERE time > ? AND (type = '{events.REQUEST_ANSWERED}' OR {KEYED_RUNS}) AND request IS NOT NULL
+            WHERE seq >= {self.start:d} AND seq < {self.stop:d}
+                AND (type = '{events.REQUEST_ANSWERED}' OR {KEYED_RUNS}) AND request IS NOT NULL
             ORDER BY seq
-            """,
-            self.since,
+            """
         )
 
 

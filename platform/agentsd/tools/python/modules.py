@@ -4,13 +4,18 @@ import builtins
 import importlib
 import logging
 import sys
+import threading
 import traceback
 from collections.abc import Mapping, Sequence
+from copy import copy
 from importlib.machinery import ModuleSpec
 from pathlib import PurePosixPath
 from types import CodeType, ModuleType
+from weakref import WeakSet
 
 from agentsd.contracts.values import digest
+
+_REGISTERING = threading.Lock()
 
 
 class Package:
@@ -21,6 +26,7 @@ class Package:
         self._folder = PurePosixPath(entries[0] if entries else "").parent
         logging.getLogger(self._name).setLevel(logging.DEBUG)
         self._sources = dict(sources)
+        self._users: WeakSet[Package] = WeakSet()
         self._paths = {self._module_name(path): path for path in sources}
         self._packages = {name for name, path in self._paths.items() if PurePosixPath(path).stem == "__init__"}
         for name in self._paths:
@@ -32,9 +38,17 @@ class Package:
         return ".".join([self._name, *(part.replace(".", "-") for part in parts if part != "__init__")])
 
     def import_entry(self, entry: str) -> ModuleType:
-        """Run an entry file, once in a process. The finder stays, for imports that functions make later."""
-        if not any(isinstance(finder, Package) and finder._name == self._name for finder in sys.meta_path):
-            sys.meta_path.insert(0, self)
+        """Run an entry file, once for as long as its version is in use or the latest. The finder stays as long, for
+        imports that functions make later."""
+        with _REGISTERING:
+            finders = {it._name: it for it in sys.meta_path if isinstance(it, Package)}
+            if self._name not in finders:
+                sys.meta_path.insert(0, finders.setdefault(self._name, copy(self)))  # a copy keeps no user alive
+            finders[self._name]._users.add(self)
+            for unused in (it for it in finders.values() if entry in it._sources and not it._users):
+                sys.meta_path = [it for it in sys.meta_path if it is not unused]  # other threads may be reading it
+                for name in {*unused._paths, *unused._packages}:
+                    sys.modules.pop(name, None)
         return importlib.import_module(self._module_name(entry))
 
     def path_of(self, filename: str | None) -> str | None:
