@@ -199,3 +199,17 @@ async def test_a_restore_brings_back_artifacts_but_not_a_user_forgotten_since(pr
         assert [await platform.core.store.ask(TablesHolding(text)) for text in (ann, hers)] == [[], []]
     assert files_holding(project.root, ann) | files_holding(project.root, hers) == set()
     assert {it.name: it.read_text() for it in folder.artifacts.glob("*/*")} == {"made.txt": his * 500_000, "empty": ""}
+
+
+async def test_a_name_that_no_run_could_have_is_not_remembered_and_can_be_forgotten(project):
+    manifests = """
+        {kind: Agent, name: a}
+        ---
+        {kind: Trigger, name: hook, webhook: {verify: none}, agent: a, message: Hi, user: "{{ event.body }}"}
+    """
+    async with hosted(project, manifests) as (platform, api):
+        for user in ("", "Ada\tLovelace"):
+            with pytest.raises(InvalidInput, match="a user is a line"):
+                await platform.items.remember("a", "Likes tea", user=user)
+        assert (await api.post("/hooks/hook", json="Ada\tLovelace")).json()["status"] == "failed"
+        assert (await platform.memory.forget_user("Ada\tLovelace")).events == 1

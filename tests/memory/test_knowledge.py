@@ -273,3 +273,8 @@ async def test_embedding_stops_at_the_daily_budget_and_goes_on_when_it_is_raised
         project.manifests(manifest.replace("LIMIT", "1000"))
         await platform.apply(await platform.plan())
         assert (await platform.knowledge.index("k")).unembedded == 0
+
+
+def test_a_document_of_too_many_lines_is_refused_before_it_is_split():
+    with pytest.raises(InvalidInput, match="2,000,000 lines"):
+        split("a.md", "\n" * 2_000_001, 1000)

@@ -41,7 +41,8 @@ def test_a_backup_under_load_is_of_one_moment(shop, tmp_path):
     with duckdb.connect(file, read_only=True) as db:
         assert db.sql("SELECT count(*) = max(seq) FROM events").fetchall() == [(True,)]
         assert db.sql("SELECT id FROM runs EXCEPT SELECT run FROM events").fetchall() == []
-        assert {it["id"] for it in before} <= {it for (it,) in db.sql("SELECT id FROM runs").fetchall()}
+        ended_runs = "SELECT run FROM events WHERE type = 'run.succeeded'"
+        assert {it["id"] for it in before} <= {it for (it,) in db.sql(ended_runs).fetchall()}
 
 
 async def test_a_backup_overwrites_only_when_forced(shop, platform, tmp_path):

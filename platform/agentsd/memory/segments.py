@@ -13,6 +13,8 @@ from agentsd.manifests.yaml import parse
 from agentsd.memory.documents import CONVERTED
 from agentsd.store.documents import MAX_SEGMENTS, Segment
 
+MAX_LINES = 2_000_000
+
 _WITH_HEADINGS = (".md", ".markdown", ".mdx", ".rst", *CONVERTED, "")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,20000}?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
@@ -29,6 +31,8 @@ class Split(NamedTuple):
 
 def split(path: str, text: str, size: int) -> Split:
     """Each segment is a stretch of the text of at most `size` characters. `text` ends its lines with \\n."""
+    if text.count("\n") > MAX_LINES:
+        raise InvalidInput(f"it has more than {MAX_LINES:,} lines; split it into several documents")
     file = PurePosixPath(path)
     structured = file.suffix.lower() in _WITH_HEADINGS
     front_matter, body = _front_matter(path, text) if structured else ({}, 0)

@@ -1,6 +1,5 @@
 """A workspace as the platform itself reaches into it, for a snapshot or for a worker."""
 
-
 from agentsd.policy.file_denials import FileDenials
 from agentsd.tools.plots import Plot
 from agentsd.tools.territory import Territory

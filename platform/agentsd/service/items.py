@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agentsd.contracts.errors import InvalidInput, NotFound, unknown
 from agentsd.contracts.values import plain
+from agentsd.engines.intake import check_label
 from agentsd.memory.indexer import Indexer
 from agentsd.memory.items import forget, remember
 from agentsd.memory.recall import REMEMBERED, Recall
@@ -84,7 +85,7 @@ class Items:
         """Keep a note, as `memory.remember` does, and return its id. With `everyone`, all users' runs recall it."""
         if everyone and user is not None:
             raise InvalidInput("a note is for one user or for everyone, not both")
-        writes, meta = await self._writes(agent), SHARED if everyone else None
+        writes, meta = await self._writes(agent, user), SHARED if everyone else None
         item_id = remember(writes.record, text, user=user, key=key, thread=thread, speaker=speaker, at=at, meta=meta)
         await writes.commit()
         return item_id
@@ -93,7 +94,7 @@ class Items:
         """Add turns to a conversation that took place elsewhere, all or none, and return their ids."""
         if len(turns) > MAX_TURNS:
             raise InvalidInput(f"at most {MAX_TURNS:,} turns can be added at once")
-        writes = await self._writes(agent)
+        writes = await self._writes(agent, user)
         keep = partial(remember, writes.record, user=user, kind="turn", thread=thread)
         ids = await asyncio.to_thread(lambda: [keep(it.text, key=it.key, speaker=it.speaker, at=it.at) for it in turns])
         await writes.commit()
@@ -112,7 +113,9 @@ class Items:
         """A server's duty."""
         await self._core.shared(Indexer).run()
 
-    async def _writes(self, agent: str) -> Writes:
+    async def _writes(self, agent: str, user: str | None = None) -> Writes:
+        if user is not None:
+            check_label("user", user)
         return Writes(self._core, await self._core.identity(agent), {"by": whoami()})
 
 

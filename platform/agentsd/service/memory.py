@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from agentsd.contracts.errors import InvalidInput, NotFound, Unwritable
-from agentsd.contracts.values import Json, decode, plain
+from agentsd.contracts.values import Json, decode, plain, well_formed
 from agentsd.engines.hosting import HOST
-from agentsd.engines.intake import MAX_LABEL_LENGTH
+from agentsd.engines.intake import check_label
 from agentsd.memory import values
 from agentsd.memory.writes import Writes
 from agentsd.service.core import Core
@@ -99,7 +99,9 @@ class Memory:
 
     async def forget_user(self, user: str) -> Forgotten:
         """Cancel a user's runs, remove all that any agent keeps of them, and rewrite the store without their text."""
-        return await forget(self._core, checked_user(user))
+        if not user:  # any other name may have come with a delivery or an import
+            raise InvalidInput("name the user to forget")
+        return await forget(self._core, well_formed(user))
 
     async def orphans(self) -> Sequence[Holding]:
         """What agents that no longer exist still remember."""
@@ -121,13 +123,9 @@ class Memory:
             raise InvalidInput("give a user or a space, not both: a space is the same for every user")
         if space is not None and space != values.OWN_SPACE:
             return Scope(space=values.checked_space(space))
-        return Scope(identity, None if user is None else checked_user(user))
+        if user is not None:
+            check_label("user", user)
+        return Scope(identity, user)
 
     async def _writes(self, agent: str) -> Writes:
         return Writes(self._core, await self._core.identity(agent), {"by": whoami()})
-
-
-def checked_user(user: str) -> str:
-    if not (0 < len(user) <= MAX_LABEL_LENGTH and user.isprintable()):
-        raise InvalidInput(f"a user is a line of between 1 and {MAX_LABEL_LENGTH} characters")
-    return user
