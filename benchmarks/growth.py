@@ -66,7 +66,7 @@ GROWING_JOB = f"""
     {API}/agents/support/memory?search=nothing  {API}/runs/LONG/trace  {API}/runs/LONG/events  {API}/runs/LONG/test
     {API}/runs/BIG  {API}/runs/BIG/events  {API}/runs/BIG/trace  {API}/runs/BIG/task  /metrics
     {API}/deliveries?status=failed  {API}/calls?tool=t.refund  {API}/timeline?types=tool.denied
-    {API}/logs?level=error&agent=reporter  {API}/runs?agent=wide  /ui/runs?agent=wide
+    {API}/logs?level=error&agent=reporter  {API}/runs?agent=wide  /v1/models  /ui/runs?agent=wide
     /  /ui/report  /ui/agents  /ui/skills  /ui/changes  /ui/deliveries  /ui/runs/LONG  /ui/runs/BIG
 """.split()
 COMMANDS = {
@@ -78,7 +78,11 @@ COMMANDS = {
         "memory get support key-7",
         "run reporter --skill digest",
     ],
-    GROWS: ["status", "plan", "stats", "audit", "doctor", "trace LONG", "trace BIG", "timeline", "tools list"],
+    GROWS: [
+        *("status", "plan", "stats", "audit", "doctor", "trace LONG", "trace BIG", "timeline", "tools list"),
+        *("backup ROOT/backup", "memory export support ROOT/export", "memory import wide ROOT/export"),
+        *("memory forget-user somebody --yes", "restore ROOT/backup --yes"),
+    ],
 }
 
 
@@ -90,6 +94,10 @@ def rows(size):
 def posts(size):
     """By name: the ceiling, the address and the body."""
     run = {"agent": "wide", "wait": True}
+    turns = [{"text": f"Line {n} of a call", "key": f"line-{n % 10}"} for n in range(1000 * size)]
+    history = [{"role": ("assistant", "user")[n % 2], "content": f"On lamp {n}"} for n in range(200 * size)]
+    data = {"kind": "data", "data": {"rows": rows(1)[: 20 * size]}}
+    message = {"messageId": "1", "role": "user", "parts": [data], "metadata": {"skill": "echo"}}
     return {
         "a run": (SAME, f"{API}/runs", {"agent": "reporter", "skill": "digest", "wait": True}),
         "a turn of a long thread": (SAME, f"{API}/runs", run | {"agent": "support", "message": "Hi", "thread": "t"}),
@@ -98,6 +106,18 @@ def posts(size):
         "a run with large inputs": (GROWS, f"{API}/runs", run | {"skill": "echo", "inputs": {"rows": rows(size)}}),
         "a large delivery": (GROWS, "/hooks/hook", rows(size)),
         "a search of knowledge": (GROWS, f"{API}/knowledge/handbook/search", {"query": "lamp 17"}),
+        "a document of equal passages": (
+            GROWS,
+            f"PUT {API}/knowledge/handbook/documents/same.md",
+            {"content": "# Lamp\n\nAs above.\n\n" * 1000 * size},
+        ),
+        "turns that replace each other": (GROWS, f"{API}/agents/wide/turns", {"thread": "call", "turns": turns}),
+        "a long history, as OpenAI": (GROWS, "/v1/chat/completions", {"model": "support", "messages": history}),
+        "a data part, by A2A": (
+            GROWS,
+            "/a2a/wide",
+            {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}},
+        ),
         "SQL": (GROWS, f"{API}/sql", {"query": "SELECT agent, count(*) FROM runs GROUP BY ALL"}),
     }
 
@@ -143,7 +163,8 @@ async def quiet():
 async def cost(api, address, body=None):
     """The least CPU time that a request takes, and the least for which it holds the event loop at once."""
     callback, tries = asyncio.Handle._run, []
-    request = api.build_request("GET" if body is None else "POST", address, json=body)
+    method, _, address = address.rpartition(" ")
+    request = api.build_request(method or ("GET" if body is None else "POST"), address, json=body)
 
     def timed(handle):
         began = time.thread_time()
@@ -154,14 +175,16 @@ async def cost(api, address, body=None):
         while len(tries) < ROUNDS and sum(spent for spent, _ in tries[1:]) < 0.5:
             began, stalls = time.process_time(), [0]
             answer = await api.send(request)
-            assert answer.is_success, (address, answer.text)
+            assert answer.is_success and '"error":{' not in answer.text[:100], (address, answer.text)
             tries.append((time.process_time() - began, max(stalls)))
     return tuple(map(min, zip(*tries, strict=True)))
 
 
 def command_cost(project, command):
     began = sum(os.times()[2:4])
-    project.cli(*command.split(), code=None)
+    project.cli(
+        *(it.replace("ROOT", str(project.root)) for it in command.split()), code=None if command == "doctor" else 0
+    )
     return sum(os.times()[2:4]) - began, 0
 
 
