@@ -74,6 +74,18 @@ def test_after_any_edit_the_cache_changes_no_verdict(project, seed):
     assert verdicts == {True, False}
 
 
+def test_an_edit_to_a_skill_reaches_the_agents_of_the_skills_that_call_it(project):
+    project.manifests("""
+        {kind: Agent, name: a, skills: [outer], grants: [{allow: "skill.*"}]}
+        ---
+        {kind: Skill, name: outer, steps: {x: {tool: skill.inner}}}
+    """)
+    cache = ParseCache()
+    for step, is_valid in (("value: 1", True), ("tool: fs.list", False)):
+        project.write("agents.d/inner.yaml", f"{{kind: Skill, name: inner, steps: {{x: {{{step}}}}}}}")
+        assert bool(verdict(project, cache)[0]) == is_valid
+
+
 def test_vars_in_another_order_are_not_served_from_the_cache(project):
     for pair in ("ab", "ba"):
         project.write("platform.yaml", f"vars: {{folders: {{{pair[0]}: 1, {pair[1]}: 1}}}}")

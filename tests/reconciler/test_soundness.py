@@ -133,15 +133,32 @@ def gains(before, after):
             yield chain, {tool for tool, _ in calls}
 
 
+def checked(before, after, case):
+    plan = compare(before, after, {}, "default", None)
+    reported = {(it.agent, it.tool) for it in plan.permissions if it.change == "widened"}
+    found = list(gains(before, after))
+    for chain, tools in found:
+        assert any((chain[0], tool) in reported for tool in tools), (case, chain, tools)
+    return plan, found
+
+
 def test_no_gain_goes_unreported():
     with_gains = not_widening = 0
     for seed in range(cases(150)):
-        before, after = versions(random.Random(seed))
-        plan = compare(before, after, {}, "default", None)
-        reported = {(it.agent, it.tool) for it in plan.permissions if it.change == "widened"}
-        found = list(gains(before, after))
-        for chain, tools in found:
-            assert any((chain[0], tool) in reported for tool in tools), (seed, chain, tools)
+        plan, found = checked(*versions(random.Random(seed)), seed)
         with_gains += bool(found)
         not_widening += bool(plan.changes) and not plan.widens
     assert min(with_gains, not_widening) >= 20, "the cases must hold both outcomes"
+
+
+def test_nor_does_one_that_chance_seldom_makes():
+    nothing = {name: [] for name in [*AGENTS, "shared"]}
+    for case, (before, edit) in {
+        "a shared limit is split": (
+            {"a": [{"allow": ["t.file", "t.send"], "limit": "5/day"}]},
+            {"a": [{"allow": [tool], "limit": "5/day"} for tool in ("t.file", "t.send")]},
+        ),
+        "the callee of a glob gains a tool": ({"a": [{"allow": ["*"]}]}, {"b": [{"allow": ["t.send"]}]}),
+    }.items():
+        _, found = checked(revision(nothing | before), revision(nothing | before | edit), case)
+        assert "a" in {chain[0] for chain, _ in found}, case
