@@ -1,5 +1,8 @@
+import re
 import struct
+import zipfile
 from datetime import date
+from io import BytesIO
 
 import pytest
 
@@ -21,6 +24,16 @@ async def test_each_format_keeps_its_text_and_its_structure():
     assert await to_markdown("a.xlsx", office.xlsx("Sales", rows)) == (
         "## Sales\n\n| day | sum | note |\n| --- | --- | --- |\n| 2026-03-01 | 0.3 | a\\|b c |\n|  | 0 |  |\n"
     )
+
+
+async def test_a_formula_gives_its_saved_value_or_else_itself():
+    source, edited = zipfile.ZipFile(BytesIO(office.xlsx("S", [[2, "=A1*2", "=A1*3", '=""', "=A1-2"]]))), BytesIO()
+    with zipfile.ZipFile(edited, "w") as package:
+        for name in source.namelist():
+            part = re.sub(rb"(A1\*2</f>)<v ?/?>(</v>)?", rb"\1<v>4</v>", source.read(name))
+            part = re.sub(rb"(A1-2</f>)<v ?/?>(</v>)?", rb"\1<v>0</v>", part)
+            package.writestr(name, part.replace(b'<c r="D1"', b'<c r="D1" t="str"'))
+    assert "| 2 | 4 | =A1*3 |  | 0 |" in await to_markdown("a.xlsx", edited.getvalue())
 
 
 def _declaring_a_huge_member():

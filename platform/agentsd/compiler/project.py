@@ -135,6 +135,11 @@ class Compilation:
         contents = {content: path for path, content in self._files.digests.items()}
         return Compiled(self.revision, in_order(diagnostics), stale, includes, found.tests, own.vars, contents)
 
+    def diagnose(self, key: str, problem: Problem) -> Diagnostic | None:
+        """The problem at its place in the files, if they have this manifest."""
+        document = self._found.documents.get(key)
+        return document.diagnose(problem) if document else None
+
     def _problems(self, manifests: dict[str, Manifest], context: CheckContext) -> Iterator[tuple[str, Problem]]:
         if not manifests:  # all have passed as they stand
             return

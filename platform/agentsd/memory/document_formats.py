@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time
+from functools import cache, partial
 from importlib import import_module
 from io import BytesIO
 from typing import Any
@@ -72,11 +73,25 @@ def _shapes(shapes: Iterable[Any]) -> Iterator[str]:
 
 
 def _xlsx(content: bytes) -> Iterator[str]:
-    book = import_module("openpyxl").load_workbook(_package(content), read_only=True, data_only=True)
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs write the wrong ones, and rows beyond them would be lost
+    """A formula gives the value that was saved with it. Libraries save none, and then it stands for itself."""
+    load = partial(import_module("openpyxl").load_workbook, read_only=True)
+    saved = cache(lambda: load(_package(content), data_only=True))
+    for sheet in load(_package(content)).worksheets:
+        rows, formulas = [], False
+        for cells in _rows(sheet):
+            rows.append([getattr(cell.value, "text", cell.value) for cell in cells])  # an array formula has `text`
+            formulas = formulas or any(cell.data_type == "f" for cell in cells)
+        for row, cells in zip(rows, _rows(saved()[sheet.title]), strict=True) if formulas else ():
+            for column, cell in enumerate(cells):
+                if cell.value is not None or cell.data_type != "n":  # an empty text is a result too
+                    row[column] = cell.value
         yield f"## {sheet.title}"
-        yield _table(sheet.iter_rows(values_only=True))
+        yield _table(rows)
+
+
+def _rows(sheet: Any) -> Any:
+    sheet.reset_dimensions()  # some programs write the wrong ones, and rows beyond them would be lost
+    return sheet.iter_rows()
 
 
 def _package(content: bytes) -> BytesIO:

@@ -16,12 +16,13 @@ from platformdirs import user_cache_path
 from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.checks.context import Installed
 from agentsd.compiler.project import Compilation, Compiled, choose_environment, read_settings
-from agentsd.compiler.revision import Resource, Revision
+from agentsd.compiler.revision import Resource, Revision, resource_key
 from agentsd.contracts.disk import write_whole
 from agentsd.contracts.errors import AgentsdError, Failure, NotFound
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.files import LOCK_FILE, ProjectFiles
 from agentsd.manifests.lock import Lock, LockedToolset, Pin, read_lock
+from agentsd.manifests.places import Problem
 from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Settings
 from agentsd.reconciler import claims, git
 from agentsd.reconciler.model_ids import ModelIds
@@ -96,7 +97,7 @@ class Project:
             try:
                 specs = toolset.tools.values() if name in taken else await sources.discover(name, toolset)
             except Failure as failure:
-                problems.append(_diagnose(name, toolset, failure))
+                problems.append(await asyncio.to_thread(self._diagnose, name, revision, failure))
             else:
                 # A harness that has never connected stays out, so that manifests may already name its tools.
                 if specs or "remote" not in toolset.spec:
@@ -112,6 +113,14 @@ class Project:
             raise ProjectError(problems)
         self._learnt = Lock(toolsets=dict(sorted(locked.items())))
         return self._learnt
+
+    def _diagnose(self, name: str, revision: Revision, failure: Failure) -> Diagnostic:
+        if revision.toolsets[name].python:
+            return _in_code(revision.toolsets.resources[name], failure)
+        message = f"the tools of the Toolset '{name}' are not known: {failure.message}"
+        problem = Problem((revision.toolsets[name].source_name,), message)
+        found = self.unchecked().diagnose(resource_key("Toolset", name), problem)
+        return found or Diagnostic(file=LOCK_FILE, message=message)
 
     def save_lock(self, lock: Lock) -> bool:
         """Write what it says of tools, and keep the pins of packs. Gives whether the file had to change."""
@@ -159,9 +168,7 @@ def _settled(files: ProjectFiles) -> bool:
     return not git.is_writing(files.root) and files.unchanged()
 
 
-def _diagnose(name: str, toolset: Resource, failure: Failure) -> Diagnostic:
-    if "python" not in toolset.spec:
-        return Diagnostic(file=LOCK_FILE, message=f"the tools of the Toolset '{name}' are not known: {failure.message}")
+def _in_code(toolset: Resource, failure: Failure) -> Diagnostic:
     file, line = getattr(failure, "file", None) or toolset.spec["python"], getattr(failure, "line", None) or 1
     source = "".join(toolset.sources.get(file, "").split("\n")[line - 1 : line])
     column = len(source) - len(source.lstrip()) + 1

@@ -74,7 +74,9 @@ async def test_the_secret_goes_only_to_its_origin_and_each_status_has_its_outcom
             shop.instead = Response(b" " * (17 << 20), media_type="application/json")
             assert "16 MiB" in (await call(platform, "m.order", item="x")).waits[0].reason
             shop.instead = Response(status_code=307, headers={"location": other.url})
-            with pytest.raises(ProjectError, match=f"at {shop.url} cannot be reached.*not followed"):
+            with pytest.raises(
+                ProjectError, match=rf"agents.d/.*yaml:\d+:\d+: .*at {shop.url} cannot be reached.*not followed"
+            ):
                 await platform.revisions.lock()
             assert (shop.orders, other.requests) == (["tea"], [])
 
