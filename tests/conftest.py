@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import is_hypothesis_test, settings
 
 from tests.support import forking, shortcuts
 from tests.support.effort import cases
@@ -41,10 +41,11 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     """A worker that has run out takes tests from the end of another's share, so those at the start stay together.
 
-    There go all that need litellm, which is slow to import, and the long ones, which must not be left for last.
+    There go the long ones, which must not be left for last, and those that have a slow start in common: the import
+    of litellm, or hypothesis reading each loaded module for constants.
     """
     here = Path(__file__).parent
-    items.sort(key=lambda item: item.path.parent not in (here, here / "models"))
+    items.sort(key=lambda it: it.path.parent not in (here, here / "models") and not is_hypothesis_test(it.obj))
 
 
 def pytest_collection_finish():

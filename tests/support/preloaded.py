@@ -23,6 +23,7 @@ from pathlib import Path
 import httpx
 
 from agentsd.manifests.kinds import KINDS
+from agentsd.models.prices import PriceList
 from agentsd.service import who
 from agentsd_cli.main import create_app
 from tests.support import shortcuts
@@ -56,6 +57,7 @@ def warm_up():
     for kind in KINDS.values():
         kind.model_rebuild()
     httpx.create_ssl_context()
+    PriceList()
     create_app("run").commands["run"].make_context("run", ["a", "--skill", "s", "--json"])
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = folder

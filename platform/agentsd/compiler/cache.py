@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -87,6 +88,7 @@ class ParseCache:
                 write_whole(path, encode(self._known).encode(), 0o600)
 
 
+@cache
 def _parser_version() -> str:
     package = Path(__file__).parent.parent
     files = (entry for part in _PARTS for entry in os.scandir(package / part) if entry.is_file())

@@ -1,7 +1,8 @@
 """The list of prices and limits that litellm bundles."""
 
 import re
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -35,14 +36,18 @@ class Listing(Struct, frozen=True):
         return msgspec.structs.replace(self, rates=self.rates | dearer)
 
 
-class PriceList:
-    """Reads the list from litellm's folder, without the seconds that importing litellm takes."""
+@cache
+def _read_list() -> Mapping[str, msgspec.Raw]:
+    """From litellm's folder, without the seconds that importing litellm takes."""
+    spec = find_spec("litellm")
+    assert spec and spec.origin
+    source = Path(spec.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()
+    return msgspec.json.decode(source, type=dict[str, msgspec.Raw])
 
+
+class PriceList:
     def __init__(self) -> None:
-        spec = find_spec("litellm")
-        assert spec and spec.origin
-        source = Path(spec.origin).with_name("model_prices_and_context_window_backup.json").read_bytes()
-        self._entries = msgspec.json.decode(source, type=dict[str, msgspec.Raw])
+        self._entries = _read_list()
 
     @cached_property
     def providers(self) -> set[str]:
