@@ -221,7 +221,7 @@ async def test_an_edit_takes_effect_and_a_broken_one_changes_nothing(project, re
         second = await fail(platform)
         await eventually(lambda: any(second in it["text"] for it in receiver.bodies("/new")))
     assert [it["run"] for it in receiver.bodies("/old")] == [first]
-    assert "hunter2" not in caplog.text
+    assert "hunter2" not in caplog.text and "alerts no longer go to old" in caplog.text
 
 
 async def test_a_store_that_fails_is_told_of_while_it_is_down(project, receiver, monkeypatch):

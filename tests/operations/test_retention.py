@@ -88,6 +88,7 @@ async def test_delivery_ids_and_each_last_tick_outlast_their_events(platform):
 
 async def test_a_server_tidies_in_batches_by_the_projects_setting(shop, platform):
     shop.write("platform.yaml", "retention: 2d")
+    await platform.apply(await platform.plan())
     for number in range(450):
         past_run(platform, f"old{number}", 3)
     past_run(platform, "new", 1)

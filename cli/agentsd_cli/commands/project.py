@@ -54,6 +54,7 @@ def validate(
     json: JsonFlag = False,
 ) -> None:
     """Check the files. This runs none of the project's code, and needs no secret."""
+    from agentsd.compiler.revision import SETTINGS_KEY
     from agentsd.reconciler.project import Project
     from agentsd_cli.render.diagnostics import show_diagnostics
 
@@ -61,7 +62,7 @@ def validate(
     with session.terminal.busy("Checking"):
         compiled = Project(session.root, session.environment).compile()
     show_diagnostics(session, compiled.warnings)
-    count = len(compiled.revision.resources)
+    count = len(compiled.revision.resources.keys() - {SETTINGS_KEY})
     if json:
         session.terminal.out.json({"valid": True, "manifests": count, "diagnostics": compiled.warnings})
     else:

@@ -43,7 +43,7 @@ def doctor(context: typer.Context, json: JsonFlag = False) -> None:
 def gc(
     context: typer.Context,
     older_than: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="By default, `retention` in platform.yaml.")
+        str | None, typer.Option(metavar="DURATION", help="By default, the applied `retention`.")
     ] = None,
     json: JsonFlag = False,
 ) -> None:

@@ -10,8 +10,9 @@ from agentsd.compiler.checks.context import CheckContext, Installed
 from agentsd.compiler.gathering import Gathering, filled
 from agentsd.compiler.incremental import affected
 from agentsd.compiler.origin import Origin
-from agentsd.compiler.revision import Revision, resource_key
+from agentsd.compiler.revision import SETTINGS_KEY, Resource, Revision, resource_key
 from agentsd.compiler.toolsets import as_written
+from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import NotFound, unknown
 from agentsd.contracts.values import JsonObject, digest
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError, in_order
@@ -21,7 +22,7 @@ from agentsd.manifests.files import PACKS_FOLDER, SETTINGS_FILE, ProjectFiles
 from agentsd.manifests.kinds import validate
 from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
-from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, Defaults, Environment, Settings
+from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, DEFAULT_RETENTION, Defaults, Environment, Settings
 
 if TYPE_CHECKING:
     from agentsd.compiler.packs.vendored import Pack
@@ -95,6 +96,9 @@ class Compilation:
         self._origins = [own, *(pack.origin for pack in self.packs)]
         found.add_bundled(own)
         records = {resource_key("Pack", pack.name): pack.record() for pack in self.packs}
+        if settings.retention != DEFAULT_RETENTION:
+            spec = {"kind": "Settings", "name": SETTINGS_FILE, "retention": format_duration(settings.retention)}
+            records[SETTINGS_KEY] = Resource(spec)
         self._declared = {key for key in found.documents if not key.startswith("Test/")} | records.keys()
         self.revision = Revision(dict(sorted((found.resources | records).items())), found.manifests)
         """All that could be read. It is not to be trusted until `check` has passed."""
@@ -121,7 +125,7 @@ class Compilation:
             from agentsd.compiler.checks.tests import check_test
 
             own.report(document, check_test(test, context))
-        if not self.revision.resources and not own.problems:
+        if self.revision.resources.keys() <= {SETTINGS_KEY} and not own.problems:
             message = f"no manifests in {self._files.root.name}/agents.d or skills.d"
             hint = "`platform init` writes a first project, and `platform -C DIR` chooses another"
             own.problems.append(Diagnostic(file="agents.d", message=message, hint=hint))

@@ -9,11 +9,13 @@ import msgspec
 from msgspec import Struct
 
 from agentsd.compiler.guide_rules import with_guide_rules
+from agentsd.contracts.durations import seconds
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.tools import ToolSpec
 from agentsd.contracts.values import JsonObject, digest, encode
 from agentsd.manifests.agent import Agent
 from agentsd.manifests.fields import Manifest, listed
+from agentsd.manifests.files import SETTINGS_FILE
 from agentsd.manifests.grant import Grant, Rule
 from agentsd.manifests.kinds import KINDS, validate
 from agentsd.manifests.model import Model
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
     from agentsd.manifests.trigger import Trigger
 
 _M = TypeVar("_M", bound=Manifest)
+
+SETTINGS_KEY = f"Settings/{SETTINGS_FILE}"
+"""Not a manifest: it holds `retention`, where that is not the default."""
 
 
 class Resource(Struct, frozen=True, omit_defaults=True):
@@ -109,6 +114,10 @@ class Revision:
     @cached_property
     def digest(self) -> str:
         return digest(self.resources)
+
+    @property
+    def retention(self) -> float | None:
+        return seconds(settings.spec["retention"]) if (settings := self.resources.get(SETTINGS_KEY)) else None
 
     def manifest(self, key: str) -> Manifest:
         kind, _, name = key.partition("/")

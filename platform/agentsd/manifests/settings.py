@@ -17,6 +17,7 @@ else:
     Alert = deferred("alert", "Alert")
 
 DEFAULT_ENVIRONMENT = "default"
+DEFAULT_RETENTION = 30 * 86400.0
 
 
 class Environment(Section):
@@ -50,7 +51,8 @@ class Settings(Section):
     vars: dict[Identifier, Any] = Field({}, description="Values that manifests read as `{{ vars.NAME }}`.")
     environments: dict[Name, Environment] = Field({}, description="The environments, by name.")
     retention: Duration = Field(
-        2592000.0, gt=0, description="How long the events of ended runs are kept. Memory and threads are kept for good."
+        DEFAULT_RETENTION,
+        description="How long the events of ended runs are kept, at least `1h`. Memory and threads are kept for good.",
     )
     defaults: Defaults = Field(Defaults(), description="What agents get unless they say otherwise.")
     limits: Limits = Field(Limits(), description="How much a server takes on.")
@@ -61,6 +63,13 @@ class Settings(Section):
     trusted_keys: dict[Name, PublicKey] = Field({}, description="The keys that packs may be signed with, by owner.")
     packs: dict[Name, PackUse] = Field({}, description="Settings for the packs that `platform add` has added.")
     pack: PackIdentity | None = Field(None, description="What `platform pack` makes of this project.")
+
+    @field_validator("retention")
+    @classmethod
+    def _an_hour_or_more(cls, retention: float) -> float:
+        if retention < 3600:
+            raise ValueError("expected 1h or more; `m` is minutes and a bare number is seconds, so a year is 365d")
+        return retention
 
     @field_validator("skill_folders")
     @classmethod

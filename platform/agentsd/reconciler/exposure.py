@@ -1,4 +1,4 @@
-"""The widenings that are not about a rule: budgets, workspaces, documents, triggers, code and models."""
+"""The widenings that are not about a rule: budgets, workspaces, documents, triggers, code, models and retention."""
 
 from collections.abc import Iterator
 from posixpath import normpath
@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import DEFAULT_BUDGETS
 from agentsd.compiler.revision import Revision
+from agentsd.contracts.durations import format_duration
 from agentsd.manifests.agent import Agent, Budget
+from agentsd.manifests.settings import DEFAULT_RETENTION
 from agentsd.policy.arguments import Shape
 from agentsd.policy.globs import covers
 from agentsd.reconciler.changes import Change
@@ -37,6 +39,11 @@ def other_permissions(before: Revision, catalog: Catalog, changes: list[Change])
         elif change.kind == "Toolset":
             yield from toolset_widenings(before, after, name)
     yield from ModelsDiff(before, after).entries(changes)
+    was, now = (it.retention or DEFAULT_RETENTION for it in (before, after))
+    if now < was:
+        kept = f"{now / 86400:g} days" if now >= 2 * 86400 else f"{now / 3600:g} h"
+        reason = f"runs that ended more than {kept} ago are deleted for good"
+        yield widened(None, "a shorter retention", reason, format_duration(was), format_duration(now))
 
 
 def _budget(old: Agent | None, new: Agent) -> Iterator[Permission]:

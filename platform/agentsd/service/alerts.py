@@ -73,6 +73,7 @@ class _Receivers:
                 task.cancel()
                 self._cursors[name] = self._running.pop(name)[0].through
         for name in self._cursors.keys() - wanted.keys():
+            _log.warning("alerts no longer go to %s, which is not in %s now", name, SETTINGS_FILE)
             del self._cursors[name]
             self._core.record(events.ALERT_SENT, {"receiver": name, "through": None, "count": 0})
         for name in wanted.keys() - self._running.keys():

@@ -12,6 +12,8 @@ from typing import TypeVar
 from msgspec import Struct
 
 from agentsd.contracts.errors import AgentsdError, NotFound
+from agentsd.engines.deployments import Deployment
+from agentsd.manifests.settings import DEFAULT_RETENTION
 from agentsd.reconciler.project import Project
 from agentsd.service.core import Core
 from agentsd.service.reports import length_of
@@ -38,11 +40,11 @@ class Removed(Struct):
 
 
 async def collect(core: Core, older_than: str | float | None = None) -> Removed:
-    """Remove what is older than this or, by default, than `retention` in platform.yaml as it is now."""
-    project, removed = core.project, Removed()
-    age = Project(project.root, project.environment).settings.retention if older_than is None else older_than
+    """Remove what is older than this or, by default, than the applied `retention`."""
+    live, removed = await core.live(), Removed()
+    age = _retention(core.project, live) if older_than is None else older_than
     before = time.time() - length_of(age, "older than")
-    if not await core.live():
+    if not live:
         return removed
     while roots := await core.store.ask(ExpiredRuns(before, _RUNS_AT_ONCE * _BATCHES_PER_SEARCH)):
         for start in range(0, len(roots), _RUNS_AT_ONCE):
@@ -62,6 +64,12 @@ async def collect(core: Core, older_than: str | float | None = None) -> Removed:
     await core.store.ask(RemoveExpired())
     await asyncio.to_thread(core.folder.sweep)
     return removed
+
+
+def _retention(project: Project, live: Deployment | None) -> float:
+    """While none is applied, the file can lengthen the default. It never shortens anything: no plan has shown it."""
+    applied = live.revision.retention if live else None
+    return applied or max(DEFAULT_RETENTION, Project(project.root, project.environment).settings.retention)
 
 
 async def keep_tidy(core: Core) -> None:
