@@ -1,10 +1,24 @@
 import pytest
 
+from agentsd.templates import analyze
+from agentsd.templates.filters import FILTERS
 from tests.compiler.checking import only_problem, problems
 
 STEP = "{kind: Skill, name: s, steps: {x: {%s}}}"
 AGENT = "{kind: Agent, name: a, %s}"
 HOOK = AGENT % "" + '\n---\n{kind: Trigger, name: h, agent: a, webhook: {verify: none}, message: "{{ %s }}"}'
+SEARCH = "{kind: Knowledge, name: handbook, files: handbook.md}\n---\n" + STEP % (
+    "tool: knowledge.search, with: {query: q, knowledge: %s}"
+)
+PASSED_ON = """
+kind: Skill
+name: s
+steps:
+  get: {tool: http.get, with: {url: "https://a.example"}}
+  same: {value: "{{ steps.get }}"}
+  held: {value: {reply: "{{ steps.same }}"}}
+output: "{{ steps.held.reply.%s }}"
+"""
 PATHS = AGENT % "grants: [{allow: fs.*, where: {path: '%s'}}]"
 
 
@@ -19,11 +33,19 @@ PATHS = AGENT % "grants: [{allow: fs.*, where: {path: '%s'}}]"
         (PATHS, "a/../../b", "..b/*", "can never match"),
         (STEP % "value: '{{ run.started_at | %s }}'", "shift", "shift(by=5)", "needs an argument"),
         (STEP % "value: '{{ run.id | %s }}'", "replace(1)", "replace(1, 2)", "needs 2 arguments"),
-        (AGENT % "model: %s/gpt-4o", "opnai", "hosted_vllm", "unknown provider 'opnai'"),
-        ("{kind: Model, name: m, model: %s/x}", "antropic", "azure", "unknown provider 'antropic'"),
+        (STEP % "value: '{{ [1] | sort(%s=true) }}'", "revers", "reverse", "unknown argument of `sort`"),
+        (STEP % "value: '{{ [] | map(%s=1) }}'", "atribute", "attribute", "unknown argument of `map`"),
+        (STEP % "value: '{{ 1 | int(%s=0) }}'", "defualt", "default", "unknown argument of `int`"),
+        (STEP % "tool: http.get, with: {url: '%s'}", "a.example/{{ 1 }}", "HTTP{{ 1 }}", "starts with https://"),
+        (STEP % "tool: event.emit, with: {channel: %s}", "platform.news", "platforms", "only the platform"),
+        (SEARCH, "handbok", "handbook", "unknown knowledge"),
+        (PASSED_ON, "stauts", "status", "has no field 'stauts'"),
+        (AGENT % "model: %s/gpt-4o", "opnai", "vertex_ai_beta", "unknown provider 'opnai'"),
+        ("{kind: Model, name: m, model: %s/x}", "antropic", "xinference", "unknown provider 'antropic'"),
     ],
 )
 def test_what_could_never_work_is_caught(project, manifest, wrong, right, said):
+    project.write("handbook.md", "Be kind.")
     found = only_problem(project, manifest % wrong)
     assert said in found.message
     assert found.severity == ("warning" if "provider" in said else "error")
@@ -117,3 +139,14 @@ def test_each_expression_of_pages_is_left_for_the_run(project):
     pages = ", ".join(f"{key}: '{{{{ body.x }}}}'" for key in ("items", "next", "partial", "when", "key"))
     toolset = "{kind: Toolset, name: t, http: {base_url: 'https://a.test', tools: {list: {pages: {%s}}}}}"
     assert problems(project, toolset % pages) == []
+
+
+def test_every_filter_refuses_a_keyword_that_it_does_not_take_unless_it_takes_any():
+    lenient = {name for name in FILTERS if not any("'nosuch'" in it.message for it in _flaws(f"1 | {name}(nosuch=1)"))}
+    texts, choices = {"capitalize", "lower", "split", "upper"}, {"reject", "rejectattr", "select", "selectattr"}
+    assert lenient == {"format", "merge", *texts, *choices}
+    assert _flaws("[[1]] | map('join', d='-')") == ()
+
+
+def _flaws(expression):
+    return analyze(f"{{{{ {expression} }}}}").flaws

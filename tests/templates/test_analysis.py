@@ -60,7 +60,7 @@ def test_knows_where_a_missing_name_is_no_error(text, guarded):
         ("x\r\n{{ a ? b }}", "?", "unexpected char '?'"),
         ("{{ a + }} b", "}}", "unexpected '}}'"),
         ("{% fro x in y %}", "fro", "did you mean 'for'?"),
-        ("{{ a | sort(x=1, x=2) }}", "2", "given twice"),
+        ("{{ a | sort(reverse=1, reverse=2) }}", "2", "given twice"),
         ("{{ 1e999 }}", "1e999", "too large"),
         *[(f"{{% {tag} x %}}", tag, "not allowed") for tag in ("include", "import", "extends", "macro")],
     ],

@@ -19,7 +19,7 @@ class ModelIds:
             return None
         if any(usual.startswith(f"{provider}/") for _, usual in DEFAULT_MODELS) or provider in self._listed.providers:
             return None
-        return next(iter(get_close_matches(provider.lower(), sorted(self._listed.providers), 1, 0.75)), None)
+        return next(iter(get_close_matches(provider.lower(), sorted(self._listed.providers), 1, 0.8)), None)
 
     @cached_property
     def _listed(self) -> PriceList:

@@ -1,6 +1,10 @@
-"""Wrappers that make a function a filter: they check its input, pay for its work and keep its result JSON."""
+"""Wrappers that make a function a filter: they check its input, pay for its work and keep its result JSON.
+
+Each names what it wraps, so that `inspect.signature` tells a filter's keywords.
+"""
 
 from collections.abc import Iterator
+from functools import partial, wraps
 from typing import cast
 
 from jinja2 import pass_context
@@ -12,6 +16,8 @@ from agentsd.templates.failures import kind_of
 from agentsd.templates.limits import CALL_STEPS, CHARACTERS_PER_STEP, ITEM_STEPS, checked_number, size_of, text_of
 from agentsd.templates.methods import call_method, iterated
 
+wrapping = partial(wraps, assigned=(), updated=())
+
 
 def stock(name: str) -> Filter:
     """Jinja's filter, taking the context first whatever part of it the filter needs."""
@@ -20,14 +26,14 @@ def stock(name: str) -> Filter:
         case "context":
             return function
         case "eval_context":
-            return lambda render, *args, **kwargs: function(render.eval_ctx, *args, **kwargs)
+            return wrapping(function)(lambda render, *args, **kwargs: function(render.eval_ctx, *args, **kwargs))
         case "environment":
-            return lambda render, *args, **kwargs: function(render.environment, *args, **kwargs)
+            return wrapping(function)(lambda render, *args, **kwargs: function(render.environment, *args, **kwargs))
     return standalone(function)
 
 
 def standalone(function: Filter) -> Filter:
-    return lambda render, *args, **kwargs: function(*args, **kwargs)
+    return wrapping(function)(lambda render, *args, **kwargs: function(*args, **kwargs))
 
 
 def text_method(name: str) -> Filter:
@@ -35,6 +41,7 @@ def text_method(name: str) -> Filter:
 
 
 def on_text(function: Filter, characters_per_step: int = CHARACTERS_PER_STEP) -> Filter:
+    @wrapping(function)
     def apply(render: Render, value: Json, /, *args: Json, **kwargs: Json) -> Json:
         text = text_of(value)
         render.spend(len(text) // characters_per_step)
@@ -44,6 +51,7 @@ def on_text(function: Filter, characters_per_step: int = CHARACTERS_PER_STEP) ->
 
 
 def on_items(function: Filter, steps_each: int = ITEM_STEPS) -> Filter:
+    @wrapping(function)
     def apply(render: Render, value: Json, /, *args: Json, **kwargs: Json) -> Json:
         result = function(render, iterated(render, value, steps_each), *args, **kwargs)
         return list(result) if isinstance(result, Iterator) else result
@@ -58,6 +66,7 @@ def mapping(value: Json) -> JsonObject:
 
 
 def on_mapping(function: Filter) -> Filter:
+    @wrapping(function)
     def apply(render: Render, value: Json, /, *args: Json, **kwargs: Json) -> Json:
         return list(function(render, iterated(render, mapping(value), ITEM_STEPS), *args, **kwargs))
 
@@ -65,7 +74,7 @@ def on_mapping(function: Filter) -> Filter:
 
 
 def pairs(function: Filter) -> Filter:
-    return lambda *args, **kwargs: [[defined(key), value] for key, value in function(*args, **kwargs)]
+    return wrapping(function)(lambda *args, **kwargs: [[defined(key), it] for key, it in function(*args, **kwargs)])
 
 
 def growing(function: Filter) -> Filter:
@@ -76,6 +85,7 @@ def growing(function: Filter) -> Filter:
 def reading(function: Filter, characters_per_step: int) -> Filter:
     """For a filter that reads the whole of its value and its arguments."""
 
+    @wrapping(function)
     def apply(render: Render, /, *args: Json, **kwargs: Json) -> Json:
         render.spend(sum(map(size_of, (*args, *kwargs.values()))) // characters_per_step)
         return function(render, *args, **kwargs)
@@ -86,6 +96,7 @@ def reading(function: Filter, characters_per_step: int) -> Filter:
 def ordering(function: Filter) -> Filter:
     """For a filter that compares its items with each other."""
 
+    @wrapping(function)
     def apply(render: Render, value: Json, /, *args: Json, **kwargs: Json) -> Json:
         render.spend(size_of(value) // (4 * CHARACTERS_PER_STEP))
         if isinstance(value, list | dict | str):
@@ -97,6 +108,7 @@ def ordering(function: Filter) -> Filter:
 
 def metered(function: Filter) -> Filter:
     @pass_context
+    @wrapping(function)
     def apply(render: Render, value: Json, /, *args: Json, **kwargs: Json) -> Json:
         render.spend(CALL_STEPS)
         result = function(render, value, *args, **kwargs)

@@ -27,6 +27,7 @@ from agentsd.templates.adapters import (
     standalone,
     stock,
     text_method,
+    wrapping,
 )
 from agentsd.templates.context import Filter, Render
 from agentsd.templates.dates import age, format_date, shift
@@ -98,6 +99,7 @@ def _number(name: str) -> Filter:
     """Jinja's gives 0 for what is not a number, so that `1,200` would pass for a small amount."""
     convert = stock(name)
 
+    @wrapping(convert)
     def apply(render: Render, value: Json, default: Json = ..., *args: Json, **kwargs: Json) -> Json:
         if (number := convert(render, value, default, *args, **kwargs)) is ...:
             raise ValueError(f"{brief(encode(value))} is not a number; `{name}(0)` would take it for 0")
@@ -176,7 +178,7 @@ def _filters() -> dict[str, Filter]:
         "items": on_mapping(pairs(stock("items"))),
         "join": _join,
         "keeplinks": reading(on_text(standalone(keep_links)), 1),
-        "keys": on_mapping(standalone(dict.keys)),
+        "keys": on_mapping(lambda render, value: value.keys()),
         "map": on_items(growing(stock("map"))),
         "merge": _merge,
         "overlap": overlap,
@@ -194,7 +196,7 @@ def _filters() -> dict[str, Filter]:
         "urlencode": reading(standalone(_urlencode), 2),
         "urlkey": on_text(standalone(url_key), 1),
         "urlparts": on_text(standalone(url_parts), 1),
-        "values": on_mapping(standalone(dict.values)),
+        "values": on_mapping(lambda render, value: value.values()),
         "words": words,
         "zip": on_items(_zip),
     }

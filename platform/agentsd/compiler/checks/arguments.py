@@ -6,8 +6,10 @@ from agentsd.compiler.catalog import ASK, SLEEP
 from agentsd.compiler.checks.context import CheckContext
 from agentsd.compiler.checks.shapes import part, types_of
 from agentsd.compiler.checks.templates import Scope
+from agentsd.contracts.channels import EMIT, RESERVED, check_event
 from agentsd.contracts.durations import seconds
-from agentsd.contracts.values import JsonObject
+from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.values import Json, JsonObject
 from agentsd.manifests.places import Place, Problem, format_place, texts
 from agentsd.templates import is_template
 
@@ -35,7 +37,8 @@ def check_arguments(
         if name not in given:
             yield Problem(place, f"{tool} needs the {noun} '{name}'", "give it under `with`", at_key=True)
 
-    yield from _check_duration(place, tool, arguments)
+    for name, value in arguments.items():
+        yield from _check_literal((*place, name), tool, value, context)
     templates = {inner: text for inner, text in texts(arguments) if is_template(text)}
     holders = {inner[:length] for inner in templates for length in range(len(inner))}
     for misfit in schema.misfits(arguments):
@@ -52,14 +55,24 @@ def check_arguments(
             yield Problem((*place, *inner), message, _conversion(takes, gets))
 
 
-def _check_duration(place: Place, tool: str, arguments: JsonObject) -> Iterator[Problem]:
-    name = {SLEEP: "duration", ASK: "expires"}.get(tool)
-    value = arguments.get(name) if name else None
-    if name and isinstance(value, str | int | float) and not is_template(str(value)):
-        try:
+def _check_literal(place: Place, tool: str, value: Json, context: CheckContext) -> Iterator[Problem]:
+    """What a built-in tool would refuse, though its schema allows it."""
+    argument, about = (tool, place[-1]), f"argument '{place[-1]}' of {tool}"
+    if tool.startswith("http.") and place[-1] == "url" and isinstance(value, str):
+        start = value.partition("{")[0].strip().lower()
+        if not any(scheme.startswith(start[: len(scheme)]) for scheme in ("http://", "https://")):
+            yield Problem(place, f"{about}: a URL starts with https:// or http://")
+    if not isinstance(value, str | int | float) or is_template(str(value)):
+        return
+    try:
+        if argument in ((SLEEP, "duration"), (ASK, "expires")):
             seconds(value)
-        except ValueError as error:
-            yield Problem((*place, name), f"argument '{name}' of {tool}: {error}")
+        elif argument == (EMIT, "channel") and str(value).startswith(RESERVED):
+            check_event(str(value), None)
+        elif argument == ("knowledge.search", "knowledge"):
+            yield from context.check_name(place, "Knowledge", str(value))
+    except (ValueError, InvalidInput) as error:
+        yield Problem(place, f"{about}: {error}")
 
 
 def _widened(types: set[str]) -> set[str]:

@@ -28,19 +28,17 @@ def check_skill(skill: Skill, context: CheckContext) -> Iterator[Problem]:
         if problems:
             schemas[place] = {}
 
-    results = {
-        name: _result(step, schemas.get(("steps", name, "schema")), context) for name, step in skill.steps.items()
-    }
-    listed = {
-        name: result if skill.steps[name].each is None else {"type": "array", "items": result}
-        for name, result in results.items()
-    }
+    steps = closed(**{name: {} for name in skill.steps})
     scope = context.scope(
         inputs=closed(**{name: schemas["inputs", name] for name in skill.inputs}),
-        steps=closed(**{name: _or_null(skill.steps[name], schema) for name, schema in listed.items()}),
+        steps=steps,
         errors=closed(**dict.fromkeys(skill.steps, _ERRORS)),
         run=RUN,
     )
+    results = {}
+    for name, step in skill.steps.items():  # a value that reads a step further down learns nothing of it
+        result = results[name] = _result(step, schemas.get(("steps", name, "schema")), scope, context)
+        steps["properties"][name] = _or_null(step, result if step.each is None else {"type": "array", "items": result})
     for name, step in skill.steps.items():
         yield from _check_step(("steps", name), step, skill, scope, results[name], context)
     for place, text in texts(skill.output, ("output",)):
@@ -51,20 +49,26 @@ def check_skill(skill: Skill, context: CheckContext) -> Iterator[Problem]:
         yield Problem(("steps", cycle[0]), f"these steps wait for each other: {' → '.join(cycle)}", at_key=True)
 
 
-def _result(step: Step, declared: JsonObject | None, context: CheckContext) -> JsonObject:
+def _result(step: Step, declared: JsonObject | None, scope: Scope, context: CheckContext) -> JsonObject:
     """The schema of what one item or round of a step gives."""
     if isinstance(step, ModelOptions):
         return {"type": "string"} if declared is None else declared
     if not isinstance(step, ToolStep):
-        return _keys_of(step.value)
+        return _shape_of(step.value, scope, context)
     family, _, name = step.tool.partition(".")
     if family == "skill" and name in context.revision.skills:
-        return _keys_of(context.revision.skills[name].output)
+        output = context.revision.skills[name].output
+        return closed(**{key: {} for key in output}) if isinstance(output, dict) else {}
     return spec.output or {} if (spec := context.spec(step.tool)) else {}
 
 
-def _keys_of(value: Json) -> JsonObject:
-    return closed(**{key: {} for key in value}) if isinstance(value, dict) else {}
+def _shape_of(value: Json, scope: Scope, context: CheckContext) -> JsonObject:
+    """Vars tell nothing, since another environment has other values."""
+    if isinstance(value, dict):
+        return closed(**{key: _shape_of(part, scope, context) for key, part in value.items()})
+    analysis = context.analyze(value) if isinstance(value, str) and is_template(value) else None
+    passes_on = analysis and analysis.path_only and analysis.references[0].path[0] != "vars"
+    return scope.type_of(analysis) if analysis and passes_on else {}
 
 
 def _or_null(step: Step, schema: JsonObject) -> JsonObject:
