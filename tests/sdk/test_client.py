@@ -28,7 +28,7 @@ async def test_runs_streams_approvals_memory_pages_retries_and_refusals(project,
         node("client", api.base_url, platform.core.folder.token()) as program,
     ):
         assert await program.output() == ""
-        assert len(await platform.runs.list()) == 8
+        assert len(await platform.runs.list()) == 9
 
 
 async def test_the_examples_in_the_readme_and_the_docs(project, model, node):

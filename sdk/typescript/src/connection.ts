@@ -3,6 +3,7 @@
 import { checkedToken, segment, serverAddress } from "./address.js";
 import { AgentsdError, Refused, Unreachable } from "./errors.js";
 import { ROUTES } from "./generated/routes.js";
+import { parse, withBigints } from "./json.js";
 import { pause } from "./pause.js";
 
 export interface ClientOptions {
@@ -60,7 +61,8 @@ export class Connection {
           key === undefined ? {} : { "Idempotency-Key": key },
           options.signal,
         );
-        const read = file ? response.blob() : response.status === 204 ? Promise.resolve() : response.json();
+        const isEmpty = response.status === 204;
+        const read = file ? response.blob() : isEmpty ? Promise.resolve() : response.text().then(parse);
         return { value: await this.explained(read, options.signal), headers: response.headers };
       } catch (error) {
         if (error instanceof Unreachable) error.idempotencyKey = key;
@@ -85,7 +87,7 @@ export class Connection {
     for (const [parameter, given] of Object.entries(parts.query ?? {})) {
       for (const value of [given ?? []].flat()) url.searchParams.append(parameter, String(value));
     }
-    const body = JSON.stringify(parts.body);
+    const body = JSON.stringify(parts.body, withBigints);
     const headers = new Headers({ Authorization: `Bearer ${this.#token}`, ...extra });
     if (body) headers.set("Content-Type", "application/json");
     // To follow a redirect is to turn a POST into a GET.

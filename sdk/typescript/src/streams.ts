@@ -2,6 +2,7 @@
 
 import { type Connection, mayPass, type Parts } from "./connection.js";
 import { Refused, Unreachable } from "./errors.js";
+import { parse } from "./json.js";
 import { pause } from "./pause.js";
 import type { Stream } from "./types.js";
 
@@ -37,7 +38,7 @@ export async function* follow(connection: Connection, name: Stream, parts: Parts
         if (id) headers["Last-Event-ID"] = id;
         if (!event || !data) continue;
         if (event === "error") throw new Refused(JSON.parse(data).error);
-        yield { id, event, data: JSON.parse(data) } as Frame;
+        yield { id, event, data: parse(data) } as Frame;
         if (event === "end") return;
       }
     } catch (error) {

@@ -114,6 +114,13 @@ await assert.rejects(client.memory.get("assistant", keys[0], { user: "ada" }), r
 await assert.rejects(client.memory.delete("assistant", ".."), /cannot be empty/);
 assert.equal((await all(client.runs.list({ limit: 3 }))).length, 8);
 
+// Long integers stay exact, in requests, answers and streams
+const long = 2n ** 53n + 1n;
+await client.memory.set("assistant", "count", long, { user: "eve" });
+assert.equal(await client.memory.get("assistant", "count", { user: "eve" }), long);
+const counted = await all(client.stream({ ...count, user: "eve" }));
+assert(counted.some((it) => it.event === "tool.finished" && it.data.payload === long + 1n));
+
 // Tokens, made through `call`
 const { secret } = await client.call("tokens_create", { body: { name: "reader", scopes: ["read"] } });
 const reader = new Client(url, { token: secret });

@@ -7,9 +7,10 @@ import WebSocket from "ws";
 
 import { checkedToken, segment, serverAddress } from "../address.js";
 import { AgentsdError } from "../errors.js";
+import { parse } from "../json.js";
 import { pause } from "../pause.js";
 import { RunningCall, type Wire } from "./call.js";
-import { type Call, decode, encode, type FromServer, MAX_MESSAGE_BYTES, VERSION } from "./protocol.js";
+import { type Call, encode, type FromServer, MAX_MESSAGE_BYTES, VERSION } from "./protocol.js";
 import { specOf, type Tool } from "./tool.js";
 
 const FIRST_PAUSE = 0.1;
@@ -116,7 +117,7 @@ export class Harness {
     socket.on("message", (frame) => {
       if (socket.readyState !== WebSocket.OPEN) return;
       try {
-        const message = decode(frame.toString());
+        const message = parse(frame.toString()) as FromServer;
         accepted ||= message.type === "registered";
         this.#receive(message);
       } catch (cause) {

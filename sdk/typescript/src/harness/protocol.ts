@@ -1,5 +1,6 @@
 /** The messages between a server and a harness, as docs/remote-tools.md describes them. */
 
+import { withBigints } from "../json.js";
 import type { Schemas } from "../types.js";
 
 export const VERSION = 1;
@@ -7,12 +8,6 @@ export const MAX_MESSAGE_BYTES = 16 << 20;
 const MAX_DEPTH = 64;
 /** A shorter token could be a part of the protocol's own words. */
 const SHORTEST_MASKED = 8;
-
-/** Node 22 has these, and TypeScript's library does not yet. */
-declare const JSON: Omit<globalThis.JSON, "parse"> & {
-  parse(text: string, reviver: (key: string, value: unknown, context: { source?: string }) => unknown): unknown;
-  rawJSON(text: string): unknown;
-};
 
 export interface Call {
   type: "call";
@@ -48,20 +43,12 @@ export type FromHarness =
   | { type: "log"; id: string; text: string; level: string }
   | { type: "ask"; id: string; number: number; tool: string; arguments: object };
 
-/** An integer that a number would round, such as a long id, becomes a bigint. */
-export function decode(frame: string): FromServer {
-  return JSON.parse(frame, (_, value, { source = "" }) =>
-    !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
-  ) as FromServer;
-}
-
 /** Throws for what JSON would lose, and for what the server would refuse, which would end the connection for all calls. */
 export function encode(message: FromHarness, token: string): string {
   const depths = new Map<unknown, number>();
   const whole = JSON.stringify(message, function (this: unknown, key: string, value: unknown) {
     if (!key.isWellFormed()) throw new TypeError("a key holds half of a surrogate pair");
     if (typeof value === "string") return value.toWellFormed();
-    if (typeof value === "bigint") return JSON.rawJSON(String(value));
     if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`JSON has no ${value}`);
     if (typeof value === "object" && value) {
       const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
@@ -70,7 +57,7 @@ export function encode(message: FromHarness, token: string): string {
       if (depth > MAX_DEPTH) throw new RangeError(`a message has at most ${MAX_DEPTH} levels`);
       depths.set(value, depth);
     }
-    return value;
+    return withBigints(key, value);
   });
   const frame = token.length < SHORTEST_MASKED ? whole : whole.replaceAll(JSON.stringify(token).slice(1, -1), "***");
   if (Buffer.byteLength(frame) > MAX_MESSAGE_BYTES) {
