@@ -1,6 +1,10 @@
 """Which process makes a call, and what crosses between them."""
 
 import asyncio
+from contextlib import suppress
+
+from temporalio.client import Client
+from temporalio.service import RPCError
 
 from agentsd import tool
 from tests.support.authoring import GREETER, PATH, drafting, results
@@ -66,12 +70,20 @@ def test_pinned_toolsets_are_called_on_their_workers_and_a_missing_label_is_repo
     wait_for(lambda: not down())
 
 
-async def test_a_run_that_no_worker_has_taken_can_be_cancelled_and_the_server_calls_nothing_itself(project):
+async def test_a_run_that_no_worker_has_taken_can_be_cancelled_with_its_workflow(project, temporal):
     project.tools(SEND)
     async with project.open(workers=0) as platform:
         await apply(platform, project, one_skill("x: {tool: t.send}"))
         run = await platform.runs.start("a", skill="s")
+        workflow = (await Client.connect(temporal.target)).get_workflow_handle(run.id)
+
+        async def workflow_is(status):
+            with suppress(RPCError):
+                return (await workflow.describe()).status.name == status
+
+        await eventually(lambda: workflow_is("RUNNING"))
         assert (await platform.runs.cancel(run.id)).status == "cancelled"
+        await eventually(lambda: workflow_is("TERMINATED"))
         async with project.worker():
             assert (await platform.run("a", skill="s")).status == "succeeded"
     assert project.ledger == ["x"]

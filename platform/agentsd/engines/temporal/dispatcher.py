@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from temporalio.client import Client
@@ -37,13 +38,22 @@ class Dispatcher:
                 self._note(None)
 
     async def offer(self, history: History, deployment: Deployment, place: str) -> NoReturn:
-        """Cancel it once the run is taken. A workflow may be terminated or lost, so it is started again now and then,
-        which does nothing while it is open."""
+        """Cancel it once the run is taken, or is itself cancelled."""
         record, queue = deployment.callees.record, queue_for(place, self._queue)
         ticket = Ticket(
             history.id, history.legs, history.origin.agent, record.number, record.digest, queue, self._takeover
         )
         name = queue_for(place, f"{history.id}.{history.legs}" if history.legs else history.id)
+        try:
+            await self._keep_open(name, ticket)
+        finally:
+            if history.cancelled_by is not None:  # it would count as work for its queue until a worker came
+                async with self._starting:
+                    with suppress(*FAILURES):
+                        await self._client.get_workflow_handle(name).terminate(reason="cancelled", rpc_timeout=PATIENCE)
+
+    async def _keep_open(self, name: str, ticket: Ticket) -> NoReturn:
+        """A workflow may be terminated or lost, so it is started again now and then, which an open one ignores."""
         pause = 4 * self._takeover
         while True:
             self._trying += 1
