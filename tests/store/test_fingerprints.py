@@ -40,3 +40,8 @@ def test_a_key_is_hidden_and_its_fingerprints_show_only_a_few_characters():
     assert other.encode(f"key: {PEM}") == '"key: ----[secret]"'
     assert max(len(it.start + it.middle) for it in holder.fingerprints.known) == 8
     assert "----" not in {it.start for it in holder.fingerprints.known}
+
+
+def test_a_placeholder_of_one_repeated_character_does_not_hide_that_character_everywhere():
+    for value in ("x" * 40, "0" * 39 + "1"):
+        assert holder_and_other(value)[1].mask(f"next box 2001 {value}") == "next box 2001 [secret]"

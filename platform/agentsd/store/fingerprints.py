@@ -11,8 +11,9 @@ from agentsd.contracts.values import decode, encode
 
 _SHOWN = 4
 _LONG = 256
-_RULE = re.compile(r"\A(.)\1{3,}")
-"""As at the start of a PEM key. Any text may be full of such runs, and each place in one would have to be hashed."""
+_RULE = re.compile(r"\A(.)\1{3,}+(?=.{32})", re.DOTALL)
+"""As at the start of a PEM key. Any text may be full of such runs, and each place in one would have to be hashed.
+One is left out only if enough follows to tell the secret by."""
 
 
 class Fingerprint(NamedTuple):
@@ -42,7 +43,7 @@ class Fingerprints:
 
     def take(self, forms: Iterable[str]) -> None:
         """Of a secret that this process has, as text and as JSON hold it."""
-        plain = [_RULE.sub(r"\1", form) if len(form) > 32 else form for form in forms]
+        plain = [_RULE.sub(r"\1", form) for form in forms]
         self._add(map(Fingerprint.of, {*plain, *(encode(form)[1:-1] for form in plain)}), ())
 
     def learn(self, foreign: Iterable[Fingerprint]) -> None:
