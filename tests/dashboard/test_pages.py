@@ -16,11 +16,13 @@ from agentsd.contracts.values import decode, encode
 from agentsd.server.dashboard.exports import cell
 from agentsd.server.dashboard.filters import exact, linked
 from agentsd.tools.artifacts import File, keep
+from agentsd_cli.render.progress import describe_wait
 from tests.support.history import copy_runs
 from tests.support.hosted import hosted
 from tests.support.researching import Reader, loopback_sources
 from tests.support.scripted_model import ScriptedModel
 from tests.support.shop import ticket, write_shop
+from tests.support.skills import one_skill
 
 MARKUP = """<img src=x onerror=alert(1)>"'><script>alert(1)</script> javascript:alert(1)"""
 
@@ -124,6 +126,16 @@ async def test_what_is_reviewed_hides_nothing_and_a_rollback_is_the_one_that_was
     file.write_text(file.read_text().replace("- deny: memory.delete", "- deny: memory.*"))
     await platform.apply(await platform.plan())
     assert (await api.post("/api/v1/apply", json={"plan": plan})).status_code == 409
+
+
+async def test_an_approver_is_told_for_whom_a_call_is_made_and_given_a_run_id_that_commands_take(project):
+    async with hosted(project, one_skill("x: {tool: human.ask, with: {question: Pay?}}")) as (platform, api):
+        run = await platform.run("a", skill="s", user="<ada>")
+        [wait] = await platform.waits.list()
+        assert run.waits[0].user == wait.user == "<ada>"
+        page = (await api.get("/ui/approvals")).text
+        assert "<code>&lt;ada&gt;</code>" in page and f">{run.id}</a>" in page
+        assert describe_wait(wait) == 'a, for the user "<ada>", asks: Pay?'
 
 
 async def test_every_section_has_something_to_say_before_the_first_apply(project):

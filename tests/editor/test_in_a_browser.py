@@ -39,7 +39,7 @@ async def test_a_step_is_dragged_in_connected_filled_in_and_saved_with_the_comme
         assert not await page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
 
         await page.keyboard.press("Control+s")
-        await expect(page.locator("#proposal h3")).to_have_text(["Permissions", "Plan", "skills.d/triage.yaml"])
+        await expect(page.locator("#proposal h2")).to_contain_text(["Permissions", "Manifests", "skills.d/triage.yaml"])
         assert triage.read_text() == before
         await page.get_by_role("button", name="Save the file").click()
         await expect(page.locator("#unsaved")).to_be_hidden()

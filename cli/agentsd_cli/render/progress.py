@@ -96,12 +96,13 @@ class Progress:
 def describe_wait(wait: Wait) -> str:
     if wait.kind == "sleep":
         return f"{wait.agent} sleeps, and wakes {ago(wait.until)}" if wait.until else f"{wait.agent} sleeps"
+    acting = f"{wait.agent}, for the user {encode(wait.user)}," if wait.user else wait.agent
     if wait.kind == "question":
         choices = wait.arguments["choices"]
-        return f"{wait.agent} asks: {wait.arguments['question']}" + (f" ({' / '.join(choices)})" if choices else "")
+        return f"{acting} asks: {wait.arguments['question']}" + (f" ({' / '.join(choices)})" if choices else "")
     if wait.kind == "approval":
-        return f"{wait.agent} wants to call {wait.tool} with {encode(wait.arguments)}"
-    return f"{wait.reason}\nIts arguments were {encode(wait.arguments)}"
+        return f"{acting} wants to call {wait.tool} with {encode(wait.arguments)}"
+    return f"{wait.reason}\n{acting} called it with {encode(wait.arguments)}"
 
 
 def next_commands(wait: Wait, several: bool) -> str:

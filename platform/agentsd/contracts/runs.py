@@ -160,6 +160,8 @@ class Wait(Struct, frozen=True, kw_only=True):
     since: datetime
     until: datetime | None
     answer: Answer | None = None
+    user: str | None = None
+    """For whom its run acts."""
 
 
 class Run(Struct, frozen=True, kw_only=True):

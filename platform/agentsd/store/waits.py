@@ -11,8 +11,8 @@ from agentsd.contracts import events
 from agentsd.contracts.errors import Conflict
 from agentsd.contracts.events import instant
 from agentsd.contracts.runs import Answer, Wait
-from agentsd.contracts.values import decode
-from agentsd.store.projections import WAITS
+from agentsd.contracts.values import decode, encode
+from agentsd.store.projections import RUNS, WAITS
 from agentsd.store.repeats import note_request
 from agentsd.store.requests import Command, Query, where
 
@@ -27,18 +27,18 @@ _FOR_A_PERSON = f"{_UNANSWERED} AND (data ->> 'kind') != 'sleep'"
 class ListWaits(Query[list[Wait]], frozen=True):
     """Those of some top runs, or of all, oldest first."""
 
-    needs = (WAITS,)
+    needs = (RUNS, WAITS)
     roots: list[str] | None = None
 
     def run(self, db: Reader) -> list[Wait]:
         clause, values = where(("root IN ?", self.roots))
-        return list(map(_wait, db.rows(f"SELECT * EXCLUDE due_at FROM waits {clause} ORDER BY seq", *values)))
+        return _waits(db, db.rows(f"SELECT * EXCLUDE due_at FROM waits {clause} ORDER BY seq", *values))
 
 
 class OpenWaits(Query[list[Wait]], frozen=True):
     """Those that a person can still answer, oldest first."""
 
-    needs = (WAITS,)
+    needs = (RUNS, WAITS)
     agent: str | None
     after: int
     limit: int | None
@@ -46,7 +46,7 @@ class OpenWaits(Query[list[Wait]], frozen=True):
     def run(self, db: Reader) -> list[Wait]:
         clause, values = where(("agent = ?", self.agent), ("seq > ?", self.after), (_FOR_A_PERSON, time.time()))
         rows = db.rows(f"SELECT * EXCLUDE due_at FROM waits {clause} ORDER BY seq LIMIT ?", *values, self.limit)
-        return list(map(_wait, rows))
+        return _waits(db, rows)
 
 
 class CountOpenWaits(Query[int], frozen=True):
@@ -56,7 +56,13 @@ class CountOpenWaits(Query[int], frozen=True):
         return int(db.rows(f"SELECT count(*) FROM waits WHERE {_FOR_A_PERSON}", time.time())[0][0])
 
 
-def _wait(row: tuple[Any, ...]) -> Wait:
+def _waits(db: Reader, rows: list[Any]) -> list[Wait]:
+    of_runs = "SELECT id, origin ->> 'user' FROM runs WHERE id IN (SELECT unnest(?::JSON::VARCHAR[]))"
+    users = dict(db.rows(of_runs, encode([row[3] for row in rows]))) if rows else {}
+    return [_wait(row, users.get(row[3])) for row in rows]
+
+
+def _wait(row: tuple[Any, ...], user: str | None) -> Wait:
     seq, since, root, run, agent, position, data_text, payload, answer = row
     data = decode(data_text)
     return Wait(
@@ -72,6 +78,7 @@ def _wait(row: tuple[Any, ...]) -> Wait:
         since=instant(since),
         until=instant(data["until"]) if data.get("until") else None,
         answer=msgspec.json.decode(answer, type=Answer) if answer else None,
+        user=user,
     )
 
 

@@ -36,14 +36,16 @@ def _templates() -> Environment:
     return environment
 
 
-def page(path: str, scopes: str, show: Callable[[Request, Platform], Awaitable[Response]]) -> Route:
+def page(
+    path: str, scopes: str, show: Callable[[Request, Platform], Awaitable[Response]], method: str = "GET"
+) -> Route:
     """`scopes` has spaces between, as in the API's table, and any one will do."""
 
     async def endpoint(request: Request) -> Response:
         require(request, *scopes.split())
         return await show(request, request.app.state.platform)
 
-    return Route(path, endpoint)
+    return Route(path, endpoint, methods=[method])
 
 
 async def render(request: Request, template: str, status: int = 200, /, **context: object) -> HTMLResponse:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from agentsd.compiler.project import Compiled
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.errors import InvalidInput
+from agentsd.contracts.taming import UNSEEN
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError
 from agentsd.manifests.documents import SourceFile, is_skill_file
 from agentsd.manifests.files import ProjectFiles
@@ -19,8 +20,6 @@ from agentsd.manifests.places import Problem
 MAX_DRAFTS = 50
 MAX_CHARACTERS = 100_000
 DRAFTABLE = re.compile(r"(agents|skills)\.d/(\w[\w-]{0,63}/){0,4}\w[\w.-]{0,99}\.(yaml|yml|md|txt)", re.ASCII)
-
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 
 
 def check_paths(root: Path, paths: Collection[str]) -> None:
@@ -51,7 +50,7 @@ def check_content(path: str, content: str, original: str | None) -> None:
     """A person must be able to see all that they accept, and must lose nothing that the host could not see."""
     if len(content) > MAX_CHARACTERS:
         raise InvalidInput(f"{path} is longer than {MAX_CHARACTERS:,} characters; split it")
-    if found := _UNSEEN.search(content):
+    if found := UNSEEN.search(content):
         raise InvalidInput(f"{path} holds the invisible character U+{ord(found[0]):04X}")
     lines = set((original or "").split("\n"))
     if starred := (set(map(hide_credentials, lines)) - lines).intersection(content.split("\n")):

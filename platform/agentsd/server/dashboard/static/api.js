@@ -11,7 +11,8 @@ class Refused extends Error {
 export const signed = (address, options = {}) =>
   fetch(address, { ...options, headers: { "content-type": "application/json", "x-session-proof": localStorage.proof ?? "" } });
 
-async function ask(address, options) {
+/** `signed`, but it throws `Refused`. */
+export async function ask(address, options) {
   const answer = await signed(address, options);
   if (answer.ok) return answer;
   const refusal = await answer.json().catch(() => ({ error: { message: `the server answered ${answer.status}` } }));
