@@ -62,7 +62,7 @@ def test_links_bombs_other_versions_and_settings(author, monkeypatch):
         zipped.writestr(link, "../..")
     assert "is a link" in refusal(author, file)
     assert "only a project may" in refusal(
-        author, author.packed(sealed(IDENTITY, {"platform.yaml": b"retention: 1s"}, author.key))
+        author, author.packed(sealed(IDENTITY, {"platform.yaml": b"retention: 1d"}, author.key))
     )
     with zipfile.ZipFile(file := author.packed(), "a", zipfile.ZIP_DEFLATED) as zipped:
         zipped.writestr("zeros", bytes(1 << 20))
