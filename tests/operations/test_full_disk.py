@@ -3,23 +3,14 @@
 import shutil
 from types import SimpleNamespace
 
-import duckdb
 import pytest
 
 from agentsd.contracts.errors import NotFound, Unwritable
-from agentsd.store.database import Database
+from tests.support.full_disk import fill_disk
 from tests.support.hosted import hosted
 from tests.support.sandbox import eventually
 
 MANIFESTS = "{kind: Agent, name: a, skills: [s]}\n---\n{kind: Skill, name: s, steps: {one: {value: 1}}}"
-
-
-def fill_disk(patch):
-    def refuse(*_):
-        raise duckdb.IOException("No space left on device")
-
-    patch.setattr(Database, "_insert", refuse)
-    patch.setattr(Database, "transaction", refuse)
 
 
 async def test_a_server_starts_all_can_be_read_and_what_is_refused_is_not_stored_later(project, monkeypatch, tmp_path):

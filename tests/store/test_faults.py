@@ -12,6 +12,7 @@ import pytest
 from agentsd.contracts.errors import InvalidInput, StoreError
 from agentsd.store.database import Database
 from agentsd.store.folder import StateFolder
+from agentsd.store.journal import Journal
 from agentsd.store.requests import Command, Query
 from agentsd.store.store import Store
 from agentsd.store.timeline import Timeline
@@ -111,7 +112,9 @@ async def test_overwriting_memory_again_and_again_does_not_grow_the_file(project
 
 
 @pytest.mark.parametrize("where", ["in a commit", "in a query"])
-async def test_a_fatal_error_loses_and_doubles_nothing(tmp_path, where, caplog):
+@pytest.mark.parametrize("streak", [0, 100], ids=["inbox", "events"])
+async def test_a_fatal_error_loses_and_doubles_nothing(tmp_path, where, streak, caplog, monkeypatch):
+    monkeypatch.setattr("agentsd.store.journal._STREAK", streak)
     store = Store(StateFolder(tmp_path), server=True)
     announced = []
     store.observe(lambda rows: announced.extend(row[6] for row in rows or ()))
@@ -181,15 +184,15 @@ async def test_a_failed_commit_pauses_a_runs_own_requests_and_is_no_reason_to_re
         ---
         {kind: Skill, name: count, steps: {add: {tool: memory.increment, with: {key: n}}}}
     """
-    failing, insert = {"limit.used", "memory.set"}, Database._insert
+    failing, insert = {"limit.used", "memory.set"}, Journal._execute
 
-    def full_once(db, rows):
+    def full_once(journal, statement, rows):
         if found := failing.intersection(row[5] for row in rows):
             failing.difference_update(found - {"request.answered"})
             raise duckdb.IOException("No space left on device")
-        insert(db, rows)
+        insert(journal, statement, rows)
 
-    monkeypatch.setattr(Database, "_insert", full_once)
+    monkeypatch.setattr(Journal, "_execute", full_once)
     monkeypatch.setattr("agentsd.store.store._RETRY_PAUSE", 0.05)
     async with hosted(project, manifests) as (platform, api):
         run = await platform.run("a", skill="count")

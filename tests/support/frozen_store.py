@@ -17,6 +17,7 @@ from pathlib import Path
 from agentsd.contracts import events
 from agentsd.manifests.kinds import KINDS
 from agentsd.service.who import acting
+from agentsd.store import journal
 from agentsd.store.migrations import MIGRATIONS
 from agentsd.tools.library import BUILTIN_SPECS
 from tests.support.hosted import hosted
@@ -128,7 +129,7 @@ def _facts(schema, path, definitions):
 
 
 async def _fill(project):
-    """The files as a crash would leave them: part of the store in its file, and the rest in its log."""
+    """The files as a crash would leave them: the store in its file and its log, with events in its inbox."""
     project.write("platform.yaml", "retention: 3650d")
     project.write("t.py", _TOOLS)
     project.write("handbook.md", "# Leave\n\nParental leave is twelve weeks.")
@@ -147,6 +148,7 @@ async def _fill(project):
         runs["failed"] = await platform.run("a", skill="note", inputs={"line": "fails"})
         views = [*_VIEWS, *(f"/runs/{run.id}" for run in runs.values())]
         views = {path: (await api.get(f"/api/v1{path}")).raise_for_status().json() for path in views}
+        journal._STREAK = 0
         runs["cut off"] = await platform.runs.start("a", skill="note", inputs={"line": "hangs"})
         await eventually(lambda: "\nhangs" in ledger.read_text())
         names = ["platform.yaml", "platform.lock", "t.py", "handbook.md", "agents.d/main.yaml", ".platform/id"]

@@ -1,14 +1,12 @@
 """The open DuckDB file, as the one thread that writes to it sees it."""
 
 import time
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import msgspec
 
 from agentsd.contracts import events
 from agentsd.contracts.disk import sync
@@ -17,6 +15,7 @@ from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import encode
 from agentsd.store.catching_up import statements
 from agentsd.store.folder import StateFolder
+from agentsd.store.journal import Journal
 from agentsd.store.migrations import migrate
 from agentsd.store.projection import Projection
 from agentsd.store.projections import PROJECTIONS
@@ -31,15 +30,6 @@ CONFIG: dict[str, Any] = {
     "fsync_mode": "FULL",  # on macOS a plain fsync stops short of the disk
     "threads": 1,  # handing a small commit to a second thread costs more than the commit
 }
-# The appender plans its statement anew at each flush, which is a third of a small commit. This one is planned once.
-# EXECUTE takes only literals, so the rows go in as base64, in which no text can be mistaken for SQL.
-_PREPARE_APPEND = """
-    PREPARE append_events AS INSERT INTO events
-    SELECT r[1]::BIGINT, r[2]::DOUBLE, r[3], r[4], r[5], r[6], r[7], r[8], r[9]
-    FROM (SELECT unnest(from_json(decode(from_base64($1::VARCHAR)), '[["VARCHAR"]]')) AS r)
-"""
-_MAX_PREPARED_PAYLOAD = 64 << 10
-"""With more than this, copying costs more than planning, and the appender is the faster."""
 _ROW_GROUP = 16_384
 """A checkpoint rewrites the last row groups to merge them. At DuckDB's own size, that stalls commits for seconds."""
 _RESTING_MEMORY = "32MB"
@@ -104,13 +94,13 @@ class Database(Reader):
             raise StoreError(f"the store {folder.database} cannot be opened: {error}") from None
         try:
             migrate(self._connection)
-            self._appender = self._connection.appender("events")
-            self._connection.execute(_PREPARE_APPEND)
-            [(self.last_seq,)] = self.rows("SELECT coalesce(max(seq), 0) FROM events")
-            self._projected: dict[str, int] = dict(self.rows("SELECT name, seq FROM projections"))
+            self._journal = Journal(self._connection)
+            self._projected: dict[str, int] = dict(super().rows("SELECT name, seq FROM projections"))
         except BaseException:
             self._connection.close()
             raise
+        self.last_seq = self._journal.last_seq
+        self._in_transaction = False
         self._unprojected = {projection.name: set(projection.types) for projection in PROJECTIONS}
         self._recent_types: set[str] = set()
         self._tidied_at: int = self.last_seq
@@ -122,6 +112,26 @@ class Database(Reader):
 
     def reader(self) -> Reader:
         return Reader(self._connection.cursor().execute("USE state"), self.folder)
+
+    def settle(self) -> None:
+        """Let other connections find every event in `events`. This one always does."""
+        if not self._in_transaction:
+            self._journal.settle()
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        self.settle()
+        return super().rows(sql, *parameters)
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        self.settle()
+        return super().stream(sql, *parameters)
+
+    @contextmanager
+    def one_moment(self) -> Iterator[None]:
+        """It writes nothing to the disk."""
+        with super().one_moment(), self._inside():
+            self._journal.unpack()
+            yield
 
     def append(self, entries: Sequence[Entry]) -> None:
         """Outside a transaction this is one commit, and so is on disk when it returns."""
@@ -138,17 +148,10 @@ class Database(Reader):
         if stored:
             self.last_seq += len(stored)
             self._recent_types |= types
-            self._insert(stored)
+            (self._journal.insert if self._in_transaction else self._journal.commit)(stored)
         if not types.isdisjoint(VALUE_EVENTS):
             self.values.note(entries)
             self.values.trim()
-
-    def _insert(self, rows: list[Row]) -> None:
-        if sum([len(row[8]) for row in rows if row[8]]) <= _MAX_PREPARED_PAYLOAD:
-            self._connection.execute(f"EXECUTE append_events('{b64encode(msgspec.json.encode(rows)).decode()}')")
-        else:
-            self._appender.append_rows(rows)
-            self._appender.flush()
 
     def repeat_last(self) -> None:
         """Have the last event announced, as if it had just been appended."""
@@ -183,18 +186,28 @@ class Database(Reader):
     @contextmanager
     def transaction(self) -> Iterator[None]:
         seq, announced = self.last_seq, len(self.appended)
+        self.settle()
         self._connection.begin()
         try:
-            yield
+            with self._inside():
+                yield
         except BaseException:
             if self.last_seq != seq:
                 self.values.reset()
             self.last_seq, self.appended = seq, self.appended[:announced]
+            self._journal.discard()
             with suppress(duckdb.Error):
-                self._appender.clear()
                 self._connection.rollback()
             raise
         self._connection.commit()
+
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
+        self._in_transaction = True
+        try:
+            yield
+        finally:
+            self._in_transaction = False
 
     def catch_up(self, projections: Iterable[Projection]) -> None:
         """Bring projections level with the journal."""
@@ -237,10 +250,11 @@ class Database(Reader):
         self.rows(f"SET memory_limit = '{CONFIG['memory_limit']}'")
 
     def close(self) -> None:
-        """The appender goes too: while it lives, reopening the file would give the same, broken, instance."""
+        """The journal goes too: while its appender lives, reopening the file would give the same, broken, instance."""
+        self._journal.discard()
         with suppress(duckdb.Error):
-            self._appender.clear()
-        del self._appender
+            self.settle()
+        del self._journal
         super().close()
 
 

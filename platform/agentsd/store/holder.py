@@ -139,6 +139,8 @@ class Holder:
         assert isinstance(query, Query)
 
         def prepare(db: Database) -> None:
+            if query.reads_events:
+                db.settle()
             db.catch_up(query.needs)
             reader.connect(db)
 

@@ -31,6 +31,8 @@ class Query(Request[_Result], frozen=True):
 
     slow: ClassVar[bool] = False
     """It may read the whole store, so it runs apart from the queries that runs wait for."""
+    reads_events: ClassVar[bool] = True
+    """The latest must have been moved to that table first."""
     own_transaction: ClassVar[bool] = False
     """It begins one, so its projections must have been written first."""
 

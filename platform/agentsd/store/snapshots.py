@@ -24,9 +24,9 @@ def _emptied(folder: str) -> Path:
 
 
 class CopyStore(Query[None], frozen=True):
-    """The projections are copied as far as they have come, so this writes nothing to the store."""
+    """The inbox is copied too, and the projections as far as they have come, so this writes nothing to the store."""
 
-    slow = True
+    slow, reads_events = True, False
     folder: str
 
     def run(self, db: Reader) -> None:
