@@ -153,7 +153,7 @@ async def test_a_call_that_a_budget_refuses_uses_up_no_limit(project):
 
 async def test_a_call_that_times_out_waiting_for_room_is_never_sent(project, model):
     model.say("Loaded.")
-    model.say("Slow.", delay=1)
+    model.say("Slow.", delay=2.5)
     steps = """
         first: {llm: Hi}
         slow: {llm: Hi, after: first}

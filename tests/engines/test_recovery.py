@@ -227,7 +227,11 @@ def test_code_that_kills_the_process_as_it_loads_fails_its_run(project):
 
 
 def test_time_worked_before_a_crash_still_counts(project):
-    project.tools(TOOLS + "\n    @tool\n    async def work(): await asyncio.sleep(1)")
-    steps = "one: {tool: t.work}\ntwo: {tool: t.slow, after: one}\nthree: {tool: t.work, after: two, on_unknown: fail}"
-    apply(project, one_skill(steps, agent="budget: {time: 1.9s}"))
-    assert "budget of 1.9s" in resumed(project, killed(project, "--skill", "s"))["error"]
+    project.tools(TOOLS + "\n    @tool\n    async def work(seconds: float): await asyncio.sleep(seconds)")
+    steps = """
+        one: {tool: t.work, with: {seconds: 1}}
+        two: {tool: t.slow, after: one}
+        three: {tool: t.work, with: {seconds: 3.1}, after: two, on_unknown: fail}
+    """
+    apply(project, one_skill(steps, agent="budget: {time: 4s}"))
+    assert "budget of 4s" in resumed(project, killed(project, "--skill", "s"))["error"]
