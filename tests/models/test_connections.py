@@ -5,10 +5,12 @@ import json
 
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from agentsd.contracts.errors import Failure, Fault
 from agentsd.manifests.model import Model
 from agentsd.models.media import Transcription
+from tests.support.certificates import serving
 
 WHOLE = {"choices": [{"message": {"content": "a\u2028é"}}]}
 PIECES = [
@@ -38,6 +40,24 @@ async def test_the_environments_proxy_is_used(ask, serve, server, monkeypatch, v
     monkeypatch.setenv(variable, (await serve(proxy)).replace("http://", f"{scheme}me:pw@"))
     await ask("openai/m")
     assert (seen, server.requests) == ([(f"{server.url}/chat/completions", "Basic bWU6cHc=")], [])
+
+
+async def test_a_server_must_prove_itself_by_a_trusted_certificate(ask, tmp_path, monkeypatch):
+    async def answer(request):
+        return web.json_response(WHOLE)
+
+    async def ask_over_tls(name):
+        server = RawTestServer(answer)
+        await server.start_server(ssl=contexts[name])
+        async with server:
+            return await ask("openai/m", base_url=f"https://127.0.0.1:{server.port}")
+
+    contexts = {name: serving(tmp_path / name) for name in ("trusted", "other")}
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "trusted"))
+    monkeypatch.setattr("agentsd.models.lane._BACKOFFS", ())
+    assert (await ask_over_tls("trusted")).message["content"] == "a\u2028é"
+    with pytest.raises(Failure, match="certificate verify failed"):
+        await ask_over_tls("other")
 
 
 async def test_a_host_can_be_exempt_from_the_proxy(ask, server, monkeypatch):

@@ -2,15 +2,10 @@
 
 import asyncio
 import os
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import grpc
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from temporalio.client import Client, WorkflowHistory
 from temporalio.worker import Replayer
 
@@ -19,6 +14,7 @@ from agentsd.contracts.errors import InvalidInput
 from agentsd.engines.temporal.address import Address
 from agentsd.engines.temporal.probe import explain
 from agentsd.engines.temporal.workflow import RunWorkflow
+from tests.support.certificates import self_signed
 from tests.support.chaos import steady_port
 from tests.support.engines import on_temporal
 from tests.support.engines import project as project
@@ -128,7 +124,7 @@ async def test_the_api_key_and_a_client_certificate_are_sent_over_tls(project, t
     gate = grpc.aio.server(handlers=[Gate()])
     port = gate.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(key, certificate)], certificate, True))
     monkeypatch.setenv("TEMPORAL_API_KEY", "a-key-for-temporal")
-    monkeypatch.setenv("TEMPORAL_TLS_SERVER_NAME", "temporal.test")
+    monkeypatch.setenv("TEMPORAL_TLS_SERVER_NAME", "server.test")
     for name, content in (("SERVER_CA_CERT", certificate), ("CLIENT_CERT", certificate), ("CLIENT_KEY", key)):
         (tmp_path / name).write_bytes(content)
         monkeypatch.setenv(f"TEMPORAL_TLS_{name}_PATH", str(tmp_path / name))
@@ -150,15 +146,6 @@ async def test_waiting_for_a_temporal_that_is_down_uses_up_no_descriptors():
             await address.client("worker", lambda _: None)
         counts.append(len(os.listdir("/dev/fd")))  # noqa: PTH208
     assert (counts[-1] - counts[0] < 10, explain(refused.value)) == (True, "Connection refused")
-
-
-def self_signed():
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=temporal.test")
-    now, day = datetime.now(UTC), timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("temporal.test")]), False)
-    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    return builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM), private
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
 import asyncio
-import ssl
 from email import message_from_bytes, policy
 
 import pytest
@@ -13,8 +12,8 @@ from agentsd.store.secrets import Secrets
 from agentsd.tools.artifacts import File
 from agentsd.tools.sources.email import _compose
 from agentsd.tools.sources.email_server import MailServer
+from tests.support.certificates import serving
 from tests.support.granted import granted
-from tests.tools.sources.certificates import self_signed
 
 PASSWORD = "smtp-marker-7f3a"
 LETTER = {"to": "ann@acme.test", "subject": "Hello", "text": "Hi"}
@@ -23,12 +22,8 @@ LETTER = {"to": "ann@acme.test", "subject": "Hello", "text": "Hi"}
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """A certificate for 127.0.0.1, which this process trusts."""
-    file = tmp_path / "server.pem"
-    file.write_bytes(self_signed())
-    monkeypatch.setenv("SSL_CERT_FILE", str(file))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(file)
-    return context
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
+    return serving(tmp_path / "server.pem")
 
 
 class Post:

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from agentsd.tools.python.outcomes import may_have_been_sent
 from agentsd.tools.sources import postgres_tls
 from agentsd.tools.sources.postgres_rows import _literal
+from tests.support.certificates import self_signed
 from tests.support.granted import granted
 from tests.support.postgres import PASSWORD, postgres
 from tests.support.sandbox import eventually, wait_for
-from tests.tools.sources.certificates import self_signed
 
 TOOLSETS = """
 {kind: Toolset, name: postgres, extends: postgres, postgres: {superuser: true}}
@@ -219,7 +219,7 @@ def certificate(address, admin):
         admin.execute("SELECT pg_reload_conf()")
         wait_for(has_switched)
 
-    folder, pem = Path(admin.execute("SHOW data_directory").fetchone()[0]), self_signed()
+    folder, pem = Path(admin.execute("SHOW data_directory").fetchone()[0]), b"".join(self_signed())
     for file in (folder / "server.crt", folder / "server.key"):
         file.write_bytes(pem)
         file.chmod(0o600)
@@ -235,7 +235,7 @@ async def test_a_server_proves_itself_by_tls(certificate, call, project, address
         run = await call.run("postgres.query", sql="SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
         return run.error or run.output["rows"][0]["ssl"]
 
-    project.write("other.pem", self_signed().decode())
+    project.write("other.pem", self_signed()[0].decode())
     trusted = project.write("ca.pem", certificate)
     assert await ask("sslrootcert=ca.pem") is True
     assert "certificate verify failed" in await ask("sslrootcert=other.pem")
