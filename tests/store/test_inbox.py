@@ -105,3 +105,13 @@ def test_reads_between_commits_keep_it_out_of_use(tmp_path):
             db.record("test.note")
             assert in_inbox(db) == 0
             db.rows("SELECT 1")
+
+
+def test_a_commit_that_is_large_in_any_column_stays_out(tmp_path):
+    with closing(Database(StateFolder(tmp_path))) as db:
+        for column in (1, 2, 3, 4, 5, 6, 7):
+            for _ in range(4):
+                db.record("test.note")
+            assert in_inbox(db) == 1
+            db.append([tuple("x" * 20_000 if at == column else it for at, it in enumerate((0.0, *"abcdefg")))])
+            assert in_inbox(db) == 0

@@ -22,7 +22,8 @@ _UNPACK = """
 _MOVE = _UNPACK.format("batch", "FROM inbox")
 _MAX_PREPARED_PAYLOAD = 64 << 10
 """The appender plans its statement anew at each flush. Only with more than this does copying cost more than that."""
-_SMALL_ROWS, _SMALL_PAYLOAD = 32, 8 << 10
+_SMALL_ROWS, _SMALL_BYTES = 32, 16 << 10
+"""Every column counts. An inbox too large to move in memory would keep the store from ever being read."""
 _STREAK = 3
 """Moving costs about what this many commits save. Where reads come more often, the inbox is not used."""
 _MAX_BATCHES = 256
@@ -44,7 +45,7 @@ class Journal:
 
     def commit(self, rows: list[Row]) -> None:
         """They are on disk when it returns."""
-        if len(rows) > _SMALL_ROWS or _payload(rows) > _SMALL_PAYLOAD:
+        if len(rows) > _SMALL_ROWS or len(msgspec.json.encode(rows)) > _SMALL_BYTES:
             self.settle()
             self.insert(rows)
         elif self._streak < _STREAK and not self._batches:
@@ -58,7 +59,7 @@ class Journal:
 
     def insert(self, rows: list[Row]) -> None:
         """Into `events`, once that has all the earlier ones."""
-        if _payload(rows) <= _MAX_PREPARED_PAYLOAD:
+        if sum([len(row[8]) for row in rows if row[8]]) <= _MAX_PREPARED_PAYLOAD:
             self._execute("to_events", rows)
         else:
             self._appender.append_rows(rows)
@@ -90,7 +91,3 @@ class Journal:
 
     def _execute(self, statement: str, rows: list[Row]) -> None:
         self._connection.execute(f"EXECUTE {statement}('{b64encode(msgspec.json.encode(rows)).decode()}')")
-
-
-def _payload(rows: list[Row]) -> int:
-    return sum([len(row[8]) for row in rows if row[8]])
