@@ -3,9 +3,11 @@
 import shutil
 from types import SimpleNamespace
 
+import duckdb
 import pytest
 
-from agentsd.contracts.errors import NotFound, Unwritable
+from agentsd.contracts.errors import NotFound, StoreError, Unwritable
+from agentsd.store.database import Database
 from tests.support.full_disk import fill_disk
 from tests.support.hosted import hosted
 from tests.support.sandbox import eventually
@@ -48,3 +50,20 @@ async def test_gc_gives_up_a_servers_reserve_only_when_the_disk_is_nearly_full(p
         disk.free = 0
         await platform.upkeep.gc()
         assert not reserve.exists()
+
+
+async def test_a_restore_does_not_take_a_store_that_lacks_room_for_a_lost_one(project, monkeypatch, tmp_path):
+    def full_for_the_present_store(db, projections):
+        if db.folder.path == project.root / ".platform":
+            raise duckdb.TransactionException("Failed to commit: No space left on device")
+        catch_up(db, projections)
+
+    catch_up = Database.catch_up
+    async with project.applied(MANIFESTS) as platform:
+        await platform.upkeep.backup(tmp_path / "backup")
+        await platform.memory.set("a", "key", 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(Database, "catch_up", full_for_the_present_store)
+            with pytest.raises(StoreError, match=r"could not be replaced.*No space"):
+                await platform.upkeep.restore(tmp_path / "backup")
+        assert await platform.memory.get("a", "key") == 1

@@ -1,5 +1,6 @@
 """Turns a backup into a store that repeats nothing, and puts it in the place of the present one."""
 
+import errno
 import os
 import shutil
 import time
@@ -159,7 +160,10 @@ class ReplaceStore(Exclusive[str | None], frozen=True):
 
 
 def _read_if_idle(folder: StateFolder) -> tuple[list[Any], list[Any]]:
-    """The present store's revisions and tokens: none if it is missing or does not open."""
+    """The present store's revisions and tokens: none if it is missing or damaged.
+
+    It leaves the inbox empty and the projections level, so that the file can be read as it stands.
+    """
     if not folder.database.exists():
         return [], []
     try:
@@ -170,7 +174,9 @@ def _read_if_idle(folder: StateFolder) -> tuple[list[Any], list[Any]]:
                 "SELECT standing ->> 'owner', count(*), min(id) FROM runs "
                 "WHERE id = root AND status IN ('queued', 'running') GROUP BY 1"
             )
-    except (StoreError, duckdb.Error):
+    except (StoreError, duckdb.Error) as error:
+        if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+            raise  # it is sound, and what it holds must be carried over
         return [], []
     for owner, count, example in owners:
         if folder.is_alive(owner):
