@@ -100,14 +100,15 @@ async def test_the_only_copy_of_what_was_overwritten_is_saved(programs, work, mo
         assert {*(await saved(sh, result)).values(), (work / "d").read_text()} == {"precious\n", "new\n"}
 
 
-async def test_a_cancelled_program_that_has_overwritten_a_file_keeps_its_copy(programs, work):
+async def test_a_cancelled_program_that_has_overwritten_a_file_keeps_its_copies(programs, work):
+    script = "cp d d.bak; cp d t; mv t dir/x; rm other; echo new > d; sleep 300"
     async with programs() as sh:
-        running = asyncio.create_task(sh.run(command="cp d d.bak; rm other; echo new > d; sleep 300", timeout=300))
+        running = asyncio.create_task(sh.run(command=script, timeout=300))
         await eventually(lambda: (work / "d").read_text() == "new\n")
         await sh.platform.runs.cancel((await sh.platform.runs.list())[0].id)
         assert (await running).status == "cancelled"
-        await eventually((work / "d.bak").exists)
-    assert texts(work) == FILES | {"d": "new\n", "d.bak": "precious\n"}
+        await eventually(lambda: (work / "dir/x").read_text() == "precious\n")
+    assert texts(work) == FILES | {"d": "new\n", "d.bak": "precious\n", "dir/x": "precious\n"}
 
 
 _PLACES = st.sampled_from(["a", "b", "c", "a/x", "b/x", "c/x", "c/y", "c/x/z", ".env", "b/.git"])

@@ -74,9 +74,12 @@ class _Keeper:
         return Kept(self._problems, self._waiting if self._waiting and self._has_overwritten() else ())
 
     def keep_copies(self) -> None:
-        self._each(self._settle, self._changes.in_place)
-        self._each(self._add, self._changes.added if self._has_overwritten() else ())
-        self._sync()
+        if self._has_overwritten():
+            self._changes = self._changes._replace(removed=[])
+            self.keep()
+        else:
+            self._each(self._settle, self._changes.in_place)
+            self._sync()
 
     def _has_overwritten(self) -> bool:
         """Whether what a file held is gone from the workspace. A write through a hard link is not held back."""
