@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -109,6 +110,8 @@ async def test_two_versions_live_side_by_side():
         shop(source, {"helper.py": f"N = {n}", "lib/deep.py": "from helper import N", "late.py": f"N = {n}"})
         for n in (1, 2)
     )
+    gc.collect()
+    shop(source, {"helper.py": "N = 3"})  # this unloads the versions that are out of use
     assert await call(new["version"], Context()) == [2, 2, 2]
     assert await call(old["version"], Context()) == [1, 1, 1]
     assert not {"helper", "lib", "late"} & set(sys.modules)
