@@ -6,12 +6,15 @@ import sys
 import time
 from pathlib import Path
 
+from agentsd.store import journal
 from agentsd.store.folder import StateFolder
 from agentsd.store.store import Store
 from agentsd.store.uses import Allowance, Use
 
 
 async def main(state, name, role):
+    if role == "server":
+        journal._STREAK = 0  # so that it dies with events and receipts in the inbox
     store = Store(StateFolder(Path(state)), server=role == "server")
     number = 0
     while not Path(state, f"stop-{name}").exists():
