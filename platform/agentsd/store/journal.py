@@ -45,7 +45,7 @@ class Journal:
 
     def commit(self, rows: list[Row]) -> None:
         """They are on disk when it returns."""
-        if len(rows) > _SMALL_ROWS or len(msgspec.json.encode(rows)) > _SMALL_BYTES:
+        if len(rows) > _SMALL_ROWS or _payload(rows) > _SMALL_BYTES or len(msgspec.json.encode(rows)) > _SMALL_BYTES:
             self.settle()
             self.insert(rows)
         elif self._streak < _STREAK and not self._batches:
@@ -59,7 +59,7 @@ class Journal:
 
     def insert(self, rows: list[Row]) -> None:
         """Into `events`, once that has all the earlier ones."""
-        if sum([len(row[8]) for row in rows if row[8]]) <= _MAX_PREPARED_PAYLOAD:
+        if _payload(rows) <= _MAX_PREPARED_PAYLOAD:
             self._execute("to_events", rows)
         else:
             self._appender.append_rows(rows)
@@ -91,3 +91,8 @@ class Journal:
 
     def _execute(self, statement: str, rows: list[Row]) -> None:
         self._connection.execute(f"EXECUTE {statement}('{b64encode(msgspec.json.encode(rows)).decode()}')")
+
+
+def _payload(rows: list[Row]) -> int:
+    """Most of their size as a rule, and known without copying them."""
+    return sum([len(row[8]) for row in rows if row[8]])
