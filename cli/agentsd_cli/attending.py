@@ -77,7 +77,7 @@ class Attendant:
         self._session.parting_hint = None
         if self.progress:
             self.progress.end_line()
-        shown = self.progress and out.is_terminal and err.is_terminal and self.progress.last_said == run.output
+        shown = self.progress and self._terminal.merged and self.progress.last_said == run.output
         if self._json:
             out.json(asdict(run) | {"previews": self._previews} if run.dry_run else run)
         elif run.status == "succeeded" and run.output is not None and not shown:

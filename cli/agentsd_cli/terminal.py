@@ -106,6 +106,8 @@ class Terminal:
         lossy = io.BufferedWriter(_Lossy(2, "w", closefd=False))
         sys.stdout = sys.stderr = io.TextIOWrapper(lossy, "utf-8", "backslashreplace", line_buffering=True)
         self.err = Stream(sys.stderr, self._ticker)
+        self.merged = os.path.sameopenfile(1, 2)
+        """Whether both streams go to one place: a terminal, or a log as with `2>&1`."""
         os.dup2(2, 1)
 
     @property

@@ -168,6 +168,12 @@ def test_chat_reads_lines_from_a_pipe(project, model):
     assert project.cli("chat", "a", input="first\n\nsecond").stdout == "One\nTwo\n"
 
 
+def test_a_log_of_both_streams_has_the_reply_once(project, model):
+    model.say("In Oslo.")
+    process = project.spawn("run", "a", "Where?", stderr=subprocess.STDOUT)
+    assert process.communicate(timeout=PATIENCE)[0].count("In Oslo.") == 1
+
+
 async def test_a_step_that_is_skipped_with_another_says_so(project):
     async with project.applied("""
         {kind: Agent, name: a, skills: [s]}
