@@ -115,7 +115,8 @@ def documents(
         (it.path, "files" if it.given is None else "put", ago(it.updated_at), it.error or "") for it in page.documents
     )
     out = session.terminal.out
-    out.json(page) if json else out.table(("path", "from", "updated", "error"), rows, "No such documents.")
+    empty = "No document has failed." if failed else "No documents."
+    out.json(page) if json else out.table(("path", "from", "updated", "error"), rows, empty)
     if not json:
         session.terminal.offer_more("--after", page.next)
 

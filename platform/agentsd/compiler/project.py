@@ -63,7 +63,8 @@ def read_settings(files: ProjectFiles, cache: ParseCache) -> Settings:
 
 def choose_environment(settings: Settings, name: str) -> Environment:
     if name != DEFAULT_ENVIRONMENT and name not in settings.environments:
-        raise NotFound(unknown("environment", name, settings.environments))
+        hint = "" if settings.environments else "; declare it under `environments` in platform.yaml"
+        raise NotFound(unknown("environment", name, settings.environments) + hint)
     return settings.environments.get(name) or Environment()
 
 

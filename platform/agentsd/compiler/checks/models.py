@@ -32,7 +32,9 @@ def check_default_model(agent: Agent, context: CheckContext) -> Iterator[Problem
     models = context.revision.models
     lacks_one = agent.instructions and not agent.model and models and context.missing("Model", "default")
     if lacks_one and not any("chat" in it.default_for for it in models.values()):
-        hint = f"add `model: {next(iter(models))}`, or give a Model `default_for: [chat]`"
+        other = next((it.name for it in models.values() if not it.default_for), None)
+        hint = f"add `model: {other}`, or give a Model" if other else "declare a Model with"
+        hint += " `default_for: [chat]`"
         yield Problem(("name",), "this agent names no model, and no Model is the default", hint, "warning")
 
 
