@@ -20,7 +20,9 @@ HINT = "a released format needs a migration; for another, run `python -m tests.s
 def known(request, project):
     """Unpacks an archive as the project, and gives what its version said of it."""
     with tarfile.open(request.param) as archive:
-        archive.extractall(project.root, filter="data")
+        for member in archive:
+            (file := project.root / member.name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(archive.extractfile(member).read())
     return json.loads((project.root / "known.json").read_text())
 
 

@@ -30,12 +30,15 @@ async def serve_here(platform: Platform, output: TextIO) -> None:
 
 
 async def relay(url: str, token: str, output: TextIO) -> None:
+    refused = False
     try:
         async with Client(transport(f"{url}/mcp", {"authorization": f"Bearer {token}"}, lambda: None)) as client:
             tools = _Relayed(client, url)
             await race(_serve(tools, output), tools.listen())
     except* (httpx2.RequestError, MCPError):
-        raise AgentsdError(f"{url}/mcp turned the connection away; it needs a token with the scope `run`") from None
+        refused = True  # before Python 3.11.4, what is raised here gets wrapped in a group
+    if refused:
+        raise AgentsdError(f"{url}/mcp turned the connection away; it needs a token with the scope `run`")
 
 
 async def _serve(tools: Tools, output: TextIO) -> None:
