@@ -158,7 +158,8 @@ def _by_words(items: _Items, terms: set[str]) -> tuple[Column, Column, Column]:
     # Between the best match that there is and the best that there could be, so that a lone weak match stays weak.
     unmatched = min(len(terms), _MOST_TERMS) - len(rarest)
     possible = sum(_rarity(len(places), items.count) for places, _ in rarest) + unmatched * math.log(1 + items.count)
-    scale = math.sqrt(own.max() * max(possible, own.max()))
+    strongest = float(own.max())
+    scale = math.sqrt(strongest * max(possible, strongest))
     own /= scale
     whole *= own[items.sitting != NOBODY].max(initial=0) / (whole.max() or 1)
     return own, near / scale, np.where(items.sitting == NOBODY, own, whole.take(items.sitting))
