@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-import Stemmer  # type: ignore[import-not-found]
+import snowballstemmer  # type: ignore[import-untyped]
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7af"
 """Thai, Lao, Burmese, Khmer, kana and Hangul, in which spaces do not mark off what a word means."""
@@ -57,7 +57,9 @@ class Analyzer:
     """One thread at a time may use it, because of its stemmer."""
 
     def __init__(self) -> None:
-        self._stem = Stemmer.Stemmer("english", 0).stemWord
+        stemmer = snowballstemmer.stemmer("english")
+        stemmer.maxCacheSize = 0  # an index asks for each word once
+        self._stem = stemmer.stemWord
 
     def term(self, token: str) -> str:
         """Empty for a word that is too common to tell anything."""
