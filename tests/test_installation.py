@@ -37,7 +37,7 @@ def bare_environment(folder):
 def keep_only_the_base_dependencies(packages):
     (packages / "dependencies.pth").unlink()
     declared = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
-    wanted = list(map(Requirement, declared))
+    wanted = [it for it in map(Requirement, declared) if not it.marker or it.marker.evaluate()]
     for requirement in wanted:
         found = distribution(requirement.name)
         for name in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:

@@ -2,6 +2,8 @@ import os
 import threading
 from pathlib import Path
 
+import pytest
+
 from agentsd.contracts import events
 from agentsd.memory import backlog, embedding
 from agentsd.models import local
@@ -25,6 +27,7 @@ async def health(platform):
     return [(event.data["name"], event.data["state"]) for event in sorted(found, key=lambda event: event.seq)]
 
 
+@pytest.mark.skipif(not local.installed(), reason="fastembed is not installed")
 def test_the_real_local_model_finds_a_paraphrase(project):
     project.manifests(agents())
     project.cli("apply", "--yes")

@@ -42,7 +42,7 @@ class Release(NamedTuple):
         if _PACKAGE.parent.name == "platform" and (root / "pyproject.toml").is_file():
             project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
             extras = project["optional-dependencies"]
-            optional = [f'{it}; extra == "{extra}"' for extra, needed in extras.items() for it in needed]
+            optional = [_within(extra, it) for extra, needed in extras.items() for it in needed]
             return cls(
                 project["version"],
                 project["requires-python"],
@@ -118,6 +118,11 @@ class Release(NamedTuple):
                         pins[needed] = Version(version).public
                     pending += [(needed, inner) for inner in ("", *it.extras)]
         return dict(sorted(pins.items()))
+
+
+def _within(extra: str, requirement: str) -> str:
+    package, _, condition = requirement.partition("; ")
+    return f'{package}; {f"({condition}) and " if condition else ""}extra == "{extra}"'
 
 
 def _hash(content: bytes) -> str:
