@@ -57,7 +57,8 @@ http:
       refuse: &other_repos >-
         {% for word in ['repo:', 'org:', 'user:', 'owner:'] if word in inputs.query | lower %}
         the query cannot hold {{ word }} since `repo` says where to search.{% endfor %}
-      query: {q: "repo:{{ inputs.repo }} is:{{ inputs.type }} {{ inputs.query }}"}
+      # With a GitHub App's user token, a search that has neither of these two qualifiers gets 422.
+      query: {q: "repo:{{ inputs.repo }} is:{{ 'pull-request' if inputs.type == 'pr' else 'issue' }} {{ inputs.query }}"}
       pages:
         items: "{{ body.items }}"
         size_param: per_page

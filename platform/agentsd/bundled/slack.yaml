@@ -46,7 +46,7 @@ http:
       inputs:
         channel: &channel {type: string, pattern: "^[CDG][A-Z0-9]+$", description: "The channel's id, as in C0123ABCD."}
         ts: &ts {type: string, description: The message's `ts`.}
-        text: *text
+        text: {<<: *text, maxLength: 4000} # Slack refuses a longer edit, with msg_too_long
         blocks: *blocks
       refuse: *pings
       headers: *json

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agentsd.contracts.errors import Failure
+from agentsd.contracts.errors import Failure, Fault
 from agentsd.manifests.yaml import parse
 from tests.support.web_api import TOKEN, http_tools, web_api
 
@@ -68,6 +68,22 @@ async def test_a_rate_limit_of_linear_is_waited_out_unless_a_part_was_done(proje
             with pytest.raises(Failure, match=problem):
                 await use("add_comment", issue="ENG-1", body="B")
     assert len(api.seen) == 4
+
+
+async def test_linear_names_no_pause_so_none_is_reported(project, monkeypatch):
+    monkeypatch.setattr("agentsd.tools.sources.http._PATIENCE", 0)
+    limited = {"errors": [{"message": "Only 5000 requests an hour", "extensions": {"code": "RATELIMITED"}}]}
+    async with web_api() as api, http_tools(project, pointed("linear", api)) as use:
+        api.answer(limited, 400, x_ratelimit_requests_remaining=0, x_ratelimit_requests_reset=2_000_000_000_000)
+        with pytest.raises(Failure, match=r"rate limited; try again later: .*Only 5000 requests an hour") as raised:
+            await use("add_comment", issue="ENG-1", body="B")
+    assert raised.value.fault is Fault.ERROR
+
+
+async def test_a_slack_edit_holds_a_tenth_of_a_new_message(project):
+    async with web_api() as api, http_tools(project, pointed("slack", api)) as use:
+        texts = [use.specs[it].input["properties"]["text"] for it in ("send_message", "update_message")]
+    assert [it["maxLength"] for it in texts] == [40_000, 4000]
 
 
 async def test_the_first_message_of_a_slack_thread_is_listed_once(project):

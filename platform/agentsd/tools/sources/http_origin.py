@@ -93,7 +93,8 @@ class Origin:
             if pause is None or last.writes != request.writes:  # the write was taken, and only its receipt is limited
                 return last, response
             if pause > self._patience or waits == _MAX_WAITS:
-                raise RateLimited(f"rate limited; try again in {pause:.0f}s: {refusal(request, last, response)}")
+                when = "later" if _pause_named(response, time.time()) is None else f"in {pause:.0f}s"
+                raise RateLimited(f"rate limited; try again {when}: {refusal(request, last, response)}")
             self._patience -= pause
             waits += 1
             await asyncio.sleep(pause)
@@ -108,13 +109,19 @@ class Origin:
 
 def pause_asked(response: JsonObject, waits: int, now: float) -> float | None:
     """How long to wait, if the response says that the request was turned away for coming too soon."""
-    status, headers = response["status"], response["headers"]
-    asked = _seconds(headers.get("retry-after", ""), now)
-    if asked is None and headers.get("x-ratelimit-remaining") == "0":
-        asked = _seconds(headers.get("x-ratelimit-reset", ""), now)
+    status, asked = response["status"], _pause_named(response, now)
     if status == HTTPStatus.TOO_MANY_REQUESTS or _is_graphql_limit(response["body"]):
         return float(2**waits) if asked is None else asked
     return asked if status in (HTTPStatus.FORBIDDEN, _OVERLOADED) else None
+
+
+def _pause_named(response: JsonObject, now: float) -> float | None:
+    """Linear's own reset headers are not read: its allowance refills steadily, long before the window ends."""
+    headers = response["headers"]
+    named = _seconds(headers.get("retry-after", ""), now)
+    if named is None and headers.get("x-ratelimit-remaining") == "0":
+        return _seconds(headers.get("x-ratelimit-reset", ""), now)
+    return named
 
 
 def _is_graphql_limit(body: Json) -> bool:

@@ -23,6 +23,12 @@
   query: {q: "repo:a/b is:issue crash OR hang", per_page: "100"}
   answer: {total_count: 2, items: [*issue, {<<: *issue, repository_url: "https://api.github.com/repos/a/private"}]}
   result: *issues
+- tool: search_issues
+  with: {repo: a/b, query: crash, type: pr}
+  request: GET /search/issues
+  query: {q: "repo:a/b is:pull-request crash", per_page: "100"}
+  answer: {total_count: 1, items: [{<<: *issue, pull_request: {url: p}}]}
+  result: *issues
 - {tool: search_issues, with: {repo: a/b, query: "x REPO:a/private"}, fails: "cannot hold repo:"}
 - {tool: search_code, with: {repo: a/b, query: "x org:a"}, fails: "cannot hold org:"}
 - tool: get_issue
