@@ -43,6 +43,7 @@ async def seed(project, platform, manifests):
         **{it: f"/ui/agents/support?tab={it}" for it in ("permissions", "logs")},
         "form": "/ui/agents/support?tab=run&skill=handle-ticket",
         "skill": "/ui/skills/handle-ticket",
+        "skill-editor": "/ui/skills/handle-ticket/edit",
         "chat": "/ui/chat?agent=support&thread=order-7731",
         "revision": "/ui/changes/2",
         "memory": "/ui/memory?agent=support",
@@ -50,6 +51,13 @@ async def seed(project, platform, manifests):
         "delivery": f"/ui/deliveries/{(await platform.triggers.deliveries())[0].id}",
         "phone": "/ui/approvals",
     }
+
+
+async def misspell(page):
+    """Has the editor show an error at a field."""
+    await page.locator("[data-step=refund]").click()
+    await page.locator("#inspector").get_by_label("note", exact=True).fill("{{ inputs.bdy }}")
+    await page.locator("[data-step=refund][data-finding=error]").wait_for()
 
 
 async def main(folder, names):
@@ -62,13 +70,16 @@ async def main(folder, names):
         with acting("ada", {}):
             async with hosted(project, manifests) as (platform, api), chromium() as browser:
                 pages = await seed(project, platform, manifests)
+                api.headers["authorization"] = f"Bearer {(await platform.tokens.create('ada', ['admin'])).secret}"
                 async with signed_in(browser, api) as page:
                     for name in names or pages:
-                        width, height = (390, 640) if name == "phone" else (1360, 860)
+                        width, height = {"phone": (390, 640), "skill-editor": (1280, 660)}.get(name, (1360, 860))
                         await page.set_viewport_size({"width": width, "height": height})
                         await page.emulate_media(color_scheme="dark" if name in ("run", "chat") else "light")
                         await page.goto(pages[name])
                         await page.locator("#pending").wait_for()
+                        if name == "skill-editor":
+                            await misspell(page)
                         await page.screenshot(path=folder / f"{name}.png")
                         if name == "report":
                             await page.pdf(path=folder / "report.pdf")
