@@ -120,7 +120,7 @@ async def test_a_clone_has_the_memory_and_timeline_and_nothing_that_can_run_or_c
     async with project.applied(agents("a", "b", settings=settings) + ask) as platform:
         await fill(platform, model)
         waiting = await platform.run("a", skill="ask")
-        with pytest.raises(NotFound, match="applied first"):
+        with pytest.raises(NotFound, match="; a new agent must be applied first; choose from: "):
             await platform.transfer.copy("a", "c")
 
         assert (await platform.transfer.copy("a", "b")).events > 0

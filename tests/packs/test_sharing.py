@@ -83,7 +83,8 @@ def test_from_git_with_upgrades_and_no_quiet_way_back(project, author):
         author.git("tag", f"v{version}")
     author.add(f"file://{author.root}", "v1.0.0")
     assert author.shelf.get("acme").version == "1.0.0"
-    author.shelf.upgrade("acme", commit)
+    assert "the version you had" in project.cli("pack", "upgrade", "acme").stderr
+    assert author.shelf.upgrade("acme", commit)
     assert author.shelf.get("acme").version == "1.1.0"
     with pytest.raises(InvalidInput, match="is older"):
         author.add(author.root, "v1.0.0")

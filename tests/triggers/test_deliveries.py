@@ -95,6 +95,14 @@ async def test_slacks_challenge_is_answered_whatever_when_says_and_is_never_repl
             await platform.triggers.replay((await platform.triggers.deliveries())[0].id)
 
 
+async def test_a_failure_is_logged_unless_whoever_fired_by_hand_is_told(project, caplog):
+    async with hosted(project, MANIFESTS) as (platform, api):
+        assert (await platform.triggers.fire("hook", {"wanted": True})).status == "failed"
+        assert "started no run" not in caplog.text
+        await api.post("/hooks/hook", json={"wanted": True})
+        assert "the trigger hook started no run" in caplog.text
+
+
 def test_the_commands_work_with_no_server(project):
     project.manifests(MENDED + "    ---\n    {kind: Trigger, name: t, event: news, agent: a, message: Go}")
     project.cli("apply", "--yes")

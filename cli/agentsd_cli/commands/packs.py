@@ -118,8 +118,10 @@ def upgrade(
     """Fetch a pack again from where it was added. For another source, use `platform add`."""
     session = session_of(context, json)
     with session.terminal.busy("Fetching and verifying"):
-        shelf_of(session).upgrade(name, ref, force=force)
+        changed = shelf_of(session).upgrade(name, ref, force=force)
     _show(session, name)
+    if not changed:
+        session.terminal.err.line("That is the version you had. `platform add` takes another source, `--ref` a tag.")
 
 
 @pack.command("list", epilog="Example: platform pack list")

@@ -79,10 +79,9 @@ def suggestion(name: str, known: Iterable[str]) -> str | None:
     return None
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    """The one-line message for a name that is not among `known`."""
-    hint = suggestion(name, known)
-    return f"unknown {what} '{name}'" + (f"; {hint}" if hint else "")
+def unknown(what: str, name: str, known: Iterable[str], advice: str = "") -> str:
+    """The one-line message for a name that is not among `known`. `advice` comes before the suggestion."""
+    return "; ".join(filter(None, (f"unknown {what} '{name}'", advice, suggestion(name, known))))
 
 
 def check_known(what: str, name: str, known: Collection[str]) -> None:

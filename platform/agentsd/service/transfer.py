@@ -97,7 +97,7 @@ class Transfer:
     async def _living(self, agent: str) -> str:
         live = await self._core.current()
         if agent not in live.revision.agents:
-            raise NotFound(unknown("agent", agent, live.revision.agents) + ". A new agent must be applied first")
+            raise NotFound(unknown("agent", agent, live.revision.agents, "a new agent must be applied first"))
         return live.identity(agent)
 
 

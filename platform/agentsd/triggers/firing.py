@@ -75,7 +75,8 @@ class Firing:
             outcome = skipped("backlog", str(error))
         except AgentsdError as error:
             outcome = Outcome("failed", reason=self._secrets.mask(str(error)))
-            _log.error("the trigger %s started no run: %s", starter.name, outcome.reason)
+            if "by" not in facts:  # whoever fired it by hand gets the reason as the answer
+                _log.error("the trigger %s started no run: %s", starter.name, outcome.reason)
         return self.record(starter, outcome, event, facts, heritage)
 
     def record(

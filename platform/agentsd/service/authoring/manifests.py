@@ -33,7 +33,7 @@ def fitted(own: Revision, applied: Revision, source: Revision, model: str | None
     host = resources.pop("Agent/host")
     resources[HOST_KEY] = replace(host, spec=host.spec | {"model": model}) if model else host
     if model and model not in models and "/" not in model and model != "default":
-        raise NotFound(f"{unknown('Model', model, models)}; or give a litellm id, such as openai/gpt-4o")
+        raise NotFound(unknown("Model", model, models, "a litellm id, such as openai/gpt-4o, works too"))
     # Where Models are declared, the ambient one is never chosen.
     if model in models or any(it.name == "default" or "chat" in it.default_for for it in models.values()):
         resources |= {resource_key("Model", name): it for name, it in models.resources.items()}

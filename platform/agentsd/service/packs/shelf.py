@@ -85,12 +85,13 @@ class Shelf:
             raise InvalidInput(f"{source.shown} is refused, and nothing was changed: {refusal}") from None
         return name
 
-    def upgrade(self, name: str, ref: str | None, *, force: bool = False) -> None:
-        """Fetch it again from where it came."""
+    def upgrade(self, name: str, ref: str | None, *, force: bool = False) -> bool:
+        """Fetch it again from where it came, and say whether that has another pack than the pinned one."""
         pins = self._pins()
         check_known("pack", name, pins)
         source = Source(pins[name].source, ref or pins[name].ref, pins[name].path)
         self.add(source, self._project.root, force=force, expected=name)
+        return self._pins()[name].digest != pins[name].digest
 
     def pending(self, name: str, keys: Sequence[str]) -> list[Offer]:
         """Of these manifests, or else of all, those that still have to be accepted."""

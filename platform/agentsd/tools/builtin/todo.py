@@ -48,7 +48,7 @@ SPECS = (WRITE, LIST)
 def _merge(plan: dict[str, JsonObject], changes: list[JsonObject]) -> None:
     for change in changes:
         if change["id"] not in plan and "text" not in change:
-            raise Failure(f"{unknown('item', change['id'], plan)}; a new one needs `text`", Fault.INVALID)
+            raise Failure(unknown("item", change["id"], plan, "a new one needs `text`"), Fault.INVALID)
         plan.setdefault(change["id"], {"id": "", "text": "", "status": "pending"}).update(change)
 
 
