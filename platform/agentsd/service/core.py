@@ -60,7 +60,7 @@ class Core:
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.folder, server=self._server)
+        return Store(self.folder, server=self._server, fingerprints=self.secrets.fingerprints)
 
     @cached_property
     def deployments(self) -> Deployments:

@@ -1,10 +1,10 @@
-"""Lets the processes of a cluster recognise each other's secrets without being given them."""
+"""Lets the processes that share a store recognise each other's secrets without being given them."""
 
 import hashlib
 import re
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from agentsd.contracts.values import decode, encode
@@ -39,6 +39,7 @@ class Fingerprints:
         self._foreign: set[Fingerprint] = set()
         self._sought: dict[str, list[Fingerprint]] = {}
         """The foreign ones, by their start. It is replaced whole, since other threads read it."""
+        self._followers: list[Callable[[list[Fingerprint]], None]] = []
         self._lock = threading.Lock()
 
     def take(self, forms: Iterable[str]) -> None:
@@ -48,6 +49,18 @@ class Fingerprints:
 
     def learn(self, foreign: Iterable[Fingerprint]) -> None:
         self._add((), foreign)
+
+    @contextmanager
+    def following(self, tell: Callable[[list[Fingerprint]], None]) -> Iterator[None]:
+        """`tell` gets those that are known at once, even if none are, and then each addition. It must not block."""
+        with self._lock:
+            tell(self.known.copy())
+            self._followers.append(tell)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._followers.remove(tell)
 
     def found_in(self, text: str) -> set[str]:
         """The forms of other processes' secrets that it holds."""
@@ -81,7 +94,10 @@ class Fingerprints:
         with self._lock:
             self._own.update(own)
             self._foreign = self._foreign.union(foreign) - self._own
-            self.known += (self._own | self._foreign).difference(self.known)
+            if news := list((self._own | self._foreign).difference(self.known)):
+                self.known += news
+                for tell in self._followers:
+                    tell(news)
             sought: dict[str, list[Fingerprint]] = {}
             for each in self._foreign:
                 sought.setdefault(each.start, []).append(each)

@@ -12,6 +12,7 @@ from functools import partial
 
 from agentsd.contracts.errors import StoreError
 from agentsd.store import wire
+from agentsd.store.fingerprints import Fingerprints
 from agentsd.store.folder import StateFolder
 from agentsd.store.link import Link
 from agentsd.store.peers import Job
@@ -22,10 +23,11 @@ _PATIENCE = 60.0
 
 
 class FolderLink(Link):
-    def __init__(self, folder: StateFolder, server: bool) -> None:
+    def __init__(self, folder: StateFolder, server: bool, fingerprints: Fingerprints) -> None:
         super().__init__()
         self._folder = folder
         self._server = server
+        self._fingerprints = fingerprints
         self._connection: socket.socket | None = None
         self._leave = threading.Event()
         self._holding = False
@@ -64,7 +66,7 @@ class FolderLink(Link):
         try:
             from agentsd.store.host import Host
 
-            host = Host(self._folder, self._deliver, self._leave.set, partial(self._deliver, None))
+            host = Host(self._folder, self._fingerprints, self._deliver, self._leave.set, partial(self._deliver, None))
             self._holding = True
             self._attach(lambda _, job: host.submit(job), far=False)
             self._leave.wait()
@@ -106,8 +108,10 @@ class FolderLink(Link):
         return True
 
     def _read(self, connection: socket.socket) -> None:
-        for line in wire.receive(connection):
-            self._hear(wire.read_told(line))
+        for told in map(wire.read_told, wire.receive(connection)):
+            if told.fingerprints:
+                self._fingerprints.learn(told.fingerprints)
+            self._hear(told)
 
 
 def _greeted(connection: socket.socket) -> bool:

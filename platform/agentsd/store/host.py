@@ -14,6 +14,7 @@ import msgspec
 from agentsd.contracts.errors import StoreError
 from agentsd.contracts.events import Row
 from agentsd.store import wire
+from agentsd.store.fingerprints import Fingerprints
 from agentsd.store.folder import StateFolder
 from agentsd.store.holder import Holder
 from agentsd.store.peers import Job, Listener
@@ -27,11 +28,13 @@ class Host:
     def __init__(
         self,
         folder: StateFolder,
+        fingerprints: Fingerprints,
         deliver: Callable[[list[Row]], None],
         on_step_down: Callable[[], None],
         on_departure: Callable[[], None],
     ) -> None:
         self._folder = folder
+        self._fingerprints = fingerprints
         self._on_step_down = on_step_down
         self._on_departure = on_departure
         self._listener = Listener(deliver)
@@ -104,13 +107,12 @@ class Host:
             outbox.put(wire.write_reply(number, result, error))
 
         listener = Listener(deliver)
-        with connection:
+        with connection, self._fingerprints.following(lambda news: outbox.put(wire.Told(fingerprints=news))):
             with self._lock:
                 if self._closed:
                     return
                 self._guests[connection] = outbox, sender
                 self._holder.listeners += (listener,)
-                outbox.put(wire.Told())
                 sender.start()
             for line in wire.receive(connection):
                 asked = msgspec.json.decode(line, type=wire.Asked)

@@ -39,7 +39,7 @@ class Secrets:
         self._signs: dict[str, frozenset[str]] = {}
         """What to look for in JSON, and the forms that may be there if it is."""
         self.fingerprints = Fingerprints()
-        """On a cluster, how it knows the secrets that only other processes have."""
+        """How it knows the secrets that only other processes have."""
         self._hide_keys(os.environ)
         with suppress(Failure):  # whatever needs a secret from it will say so
             self._file_values()

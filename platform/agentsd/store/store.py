@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 from agentsd.contracts.errors import StoreError, Unwritable
 from agentsd.contracts.events import Entry, Row
 from agentsd.contracts.values import well_formed
+from agentsd.store.fingerprints import Fingerprints
 from agentsd.store.folder import StateFolder
 from agentsd.store.folder_link import FolderLink
 from agentsd.store.link import Link
@@ -27,7 +28,15 @@ Observer: TypeAlias = Callable[[list[Row] | None], None]
 
 
 class Store:
-    def __init__(self, folder: StateFolder, *, server: bool = False, link: Link | None = None) -> None:
+    def __init__(
+        self,
+        folder: StateFolder,
+        *,
+        server: bool = False,
+        link: Link | None = None,
+        fingerprints: Fingerprints | None = None,
+    ) -> None:
+        """`fingerprints` learn those of the store's holder, or are told to the others if this one does."""
         folder.create()
         if server:
             folder.become_server()
@@ -37,7 +46,7 @@ class Store:
         """Why the last commit failed. Its events are kept, in order, and tried again."""
         self.patient = ContextVar("patient", default=False)
         """Set within a run, whose requests wait for the store to recover instead of failing."""
-        self._link = link or FolderLink(folder, server)
+        self._link = link or FolderLink(folder, server, fingerprints or Fingerprints())
         self.clock = self._link.clock
         """What timeouts and time budgets go by."""
         self._loop = asyncio.get_running_loop()

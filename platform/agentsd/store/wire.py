@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 from agentsd.contracts import errors
 from agentsd.contracts.events import Row
 from agentsd.contracts.values import encode, well_formed
+from agentsd.store.fingerprints import Fingerprint
 from agentsd.store.peers import Job
 from agentsd.store.requests import Request
 
@@ -29,12 +30,16 @@ class Asked(Struct):
 
 
 class Told(Struct):
-    """A reply to the request with that number or, with none, news of events. The first is empty: a greeting."""
+    """A reply to the request with that number or, with none, news of events or of secrets to mask.
+
+    The first is a greeting, so a process has the holder's fingerprints before any reply.
+    """
 
     number: int | None = None
     result: Raw = _NULL
     error: tuple[str, str] | None = None
     rows: list[Row] = []
+    fingerprints: list[Fingerprint] = []
 
 
 def line(message: Struct) -> bytes:
