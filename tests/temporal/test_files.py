@@ -456,3 +456,24 @@ async def test_another_calls_temporary_file_does_not_fail_a_call(cluster, monkey
     async with cluster.applied(agent(in_turn([("t.write", {})]), workspace="work")) as platform:
         assert (await platform.run("a", skill="s")).output == [[None, []]]
     assert tree(cluster.root / "work").keys() == {"file"}
+
+
+async def test_a_cancelled_program_keeps_its_copies_of_a_file_whose_overwriting_another_call_has_saved(cluster):
+    for name in "de":
+        cluster.write(f"work/{name}", f"old {name}")
+    script = "cp d d.bak; cp e .env; echo x > d; echo x > e; sleep 300"
+    skills = [
+        in_turn([("shell.run", {"command": script})], "cut"),
+        in_turn([("shell.run", {"command": "until grep -q x e; do sleep 0.01; done"})], "beside"),
+    ]
+    cluster.manifests(agent(*skills, workspace="work"))
+    async with cluster.open() as platform:
+        await platform.apply(await platform.plan())
+        cut = await platform.runs.start("a", skill="cut")
+        await platform.run("a", skill="beside")
+        assert (cluster.root / "work/d").read_text() == "x\n"
+        await platform.runs.cancel(cut.id)
+        assert (await platform.runs.finish(cut.id)).status == "cancelled"
+        assert (cluster.root / "work/d.bak").read_text() == "old d"
+        [archive] = await platform.artifacts.list(cut.id)
+        assert b"old e" in (await platform.artifacts.get(cut.id, archive.name)).content

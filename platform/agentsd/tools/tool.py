@@ -92,7 +92,7 @@ class CallContext(ToolContext, Confines, Protocol):
         """Add a line to the timeline, from any thread. Returns it with secrets hidden."""
 
     def record(self, event_type: str, data: JsonObject, payload: Json = None) -> None:
-        """Add an event that commits together with the call's result, or not at all."""
+        """Add an event that commits together with the call's result, or not at all. An artifact's needs no result."""
 
 
 class Tool(Struct, frozen=True):

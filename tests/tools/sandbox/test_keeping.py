@@ -5,6 +5,7 @@ import re
 import shutil
 import tarfile
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsd.tools.builtin.fs_paths import Workspace
-from agentsd.tools.sandbox import keeping
+from agentsd.tools.sandbox import keeping, rescue
 from agentsd.tools.sandbox.stage import Loans, Stage
-from tests.support.sandbox import eventually
+from tests.support.sandbox import PATIENCE, eventually
 from tests.tools.calling import Context
 
 FILES = {"d": "precious\n", "other": "other\n", "dir/x": "inner\n", "repo/x": "tracked\n", "repo/.git/HEAD": "ref\n"}
@@ -32,11 +33,15 @@ def texts(root):
     return {str(it.relative_to(root)): it.read_text() for it in root.rglob("*") if it.is_file()}
 
 
+def unpacked(content):
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        return {it.name: archive.extractfile(it).read().decode() for it in archive}
+
+
 async def saved(sh, result):
     name = re.search(r"artifact:(not-kept-\w+\.tar)", result["stderr"])[1]
     path = next((sh.platform.core.folder.artifacts).glob(f"*/{name}"))
-    with tarfile.open(fileobj=io.BytesIO(path.read_bytes())) as archive:
-        return {it.name: archive.extractfile(it).read().decode() for it in archive}
+    return unpacked(path.read_bytes())
 
 
 async def test_nothing_is_replaced_or_removed_once_a_change_is_refused(programs, work):
@@ -109,6 +114,44 @@ async def test_a_cancelled_program_that_has_overwritten_a_file_keeps_its_copies(
         assert (await running).status == "cancelled"
         await eventually(lambda: (work / "dir/x").read_text() == "precious\n")
     assert texts(work) == FILES | {"d": "new\n", "d.bak": "precious\n", "dir/x": "precious\n"}
+
+
+async def only_archive(platform, run):
+    [artifact] = await platform.artifacts.list(run.id)
+    return unpacked((await platform.artifacts.get(run.id, artifact.name)).content)
+
+
+@pytest.mark.parametrize("moment", ["running", "keeping", "packing"])
+async def test_a_cancelled_call_saves_the_only_copy_of_what_was_overwritten(programs, work, monkeypatch, moment):
+    reached, cancelled = threading.Event(), threading.Event()
+    if moment != "running":
+        module, name = (keeping, "changes_of") if moment == "keeping" else (rescue, "_pack")
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given: reached.set() or (cancelled.wait(PATIENCE) and real(*given)))
+    async with programs() as sh:
+        running = asyncio.create_task(sh.run(command="cp d .env; echo x > d" + "; sleep 300" * (moment == "running")))
+        await eventually(lambda: (work / "d").read_text() == "x\n" and (moment == "running" or reached.is_set()))
+        [run] = await sh.platform.runs.list()
+        cancelling = asyncio.create_task(sh.platform.runs.cancel(run.id))
+        await eventually(lambda: sh.platform.runs.timeline(run=run.id, types=["run.cancelling"]))
+        cancelled.set()
+        await cancelling
+        assert (await running).status == "cancelled"
+        assert await only_archive(sh.platform, run) == {".env": "precious\n"}
+        [line] = await sh.platform.runs.timeline(run=run.id, types=["log"])
+        assert "saved in artifact:not-kept-" in line.payload
+
+
+async def test_a_call_that_the_engine_cuts_off_saves_the_only_copy_of_what_was_overwritten(programs, work):
+    async with programs() as sh:
+        running = asyncio.create_task(sh.run(command="cp d .env; echo x > d; sleep 300"))
+        await eventually(lambda: (work / "d").read_text() == "x\n")
+        alarms = sh.platform.core.engine._services.alarms
+        alarms._clock = lambda: 1e12
+        alarms._ring()
+        run = await running
+        assert "timed out" in str(run)
+        assert await only_archive(sh.platform, run) == {".env": "precious\n"}
 
 
 _PLACES = st.sampled_from(["a", "b", "c", "a/x", "b/x", "c/x", "c/y", "c/x/z", ".env", "b/.git"])

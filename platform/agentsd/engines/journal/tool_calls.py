@@ -222,6 +222,11 @@ async def _make(run: ActiveRun, key: str, call: ToolCall, tool: Tool, context: C
     else:
         return await _finish(run, key, context, result)
     finally:
+        # With no result, its artifacts still count: one may hold the only copy of a file that it overwrote.
+        for event_type, data, _ in context.recorded:
+            if event_type == events.ARTIFACT_KEPT:
+                run.record(event_type, key, encode(data))
+                services.store.flush()
         run.flow.call_ended()
 
 
@@ -255,6 +260,7 @@ async def _finish(run: ActiveRun, key: str, context: Context, result: object) ->
         raise Failure(f"{spec.name} ran, but its result cannot be kept: {error}", fault) from None
     for event_type, data, extra in context.recorded:
         run.record(event_type, key, encode(data), secrets.encode(extra))
+    context.recorded.clear()
     run.record(events.TOOL_FINISHED, key, context.gate.label, payload)
     run.services.store.flush()
     return value

@@ -95,10 +95,17 @@ class WorkerFiles:
     async def _keeping_artifacts(
         self, run: ActiveRun, call: _Call, arguments: JsonObject, context: CallContext
     ) -> object:
-        result = await call(arguments, context)
-        if kept := [data for kind, data, _ in cast(Context, context).recorded if kind == events.ARTIFACT_KEPT]:
-            await self._save_artifacts(run, kept)
-        return result
+        """However the call ends. Artifacts that do not reach the server are not recorded."""
+        recorded = cast(Context, context).recorded
+        try:
+            return await call(arguments, context)
+        finally:
+            if kept := [data for kind, data, _ in recorded if kind == events.ARTIFACT_KEPT]:
+                try:
+                    await self._save_artifacts(run, kept)
+                except BaseException:
+                    recorded.clear()
+                    raise
 
     async def _save_artifacts(self, run: ActiveRun, kept: list[JsonObject]) -> None:
         place, mirror = self._artifacts(run.root)

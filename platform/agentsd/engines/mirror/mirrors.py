@@ -31,6 +31,8 @@ class Visit:
         self.paths = None if need.depth and need.content else paths
         """None if it may come upon any file."""
         self.refused: dict[str, Refusal] = {}
+        self.is_partly_saved = False
+        """Whether a push may have taken along what it had changed so far."""
 
     def covers(self, path: str) -> bool:
         return self.paths is None or path in self.paths
@@ -49,14 +51,17 @@ class Mirror:
 
     @asynccontextmanager
     async def visit(self, place: Place, need: Need) -> AsyncIterator[Visit]:
-        """What a call changed before it failed is kept, as it would be on the server. If it is cancelled, it is not."""
+        """What a call changed before it failed is kept, as it would be on the server.
+
+        If it is cancelled, that holds only if a part is there already, such as the overwriting of a file it copied.
+        """
         async with self._lock:
             visit = Visit(place, need, await self._pull(place, need))
             self._visits.add(visit)
         try:
             yield visit
-        except Failure:
-            if need.changes:
+        except (Failure, asyncio.CancelledError) as error:
+            if need.changes and (isinstance(error, Failure) or visit.is_partly_saved):
                 with suppress(Failure):
                     await self.save(visit)
             raise
@@ -97,6 +102,8 @@ class Mirror:
 
     async def _share(self, place: Place, paths: Collection[str] | None) -> None:
         """Push what the calls under way have changed."""
+        for visit in self._visits:
+            visit.is_partly_saved = True
         refused, _ = await self._push(place, paths)
         if self.copy.displaced:
             refused |= dict.fromkeys(await in_thread(self.copy.written_in_vain), OVERTAKEN)

@@ -42,10 +42,11 @@ def keep_changes(stage: Stage) -> Kept:
         return Kept([f"the changes to the workspace: {error}"])
 
 
-def keep_copies(stage: Stage) -> None:
+def keep_copies(stage: Stage) -> Kept:
     """A program that is cut off leaves nothing, unless it has overwritten a file, of which it may have made a copy."""
     with suppress(Failure, OSError):
-        _Keeper(stage).keep_copies()
+        return _Keeper(stage).keep_copies()
+    return Kept([])
 
 
 class _Keeper:
@@ -73,13 +74,13 @@ class _Keeper:
         self._sync()
         return Kept(self._problems, self._waiting if self._waiting and self._has_overwritten() else ())
 
-    def keep_copies(self) -> None:
+    def keep_copies(self) -> Kept:
         if self._has_overwritten():
             self._changes = self._changes._replace(removed=[])
-            self.keep()
-        else:
-            self._each(self._settle, self._changes.in_place)
-            self._sync()
+            return self.keep()
+        self._each(self._settle, self._changes.in_place)
+        self._sync()
+        return Kept(self._problems)
 
     def _has_overwritten(self) -> bool:
         """Whether what a file held is gone from the workspace. A write through a hard link is not held back."""

@@ -15,14 +15,14 @@ from agentsd.tools.tool import CallContext
 
 
 async def rescue(stage: Stage, paths: Collection[str], folder: StateFolder, context: CallContext) -> str:
-    """Gives a note for the program's standard error, which is empty if the paths hold no file."""
+    """Gives a note on what became of them, which is empty if the paths hold no file."""
     try:
         if not (archive := await in_thread(_pack, stage, paths)):
             return ""
         kept = await artifacts.keep(folder, context, artifacts.File("not-kept.tar", archive))
     except (ToolError, OSError) as error:
-        return f"[files were overwritten, and those that were not kept could not be saved: {error}]\n"
-    return f"[files were overwritten, so those that were not kept are saved in {kept['artifact']}]\n"
+        return f"files were overwritten, and those that were not kept could not be saved: {error}"
+    return f"files were overwritten, so those that were not kept are saved in {kept['artifact']}"
 
 
 def _pack(stage: Stage, paths: Collection[str]) -> bytes:

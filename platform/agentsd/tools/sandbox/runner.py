@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from agentsd.contracts.errors import Failure, Fault, ToolError
 from agentsd.contracts.values import JsonObject
-from agentsd.contracts.waiting import in_thread
+from agentsd.contracts.waiting import in_thread, to_the_end
 from agentsd.manifests.files import is_private
 from agentsd.manifests.grant import Sandbox
 from agentsd.supplies import Supplies
@@ -22,7 +22,7 @@ from agentsd.tools.builtin import fs_disk as disk
 from agentsd.tools.builtin.fs_paths import Workspace
 from agentsd.tools.sandbox import bubblewrap
 from agentsd.tools.sandbox.clearing import empty
-from agentsd.tools.sandbox.keeping import keep_changes, keep_copies
+from agentsd.tools.sandbox.keeping import Kept, keep_changes, keep_copies
 from agentsd.tools.sandbox.proxy import Way, proxy
 from agentsd.tools.sandbox.rescue import rescue
 from agentsd.tools.sandbox.stage import Loans, Stage
@@ -75,13 +75,20 @@ class Runner:
         try:
             outcome = await supervise(job)
         except BaseException:
-            await in_thread(keep_copies, stage)
+            await to_the_end(self._keep(keep_copies, stage, context))
             raise
-        problems, stranded = await in_thread(keep_changes, stage)
+        problems, note = await to_the_end(self._keep(keep_changes, stage, context))
         result = result_of(outcome, problems)
-        if stranded:
-            result["stderr"] += await rescue(stage, stranded, self._supplies.folder, context)
+        result["stderr"] += note and f"[{note}]\n"
         return result
+
+    async def _keep(self, keep: Callable[[Stage], Kept], stage: Stage, context: CallContext) -> tuple[list[str], str]:
+        """Gives the problems and the rescue's note. That is logged too, since a call that is cut off has no result."""
+        problems, stranded = await in_thread(keep, stage)
+        note = await rescue(stage, stranded, self._supplies.folder, context) if stranded else ""
+        if note:
+            context.log("warning", note)
+        return problems, note
 
     async def _sandbox(self, program: Program) -> tuple[str, ...] | None:
         """How to start bubblewrap, or None for Monty."""
