@@ -222,7 +222,9 @@ class ProjectFiles:
 
 def is_private(path: str) -> bool:
     """Whether a relative path is, or leads through, a file or a folder that holds secrets or state."""
-    return any(it in (".git", ".platform", ".env") or it.startswith(".env.") for it in path.casefold().split("/"))
+    return "/." in f"/{path}" and any(
+        it in (".git", ".platform", ".env") or it.startswith(".env.") for it in path.casefold().split("/")
+    )
 
 
 def _stamp(status: _Status) -> Stamp | None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +66,8 @@ class Territory:
             folder, _, name = text.removeprefix(self._real_root)[:-1].rpartition("/")
             if (folder == "tools" and name.endswith(".py")) or name.endswith(".tool.py"):
                 return not text.startswith(self._workspaces)  # `platform connect` runs these, though nothing names them
-        return not self._sources.isdisjoint(_lineage(text))
+        after = bisect_right(self._topmost_sources, text)
+        return after > 0 and text.startswith(self._topmost_sources[after - 1])
 
     def on_the_way(self, path: str) -> bool:
         """Whether a protected path lies, or would lie, below this one. A link here would redirect it."""
@@ -82,8 +84,11 @@ class Territory:
         found = _status(path)
         if found is None or found.st_nlink < 2:
             return False
-        secrets = _status(self._root / ".env"), _status(key_file())
-        return any(secret and os.path.samestat(found, secret) for secret in secrets)
+        return any(secret and os.path.samestat(found, secret) for secret in map(_status, self._secret_files))
+
+    @cached_property
+    def _secret_files(self) -> tuple[str, str]:
+        return str(self._root / ".env"), str(key_file())
 
     @cached_property
     def _real_root(self) -> str:
@@ -104,6 +109,11 @@ class Territory:
         own = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]
         installed = [str(folder) for folder in own if not self._root.is_relative_to(folder)]
         return frozenset(_folded(step) for path in (*paths, *installed) for step in _route(self._root / path))
+
+    @cached_property
+    def _topmost_sources(self) -> list[str]:
+        """In order. None lies in another, so only the last that sorts before a path can hold it."""
+        return sorted(it for it in self._sources if sum(part in self._sources for part in _lineage(it)) == 1)
 
     @cached_property
     def _ways(self) -> frozenset[str]:
@@ -129,7 +139,7 @@ def _lineage(folded: str) -> Iterator[str]:
         yield folded[:end]
 
 
-def _status(path: Path | str) -> os.stat_result | None:
+def _status(path: str) -> os.stat_result | None:
     try:
         return os.stat(path)  # noqa: PTH116
     except OSError:

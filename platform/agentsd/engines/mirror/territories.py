@@ -20,7 +20,7 @@ class Mirrored(Territory):
         return self._copy.top
 
     def unreachable(self, path: str, plot: Plot) -> bool:
-        withheld = Path(path).relative_to(self._copy.top).as_posix() in self._copy.withheld
+        withheld = self._inner(path) in self._copy.withheld
         return withheld or self._server.hides(self._original(path), plot)
 
     def read_only(self, path: str) -> bool:
@@ -30,7 +30,13 @@ class Mirrored(Territory):
         return self._server.on_the_way(self._original(path))
 
     def _original(self, path: str) -> str:
-        return str(self._copy.original / Path(path).relative_to(self._copy.top))
+        inner, top = self._inner(path), str(self._copy.original)
+        return top if inner == "." else f"{top.rstrip('/')}/{inner}"
+
+    def _inner(self, path: str) -> str:
+        """Making a Path for each entry would be most of the cost of a walk."""
+        prefix = f"{self._copy.top}/"
+        return path.removeprefix(prefix) if path.startswith(prefix) else str(Path(path).relative_to(self._copy.top))
 
 
 class Nowhere(Territory):

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -48,8 +47,10 @@ def _children(root: Path, path: str) -> Iterator[Found]:
     prefix = "" if path == "." else f"{path}/"
     with disk.folder(root, path) as descriptor, os.scandir(descriptor) as entries:
         for entry in entries:
-            with suppress(FileNotFoundError):
+            try:
                 yield prefix + entry.name, entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
 
 
 class _Glob:

@@ -17,6 +17,7 @@ class Workspace:
     def __init__(self, context: Confines) -> None:
         self.context = context
         self.root = Path(os.path.realpath(context.workspace))
+        self._prefix = f"{str(self.root).rstrip('/')}/"
         self._denials = context.file_denials
 
     def resolve(self, path: str, *, changing: bool = False, follow: bool = True) -> str:
@@ -73,7 +74,7 @@ class Workspace:
 
     def _absolute(self, path: str) -> str:
         """Making a Path for each entry would be half the cost of a walk."""
-        return str(self.root) if path == "." else f"{str(self.root).rstrip('/')}/{path}"
+        return str(self.root) if path == "." else self._prefix + path
 
 
 @contextmanager

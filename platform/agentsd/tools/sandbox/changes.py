@@ -57,7 +57,9 @@ def stamp(found: os.stat_result) -> tuple[int, ...]:
 
 def _contents(stage: Stage) -> dict[str, os.stat_result]:
     def enters(inner: str) -> bool:
-        (stage.path / inner).chmod(0o700 | (stage.path / inner).stat().st_mode)
+        folder = stage.path / inner
+        if (mode := folder.stat().st_mode) & 0o700 != 0o700:
+            folder.chmod(0o700 | mode)
         return inner in stage.entries or not stage.workspace.protected(inner)
 
     stage.path.chmod(0o700)

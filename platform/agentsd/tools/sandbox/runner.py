@@ -150,7 +150,7 @@ class Runner:
         try:
             empty(scratch)
         finally:
-            self._loans.give_back(stage.lent)
+            stage.release()
 
 
 def _lay_out(program: Program, workspace: Workspace, scratch: Path) -> Path:

@@ -7,7 +7,6 @@ itself, and `keeping` carries its changes over by the rules of `fs.write`. Every
 import os
 import shutil
 import stat
-from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import groupby
@@ -38,7 +37,7 @@ class Loans:
     """The files that are linked into the stages of this process, and so have more than one name for a while."""
 
     def __init__(self) -> None:
-        self._counts: Counter[tuple[int, int]] = Counter()
+        self._counts: dict[tuple[int, int], int] = {}
         self._lock = Lock()
 
     def take(self, found: os.stat_result) -> bool:
@@ -47,12 +46,14 @@ class Loans:
         with self._lock:
             if found.st_nlink > 1 and inode not in self._counts:
                 return False
-            self._counts[inode] += 1
+            self._counts[inode] = self._counts.get(inode, 0) + 1
             return True
 
-    def give_back(self, files: list[os.stat_result]) -> None:
+    def give_back(self, found: os.stat_result) -> None:
+        inode = found.st_dev, found.st_ino
         with self._lock:
-            self._counts -= Counter((found.st_dev, found.st_ino) for found in files)
+            if others := self._counts.pop(inode) - 1:
+                self._counts[inode] = others
 
 
 class Stage:
@@ -64,7 +65,7 @@ class Stage:
         self.entries: dict[str, Staged] = {}
         self.read_only: list[str] = []
         """The topmost entries that may not be changed."""
-        self.lent: list[os.stat_result] = []
+        self._lent: list[os.stat_result] = []
         self._loans = loans
         self._to_copy: dict[str, os.stat_result] = {}
 
@@ -77,22 +78,32 @@ class Stage:
                 inherited = self.workspace.unchangeable(head or ".")
                 for inner, found in group:
                     frozen = inherited or self.workspace.unchangeable(inner)
-                    with suppress(FileNotFoundError, PermissionError):
+                    try:
                         self._add(holder, twin, inner, found, frozen)
-                        if frozen and not inherited and not stat.S_ISLNK(found.st_mode):
-                            self.read_only.append(inner)
+                    except (FileNotFoundError, PermissionError):
+                        continue
+                    if frozen and not inherited and not stat.S_ISLNK(found.st_mode):
+                        self.read_only.append(inner)
         self._copy_all()
         self.read_only = [inner for inner in self.read_only if inner in self.entries]
         for path in mounted:
             if root in path.parents:
                 self._make_room(path.relative_to(root))
 
+    def release(self) -> None:
+        """Once its folder is gone. Freed all at once, the entries of a large workspace would hold up the event loop."""
+        while self._lent:
+            self._loans.give_back(self._lent.pop())
+        while self.entries:
+            self.entries.popitem()
+
     def _visible(self, mounted: Collection[Path]) -> list[Found]:
         """Listed whole, so that a workspace that is too large is refused before any work is done."""
         root, hidden = self.workspace.root, self.workspace.unreadable
+        covered = {str(path.relative_to(root)) for path in mounted if root in path.parents}
 
         def enters(inner: str) -> bool:
-            return not hidden(inner) and root / inner not in mounted and os.access(root / inner, os.R_OK | os.X_OK)
+            return not hidden(inner) and inner not in covered and os.access(f"{root}/{inner}", os.R_OK | os.X_OK)
 
         found = list(walk(root, ".", enters))
         return [(inner, it) for inner, it in found if stat.S_IFMT(it.st_mode) in _STAGED and not hidden(inner)]
@@ -121,7 +132,7 @@ class Stage:
     def _link(self, holder: int, twin: int, name: str, found: os.stat_result) -> bool:
         if not self._loans.take(found):
             return False
-        self.lent.append(found)
+        self._lent.append(found)
         try:
             os.link(name, name, src_dir_fd=holder, dst_dir_fd=twin, follow_symlinks=False)
         except OSError:  # another file system, one with no hard links, or another user's file
