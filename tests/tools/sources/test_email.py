@@ -1,4 +1,6 @@
 import asyncio
+import random
+from contextlib import suppress
 from email import message_from_bytes, policy
 
 import pytest
@@ -10,7 +12,7 @@ from agentsd.contracts.errors import Failure
 from agentsd.manifests.sources.email import EmailSource
 from agentsd.store.secrets import Secrets
 from agentsd.tools.artifacts import File
-from agentsd.tools.sources.email import _compose
+from agentsd.tools.sources.email import _PIECE, _compose
 from agentsd.tools.sources.email_server import MailServer
 from tests.support.certificates import serving
 from tests.support.granted import granted
@@ -116,6 +118,50 @@ async def test_a_message_arrives_whole_and_refusals_are_reported(call, post, pro
     assert ([wait.kind for wait in lost.waits], len(post.delivered)) == (["unknown"], 2)
 
 
+async def test_files_of_any_size_and_lines_with_dots_arrive_as_they_are(call, post, project):
+    sizes = (0, 1, _PIECE, 2 * _PIECE + 1)
+    files = {f"{size}.bin": random.Random(size).randbytes(size) for size in sizes}
+    (project.root / "work").mkdir(exist_ok=True)
+    for name, content in files.items():
+        (project.root / "work" / name).write_bytes(content)
+    await call("email.send", **LETTER | {"text": ".\n..a\r.\r\n.\nQUIT"}, attachments=list(files))
+    [(_, message)] = post.delivered
+    assert message.get_body().get_content().splitlines() == [".", "..a", ".", ".", "QUIT"]
+    assert {it.get_filename(): it.get_content() for it in message.iter_attachments()} == files
+
+
+@pytest.mark.parametrize(
+    ("answer", "midway", "outcome"),
+    [
+        (b"451 later", b"", "answered 451 later"),
+        (b"354 go on", b"552 too large\r\n", "answered 552 too large"),
+        (b"354 go on", b"250 OK\r\n", "did not answer"),
+        (b"354 go on", b"", "did not answer"),
+    ],
+)
+async def test_a_message_that_a_server_breaks_off_does_not_count_as_sent(answer, midway, outcome):
+    async def session(reader, writer):
+        writer.write(b"220 test\r\n")
+        while await reader.readline() != b"DATA\r\n":
+            writer.write(b"250 OK\r\n")
+        writer.write(answer + b"\r\n")
+        with suppress(ConnectionError):
+            await reader.readline()
+        writer.write(midway)
+        if midway:
+            with suppress(ConnectionError):
+                await reader.read()
+        writer.close()
+        ended.set()
+
+    ended = asyncio.Event()
+    async with await asyncio.start_server(session, "127.0.0.1", 0) as listening:
+        server = MailServer("127.0.0.1", listening.sockets[0].getsockname()[1], "", "", False, False)
+        with pytest.raises(Failure, match=outcome):
+            await server.send("a@acme.test", ["b@acme.test"], [b"line\r\n"] * 1000)
+        await ended.wait()
+
+
 async def test_no_recipient_escapes_a_rule_on_to(call, post):
     for dodge in ({"to": "x@evil.test"}, {"cc": "x@evil.test"}, {"bcc": ["x@evil.test"]}, {"bcc": "CEO@Acme.test"}):
         assert "is denied" in await call.error("email.send", **LETTER | dodge)
@@ -165,6 +211,6 @@ def test_no_subject_or_file_name_adds_a_header(pieces):
     def headers(text):
         letter = {"to": ["a@acme.test"], "cc": [], "bcc": [], "reply_to": [], "subject": text, "text": "Hi"}
         sent = _compose("b@acme.test", "<1@acme.test>", letter, [File(f"{text}.bin", b"x")])
-        return [part.keys() for part in message_from_bytes(sent).walk()]
+        return [part.keys() for part in message_from_bytes(b"".join(sent)).walk()]
 
     assert headers("".join(pieces)) == headers("plain")

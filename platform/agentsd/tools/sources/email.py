@@ -1,7 +1,10 @@
 """The tool of an SMTP server: who may be written to, and the message that they get."""
 
 import asyncio
+import base64
 import re
+import uuid
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from email.headerregistry import Address
 from email.message import EmailMessage
@@ -21,6 +24,8 @@ from agentsd.tools.sources.opened import Opened
 from agentsd.tools.tool import CallContext
 
 _MAX_ATTACHED = 25 * 2**20
+_PIECE = 57 * 4096
+"""Whole lines of base64, each of which holds 57 bytes."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ENCODED_WORD = re.compile(r"=\?(?=[^?]*\?[bq]\?)", re.IGNORECASE)
 _SHOWN = {"to": "To", "cc": "Cc", "reply_to": "Reply-To"}
@@ -72,7 +77,12 @@ def _addresses(argument: str, given: str | list[str]) -> list[str]:
     return [address.lower() for address in addresses]
 
 
-def _compose(sender: Address, message_id: str, letter: JsonObject, files: list[artifacts.File]) -> bytes:
+def _compose(sender: Address, message_id: str, letter: JsonObject, files: list[artifacts.File]) -> list[bytes]:
+    """The message, in pieces of whole lines.
+
+    The library gets a stand-in for each file: its passes over a large one would keep every other thread waiting.
+    """
+    stand_in = uuid.uuid4().bytes
     message = EmailMessage(SMTP.clone(cte_type="7bit"))
     message["From"], message["Date"], message["Message-ID"] = sender, datetime.now(UTC), message_id
     message["Subject"] = _one_line(letter["subject"])
@@ -89,8 +99,13 @@ def _compose(sender: Address, message_id: str, letter: JsonObject, files: list[a
         # The parts of a message/… or multipart/… type may not be in base64.
         composite = file.media_type.startswith(("message/", "multipart/"))
         main, _, sub = ("application/octet-stream" if composite else file.media_type).partition("/")
-        message.add_attachment(file.content, maintype=main, subtype=sub, filename=_one_line(file.name))
-    return message.as_bytes()
+        message.add_attachment(stand_in, maintype=main, subtype=sub, filename=_one_line(file.name))
+    first, *rest = message.as_bytes().split(base64.b64encode(stand_in) + b"\r\n")
+    return [first, *(it for file, after in zip(files, rest, strict=True) for it in (*_base64(file.content), after))]
+
+
+def _base64(content: bytes) -> Iterator[bytes]:
+    return (base64.encodebytes(content[at : at + _PIECE]) for at in range(0, len(content), _PIECE))
 
 
 def _one_line(text: str) -> str:

@@ -1,10 +1,12 @@
 """Hands a message to an SMTP server, and says what a failure may have changed."""
 
+import asyncio
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, cast
 from urllib.parse import unquote, urlsplit
 
-from aiosmtplib import SMTP, SMTPConnectError, SMTPException, SMTPRecipientRefused, SMTPResponseException
+from aiosmtplib import SMTP, SMTPConnectError, SMTPException, SMTPRecipientRefused, SMTPResponseException, SMTPStatus
 
 from agentsd.contracts.errors import Failure, Fault, OutcomeUnknown, ToolError
 from agentsd.contracts.servers import is_loopback
@@ -42,8 +44,8 @@ class MailServer(NamedTuple):
             raise Failure(f"a password is not sent to {parts.hostname} in clear; remove `tls: false`", Fault.INVALID)
         return cls(parts.hostname, port, user, password, at_once, source.tls and not at_once)
 
-    async def send(self, sender: str, recipients: list[str], message: bytes) -> dict[str, str]:
-        """The recipients that were refused, and why. The rest get the message."""
+    async def send(self, sender: str, recipients: list[str], message: list[bytes]) -> dict[str, str]:
+        """The recipients that were refused, and why. The rest get the message, which is in pieces of whole lines."""
         smtp = SMTP(hostname=self.host, port=self.port, use_tls=self.tls_at_once, start_tls=False, timeout=_PATIENCE)
         sending = False
         try:
@@ -59,13 +61,17 @@ class MailServer(NamedTuple):
                 reasons = "; ".join(f"{address}: {reason}" for address, reason in list(refused.items())[:5])
                 raise ToolError(f"{self.host} refused every recipient: {reasons}")
             sending = True
-            await smtp.data(message, timeout=_PATIENCE_WITH_MESSAGE)
+            await _hand_over(smtp, message)
             with suppress(SMTPException, OSError):
                 await smtp.quit(timeout=1)
             return refused
         except (SMTPException, OSError, ValueError) as error:
             raise self._failure(error, sending) from None
         finally:
+            if sending and smtp.transport:
+                cast(
+                    asyncio.Transport, smtp.transport
+                ).abort()  # closing would go on sending what is left of the message
             smtp.close()
 
     async def _greet(self, smtp: SMTP) -> None:
@@ -86,6 +92,31 @@ class MailServer(NamedTuple):
         if sending:
             return OutcomeUnknown(f"the message was sent to {self.host}, which did not answer: {error}")
         return Unreachable(f"nothing was sent to {self.host}: {error}")
+
+
+async def _hand_over(smtp: SMTP, message: list[bytes]) -> None:
+    """As `smtp.data`, which would hold the event loop while it searches the whole message for line ends and dots."""
+    protocol, answer = smtp.protocol, await smtp.execute_command(b"DATA", timeout=_PATIENCE_WITH_MESSAGE)
+    if answer.code != SMTPStatus.start_input:
+        raise SMTPResponseException(*answer)
+    assert protocol
+    answering = asyncio.create_task(protocol.read_response(_PATIENCE_WITH_MESSAGE))
+    try:
+        for piece in chain(map(_framed, message), [b".\r\n"]):
+            await asyncio.sleep(0)
+            if answering.done() or not protocol.is_connected:  # a server may refuse before the end
+                raise SMTPResponseException(*await answering)
+            protocol.write(piece)
+        if (answer := await answering).code != SMTPStatus.completed:
+            raise SMTPResponseException(*answer)
+    finally:
+        answering.cancel()
+        await asyncio.gather(answering, return_exceptions=True)
+
+
+def _framed(lines: bytes) -> bytes:
+    """Each ends in CRLF, and none can be taken for the dot that ends the message."""
+    return b"".join(b".%b\r\n" % line if line.startswith(b".") else line + b"\r\n" for line in lines.splitlines())
 
 
 def _reply(error: SMTPResponseException) -> str:
