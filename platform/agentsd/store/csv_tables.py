@@ -17,6 +17,9 @@ from agentsd.contracts.errors import InvalidInput
 from agentsd.store.csv_columns import RAW, Columns
 from agentsd.store.sql import distinct, identifier
 
+MAX_COLUMNS = 3000
+"""DuckDB sets memory aside for each, and 4,000 can take all that a query has."""
+
 _DELIMITERS = ",;\t|"
 _BLANK = " \t\xa0"
 _SAMPLE_ROWS = 50
@@ -27,13 +30,14 @@ def load_csv(db: duckdb.DuckDBPyConnection, table: str, text: str, copy: Path) -
     """Make the table by way of the file `copy`, and give notes on how it was read."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     delimiter, skipped, header, lines = _layout(text)
+    if len(header) > MAX_COLUMNS:
+        raise InvalidInput(f"it has {len(header):,} columns, and the most is {MAX_COLUMNS:,}; save it as Parquet")
     with copy.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(_body(text, delimiter, lines, len(header)))
     raw = [f"c{number}" for number in range(len(header))]
-    cells = ", ".join(f"nullif(trim({column}, '{_BLANK}'), '') AS {column}" for column in raw)
     db.execute(
         f"""
-        CREATE OR REPLACE TEMP TABLE {RAW} AS SELECT {cells}
+        CREATE OR REPLACE TEMP TABLE {RAW} AS
         FROM read_csv(?, columns = ?, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"')
         """,
         [str(copy), dict.fromkeys(raw, "VARCHAR")],
@@ -43,7 +47,8 @@ def load_csv(db: duckdb.DuckDBPyConnection, table: str, text: str, copy: Path) -
         notes.append("its last row looks like a total, and is a row like the others")
     names = distinct([" ".join(name.split()) or f"column{number}" for number, name in enumerate(header, 1)])
     # DuckDB would make a join of each column's IN, and a few hundred of those take all its memory.
-    db.execute("SET disabled_optimizers = 'in_clause'")
+    # Its search for common subexpressions is quadratic in the columns.
+    db.execute("SET disabled_optimizers = 'in_clause, common_subexpressions'")
     columns, selected = Columns(db, raw, delimiter), []
     for column, given, name in zip(raw, header, names, strict=True):
         if given.strip() or column in columns.filled:
@@ -56,7 +61,10 @@ def load_csv(db: duckdb.DuckDBPyConnection, table: str, text: str, copy: Path) -
 
 
 def _body(text: str, delimiter: str, header_end: int, width: int) -> Iterator[list[str]]:
-    """The filled rows, each as wide as the header. Left to pad them, DuckDB loses those after an unclosed quote."""
+    """The filled rows, trimmed and as wide as the header.
+
+    Left to pad them, DuckDB loses those after an unclosed quote. To trim them it needs much memory for each column.
+    """
     lines = (match[0] for match in islice(re.finditer(r".*\n|.+", text), header_end, None))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = header_end + 1
@@ -64,8 +72,8 @@ def _body(text: str, delimiter: str, header_end: int, width: int) -> Iterator[li
         for row in reader:
             if len(row) > width and "".join(row[width:]).strip():
                 raise InvalidInput(f"line {line} has {len(row)} cells, and the header has {width}")
-            cells = row if len(row) == width else (row + [""] * width)[:width]
-            if "".join(cells).strip(_BLANK):
+            cells = [cell.strip(_BLANK) for cell in (row if len(row) == width else (row + [""] * width)[:width])]
+            if any(cells):
                 yield cells
             line = header_end + reader.line_num + 1
     except csv.Error as error:

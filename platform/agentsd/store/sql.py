@@ -110,9 +110,11 @@ def _cell(value: Any, is_json: bool) -> Json:
 
 
 def distinct(names: list[str]) -> list[str]:
-    found: list[str] = []
-    for name in names:
+    found: dict[str, None] = {}
+    latest: dict[str, str] = {}
+    for given in names:
+        name = latest.get(given, given)
         while name in found:
             name += "_"
-        found.append(name)
-    return found
+        found[name], latest[given] = None, name
+    return list(found)

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agentsd.contracts.errors import InvalidInput
-from agentsd.store import sql
+from agentsd.store import csv_tables, sql
 from agentsd.store.file_query import answer
 from agentsd.tools.builtin import tables_query
 from tests.support.skills import one_skill
@@ -39,6 +39,18 @@ def test_a_wide_file_needs_little_memory(ask, monkeypatch):
     lines = [[f"c{number}" for number in range(90)], *[["7", "2024-03-15", "N/A"] * 30] * 2]
     [row] = ask("\n".join(map(",".join, lines)), "SELECT sum(c87) AS n, max(year(c88)) AS year FROM t")["rows"]
     assert row == {"n": 14, "year": 2024}
+
+
+def test_a_file_with_too_many_columns_is_refused(ask, monkeypatch):
+    with pytest.raises(InvalidInput, match=r"t\.csv cannot be read: it has 16,384 columns, and the most is 3,000"):
+        ask(",".join(["a"] * 16_384))
+    monkeypatch.setattr(csv_tables, "MAX_COLUMNS", 5)
+    assert ask("a,a_,a,a,a_\n1,2,3,4,5")["rows"] == [{"a": 1, "a_": 2, "a__": 3, "a___": 4, "a____": 5}]
+
+
+def test_cells_are_trimmed_and_blank_ones_are_null(ask):
+    rows = ask('a,b,c\n"\t x y\xa0",\xa0,""\n" ",\t,\n"z\n", 1\t," "\n')["rows"]
+    assert rows == [{"a": "x y", "b": None, "c": None}, {"a": "z\n", "b": 1, "c": None}]
 
 
 @pytest.mark.parametrize(
