@@ -70,13 +70,14 @@ class Bucket:
         """The object's content and media type."""
 
         def get(client: Any, bucket: str) -> tuple[bytes, str]:
-            found, content = client.get_object(Bucket=bucket, Key=self._folder + key), bytearray()
+            found, chunks, size = client.get_object(Bucket=bucket, Key=self._folder + key), [], 0
             with found["Body"]:
                 for chunk in found["Body"].iter_chunks(2**20):
-                    content += chunk
-                    if max(len(content), found.get("ContentLength", 0)) > most:
+                    chunks.append(chunk)
+                    if max(size := size + len(chunk), found.get("ContentLength", 0)) > most:
                         raise ToolError(f"{key} is larger than {most >> 20} MiB, the most that this call takes")
-            return bytes(content), found.get("ContentType", "application/octet-stream")
+            # Unlike other ways to copy, a large join lets go of the interpreter lock.
+            return b"".join(chunks), found.get("ContentType", "application/octet-stream")
 
         return await self._call(context, key, get)
 

@@ -1,5 +1,7 @@
 """The tools that search and read the web."""
 
+import asyncio
+
 from agentsd.compiler.revision import Resource
 from agentsd.contracts.values import JsonObject
 from agentsd.manifests.sources.web import WebSource
@@ -32,7 +34,7 @@ class _Web:
     async def fetch(self, context: CallContext, url: str, offset: int, limit: int) -> JsonObject:
         page = await web_pages.read(url, self._supplies, context)
         # Masked before it is cut, or half of a secret could stay.
-        text = self._supplies.secrets.mask(page.text)
+        text = await asyncio.to_thread(self._supplies.secrets.mask, page.text)
         end = offset + limit
         rest = end if end < len(text) else None
         return {"url": page.url, "title": page.title, "text": text[offset:end], "length": len(text), "next": rest}
