@@ -253,7 +253,7 @@ async def _finish(run: ActiveRun, key: str, context: Context, result: object) ->
             raise ValueError(f"it is larger than {MAX_RESULT_BYTES >> 20} MiB")
         small = len(text) <= _MASKED_IN_PLACE
         payload = secrets.mask_json(text) if small else await asyncio.to_thread(secrets.mask_json, text)
-        value = decode(payload)
+        value = decode(payload) if small else await asyncio.to_thread(decode, payload)
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         spec = context.gate.spec  # a write has happened, so only a person may have it made again
         fault = Fault.UNKNOWN if spec.effect == "write" else Fault.INVALID

@@ -41,7 +41,7 @@ class Queries:
             raise Failure(f"the query was stopped, since {outcome.stopped}; narrow it", Fault.INVALID)
         if outcome.exit_code:
             raise Failure(outcome.stderr.strip()[:2000] or "the query crashed; narrow it", Fault.INVALID)
-        result: JsonObject = decode(outcome.stdout)
+        result: JsonObject = await asyncio.to_thread(decode, outcome.stdout)  # apart from the engine's passes over it
         return result
 
 
