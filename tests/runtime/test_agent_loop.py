@@ -210,6 +210,16 @@ async def test_attachments_reach_every_model_call_and_a_vision_model_serves_imag
     assert second[0]["image_url"]["url"] == "data:image/png;base64,iVBORw=="
 
 
+async def test_a_secret_in_an_attachment_is_neither_kept_nor_shown(project, model):
+    env = project.write(".env", "SHOP_API_KEY=marker-7f3a-5c1e")
+    model.respond(lambda request: text("Done."))
+    async with project.applied("{kind: Agent, name: a}") as platform:
+        run = await platform.runs.finish((await platform.runs.start("a", "Read.", attachments=[env])).id)
+        [kept] = (await platform.runs.task(run.id)).attachments
+    assert kept.content.strip() == "SHOP_API_KEY=[secret]"
+    assert kept.content in model.requests[0]["messages"][-1]["content"]
+
+
 def test_offered_names_are_plain_where_that_is_unambiguous():
     long = ["x" * 69 + "a", "x" * 69 + "b"]
     names = {tool: name for name, tool in offered_names(["a.b", "a_b", "3d", "fs.read", *long]).items()}

@@ -78,11 +78,13 @@ class EmbeddedEngine:
         """For a worker, before its first run."""
         self._services = self._services._replace(files=files)
 
-    def submit(self, deployment: Deployment, origin: Origin, task: Task, *, detached: bool = False) -> str:
+    def submit(
+        self, deployment: Deployment, origin: Origin, task: Task, *, detached: bool = False, masked: str | None = None
+    ) -> str:
         """Queue a run, to be executed here unless there is a server elsewhere. It is not on disk yet."""
         here = not (detached or self.draining or self._store.served_elsewhere)
         origin = replace(origin, owner=self._store.folder.owner if here else None)
-        history = queue(self._services, deployment.identity(origin.agent), origin, task)
+        history = queue(self._services, deployment.identity(origin.agent), origin, task, masked=masked)
         if isinstance(deployment, HostDeployment):
             kept = deployment.revision.to_json()
             self._store.append(

@@ -1,5 +1,6 @@
 """Starting runs. The facade's bases follow them and look at them."""
 
+import asyncio
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -108,6 +109,7 @@ class Runs(RunFollowing):
     async def queue(self, deployment: Deployment, origin: Origin, task: Task, detached: bool = False) -> Run:
         """The way in for every run that someone asks for."""
         core, repeats = self._core, self._core.shared(Repeats)
+        masked = await asyncio.to_thread(core.secrets.encode, task) if task.attachments else None
         if earlier := repeats.earlier_run():
             await core.store.acknowledged()
             return await self.get(earlier)
@@ -117,7 +119,7 @@ class Runs(RunFollowing):
         if deployment.identity(origin.agent) in core.deployments.stopped:
             raise Conflict(f"the agent '{origin.agent}' is stopped; `platform start {origin.agent}` starts it")
         core.store.check_writable()
-        run_id = core.engine.submit(deployment, origin, task, detached=detached)
+        run_id = core.engine.submit(deployment, origin, task, detached=detached, masked=masked)
         repeats.note_run(run_id)
         now = time.time()
         run = Run.of(run_id, run_id, origin, "queued", Standing(), None, now, now)

@@ -36,9 +36,11 @@ _log = logging.getLogger("agentsd.engine")
 Submit: TypeAlias = Callable[[Deployment, Origin, Task], str]
 
 
-def queue(services: Services, identity: str, origin: Origin, task: Task, root: str | None = None) -> History:
-    """Append a new run's first event."""
-    run_id, now, payload = new_run_id(), time.time(), services.secrets.encode(task)
+def queue(
+    services: Services, identity: str, origin: Origin, task: Task, root: str | None = None, *, masked: str | None = None
+) -> History:
+    """Append a new run's first event. `masked` is the task as `Secrets.encode` gives it, if that is done already."""
+    run_id, now, payload = new_run_id(), time.time(), masked or services.secrets.encode(task)
     services.store.append((now, root or run_id, run_id, identity, events.RUN_QUEUED, None, encode(origin), payload))
     return History(run_id, identity, origin, msgspec.json.decode(payload, type=Task), now)
 
