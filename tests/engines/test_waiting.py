@@ -83,7 +83,7 @@ async def test_an_approval_expires(project):
         await eventually(lambda: _nothing_waits(platform))
         with pytest.raises(Conflict):
             await platform.waits.decide(run.id, "approve")
-        assert "nobody approved t.send within 1s" in (await platform.waits.resume(run.id)).error
+        assert "nobody approved t.send within 1s" in (await platform.runs.finish(run.id)).error
     assert project.ledger == []
 
 
