@@ -68,10 +68,8 @@ class MailServer(NamedTuple):
         except (SMTPException, OSError, ValueError) as error:
             raise self._failure(error, sending) from None
         finally:
-            if sending and smtp.transport:
-                cast(
-                    asyncio.Transport, smtp.transport
-                ).abort()  # closing would go on sending what is left of the message
+            if sending and smtp.transport:  # closing would go on sending what is left of the message
+                cast(asyncio.Transport, smtp.transport).abort()
             smtp.close()
 
     async def _greet(self, smtp: SMTP) -> None:
