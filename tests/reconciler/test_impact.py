@@ -1,5 +1,6 @@
 from zoneinfo import ZoneInfo
 
+from agentsd.contracts.money import dollars
 from tests.reconciler.plans import agent, apply, between, documents
 
 WRITE = """{kind: Skill, name: w, inputs: {p: string},
@@ -18,7 +19,13 @@ def test_a_schedule_shows_its_next_times_its_either_day_rule_and_its_cost(projec
     [schedule] = impact.schedules
     assert {time.astimezone(ZoneInfo("Asia/Tokyo")).hour for time in schedule.next} == {9, 17}
     assert "either" in schedule.note
-    assert [(it.agent, it.usd) for it in impact.daily_cost] == [("a", 0.5)]
+    assert [(it.agent, it.usd, it.basis) for it in impact.daily_cost] == [("a", 0.5, "2 scheduled runs at $0.25")]
+
+
+def test_money_is_written_to_the_cent_and_a_small_amount_is_not_rounded_away():
+    amounts = (0, 0.5, 100, 1234.567, 0.125, 0.1 + 0.2, 0.99999, 0.004, 0.00001234)
+    written = ["$0.00", "$0.50", "$100.00", "$1,234.57", "$0.125", "$0.30", "$1.00", "$0.004", "$0.0000123"]
+    assert list(map(dollars, amounts)) == written
 
 
 def test_a_schedule_that_uses_no_model_costs_nothing(project):

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
+from agentsd.contracts.money import dollars
 from agentsd.contracts.taming import tame
 from agentsd.contracts.values import Json, encode
 from agentsd.reconciler.changes import Change, FieldChange
@@ -193,7 +194,7 @@ def _impact_lines(impact: Impact) -> Iterator[Line]:
         note = f"; {schedule.note}" if schedule.note else ""
         yield f"{schedule.trigger} fires next at {times} ({schedule.timezone}){note}", None
     for cost in impact.daily_cost:
-        yield f"What {cost.agent} spends on models is at most ${cost.usd:,.2f} a day: {cost.basis}", None
+        yield f"What {cost.agent} spends on models is at most {dollars(cost.usd)} a day: {cost.basis}", None
     for name, users in impact.missing_secrets.items():
         yield f"The secret {name} is not set here. It is needed by {', '.join(users).replace('/', ' ')}", "yellow"
     if impact.runs_on_old_revisions:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Event
+from agentsd.contracts.money import dollars
 from agentsd.contracts.runs import Run, Wait
 from agentsd.contracts.values import encode
 from agentsd.runtime.effects import PROGRESS
@@ -122,7 +123,7 @@ def summary(run: Run) -> str:
     if usage.model_calls:
         parts.append(f"{usage.tokens:,} tokens")
         if usage.unpriced_calls < usage.model_calls:
-            parts.append(f"${usage.usd:.4f}")
+            parts.append(dollars(usage.usd))
         if usage.unpriced_calls:
             parts.append(f"{counted(usage.unpriced_calls, 'model call')} with no known price")
     if run.tolerated:

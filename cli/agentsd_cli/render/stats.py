@@ -1,5 +1,6 @@
 """Statistics as tables."""
 
+from agentsd.contracts.money import dollars
 from agentsd.store.stats import ModelStats, RunStats, Spending, Stats, ToolStats
 from agentsd_cli.render.trace import duration
 from agentsd_cli.terminal import Stream, counted
@@ -31,5 +32,5 @@ def _times(row: RunStats | ModelStats | ToolStats) -> list[str]:
 
 
 def _cost(row: Spending) -> str:
-    known = [f"${row.usd:.4f}"] * (row.unpriced_calls < row.calls)
+    known = [dollars(row.usd)] * (row.unpriced_calls < row.calls)
     return " + ".join(known + [f"{counted(row.unpriced_calls, 'call')} with no known price"] * bool(row.unpriced_calls))

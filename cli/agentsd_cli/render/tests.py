@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
+from agentsd.contracts.money import dollars
 from agentsd.contracts.taming import tame
 from agentsd.service.testing.suite import Evaluation, Figures, Result
 from agentsd_cli.terminal import Stream
@@ -23,7 +24,7 @@ def result_lines(result: Result) -> Iterator[tuple[str, str | None]]:
 
 def show_evaluations(out: Stream, evaluations: Sequence[Evaluation], previous: int | None) -> None:
     def cells(figures: Figures) -> tuple[str, str, str]:
-        return f"{figures.pass_rate:.0%}", f"${figures.usd:.4f}", f"{figures.median_seconds:.2f}s"
+        return f"{figures.pass_rate:.0%}", dollars(figures.usd), f"{figures.median_seconds:.2f}s"
 
     def compared(it: Evaluation) -> Sequence[str]:
         if it.before is None:

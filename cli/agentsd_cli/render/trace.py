@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from agentsd.contracts.money import dollars
 from agentsd.contracts.values import Json, as_text
 from agentsd_cli.terminal import brief, counted
 
@@ -40,7 +41,7 @@ def _heading(span: Span, above: str | None) -> str:
     if span.attempt > 1:
         facts.append(f"attempt {span.attempt}")
     if (usage := span.usage) and usage.model_calls:
-        facts += [f"{usage.tokens:,} tokens", f"${usage.usd:.4f}" * (usage.unpriced_calls < usage.model_calls)]
+        facts += [f"{usage.tokens:,} tokens", dollars(usage.usd) * (usage.unpriced_calls < usage.model_calls)]
         facts.append(f"{counted(usage.unpriced_calls, 'call')} with no known price" * bool(usage.unpriced_calls))
     return ": ".join(filter(None, (name, ", ".join(filter(None, facts)))))
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.models import Quote, Usage
+from agentsd.contracts.money import dollars
 from agentsd.manifests.agent import Budget
 
 Dimension: TypeAlias = Literal["usd", "tokens", "steps", "time"]
@@ -53,7 +54,7 @@ class Account:
 
 
 def exhausted(agent: str, dimension: Dimension, limit: float, period: str = "for this run") -> str:
-    amounts = {"usd": f"${limit:g}", "time": format_duration(limit)}
+    amounts = {"usd": dollars(limit), "time": format_duration(limit)}
     amount = amounts.get(dimension, f"{limit:,.0f} {dimension}")
     kind, _, name = agent.rpartition("/")  # a Knowledge pays as Knowledge/NAME
     return f"the {kind.lower() or 'agent'} '{name}' has no room left in its budget of {amount} {period}"

@@ -16,6 +16,7 @@ from agentsd.compiler.revision import Revision
 from agentsd.contracts import events
 from agentsd.contracts.errors import Failure
 from agentsd.contracts.events import Event, instant
+from agentsd.contracts.money import dollars
 from agentsd.contracts.values import JsonObject
 from agentsd.engines.deployments import Deployment
 from agentsd.engines.hosting import HOST
@@ -112,9 +113,10 @@ def _daily_costs(catalog: Catalog, agents: set[str]) -> Iterator[DailyCost]:
         agent, ticks = revision.agents[name], sum(it.schedule.ticks_in_a_day for it in triggers if it.schedule)
         each, daily = (agent.budget.usd or 0.0) * (2 if agent.on_failure else 1), agent.daily_budget.usd or 0.0
         if any(not trigger.schedule for trigger in triggers) or ticks * each > daily:
-            yield DailyCost(name, daily, f"its daily budget, at up to ${each:g} a run")
+            yield DailyCost(name, daily, f"its daily budget, at up to {dollars(each)} a run")
         else:
-            yield DailyCost(name, ticks * each, f"{ticks:,} scheduled {'run' if ticks == 1 else 'runs'} at ${each:g}")
+            runs = f"{ticks:,} scheduled {'run' if ticks == 1 else 'runs'}"
+            yield DailyCost(name, ticks * each, f"{runs} at {dollars(each)}")
 
 
 async def live_impact(

@@ -2,6 +2,7 @@
 
 from agentsd.contracts import events
 from agentsd.contracts.events import Event
+from agentsd.contracts.money import dollars
 from agentsd.contracts.values import JsonObject, as_text
 
 
@@ -94,4 +95,4 @@ def _facts(data: JsonObject, *keys: str) -> str:
 def _spent(data: JsonObject) -> str:
     usage = data.get("usage", {})
     tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
-    return f", {tokens:,} tokens" * bool(tokens) + (f", ${usage['usd']:.4f}" if usage.get("usd") else "")
+    return f", {tokens:,} tokens" * bool(tokens) + (f", {dollars(usage['usd'])}" if usage.get("usd") else "")

@@ -11,6 +11,7 @@ import msgspec
 from markupsafe import Markup
 
 from agentsd.contracts import taming
+from agentsd.contracts.money import dollars
 from agentsd.contracts.values import as_text, encode
 
 _ADDRESS = re.compile(r"""(https?://[^\s<>"']*[^\s<>"'.,;:!?)\]])""")
@@ -39,11 +40,7 @@ def duration(seconds: float | None) -> str:
 
 
 def usd(amount: float | None, nothing: str = "–") -> str:
-    if not amount:
-        return nothing
-    if amount < 0.0001:
-        return "<$0.0001"
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}".rstrip("0").ljust(5, "0")
+    return dollars(amount) if amount else nothing
 
 
 def figure(number: float | None) -> str:
