@@ -1,5 +1,7 @@
 """Files as people save them, and the limits on one."""
 
+import os
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -142,6 +144,8 @@ def test_a_file_may_be_one_mebibyte_and_no_more(project):
     save(project, text)
     assert problems(project) == []
     save(project, text + b"#")
+    assert "larger than 1 MiB" in only_problem(project).message
+    os.truncate(next((project.root / "agents.d").iterdir()), 65 << 20)
     assert "larger than 1 MiB" in only_problem(project).message
 
 

@@ -50,14 +50,14 @@ class ProjectFiles:
             self._manifests = list(self._list())
         return self._manifests
 
-    def read(self, path: str) -> str | None:
+    def read(self, path: str, limit: int = MAX_TEXT_BYTES) -> str | None:
         """The file's text, or None if there is no such file."""
         self._stamps[path] = None
         self._documents.discard(path)
         try:
             status = os.stat(self._prefix + path)  # noqa: PTH116 (pathlib would double the time of a large plan)
             self._stamps[path] = _stamp(status)
-            _check_file(path, status, MAX_TEXT_BYTES)
+            _check_file(path, status, limit)
             with open(self._prefix + path, encoding="utf-8-sig") as file:  # noqa: PTH123
                 return file.read()
         except (FileNotFoundError, NotADirectoryError):
@@ -70,7 +70,7 @@ class ProjectFiles:
             raise ProjectError([found]) from None
 
     def read_within(self, path: str, limit: int = MAX_FILE_BYTES) -> str | None:
-        if (text := self.read(path)) is not None:
+        if (text := self.read(path, limit)) is not None:
             _check_size(path, len(text.encode(errors="replace")), limit)
         return text
 

@@ -9,7 +9,7 @@ from agentsd.compiler.cache import ParseCache
 from agentsd.compiler.project import Compilation
 from agentsd.compiler.revision import Revision
 from agentsd.manifests.diagnostics import ProjectError
-from agentsd.manifests.files import LOCK_FILE, ProjectFiles
+from agentsd.manifests.files import LOCK_FILE, MAX_TEXT_BYTES, ProjectFiles
 from agentsd.manifests.lock import Lock
 from agentsd.reconciler.project import Project
 from agentsd.reconciler.uploads import Upload, pack
@@ -27,8 +27,8 @@ class _Overlaid(ProjectFiles):
     def manifests(self) -> list[str]:
         return list(dict.fromkeys([*super().manifests(), *filter(is_manifest, self._drafts)]))
 
-    def read(self, path: str) -> str | None:
-        return self._drafts[path] if path in self._drafts else super().read(path)
+    def read(self, path: str, limit: int = MAX_TEXT_BYTES) -> str | None:
+        return self._drafts[path] if path in self._drafts else super().read(path, limit)
 
 
 class Survey(NamedTuple):
