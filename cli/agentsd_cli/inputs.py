@@ -22,11 +22,15 @@ def read_inputs(declared: JsonObject, pairs: list[str], file: Path | None) -> Js
 
 
 def _by_type(name: str, text: str, types: set[str] | None) -> Json:
-    """Where text is allowed, what was typed is that text: `007` and `true` are not reinterpreted."""
+    """Where text is allowed, what was typed is that text: `007` and `true` are not reinterpreted.
+
+    Where any number is allowed too, as for a duration, a number in its plainest spelling is that number.
+    """
     if types is None:
         return loose(text)
     if "string" in types:
-        return text
+        value = loose(text) if "number" in types else text
+        return value if type_name(value) in ("integer", "number") and str(value) == text else text
     with suppress(InvalidInput):
         value = parse(text.lower() if types <= {"boolean", "null"} else text)
         if type_name(value) in types or (type_name(value) == "integer" and "number" in types):
