@@ -91,12 +91,16 @@ async def test_each_user_has_their_own_schedules_up_to_a_limit(project, monkeypa
         with pytest.raises(Conflict, match="comes from a manifest"):
             await platform.triggers.delete("t")
 
+        now = datetime.now(UTC)
+        for terms in ({"every": "1d", "expires": "366d"}, {"at": f"{now + timedelta(366):%FT%T}"}):
+            assert not (await platform.tools.call("w", "schedule.create", {"message": "Go", **terms})).error
         for terms, message in [
             ({}, "give one of"),
             ({"every": "5s"}, "at least 1m"),
             ({"cron": "* * * * * *"}, "5 fields"),
             ({"at": "2020-01-01T09:00"}, "would never fire"),
             ({"cron": "@daily", "timezone": "Mars/Olympus"}, "unknown time zone"),
-            ({"every": "1d", "expires": "400d"}, "a year at most"),
+            ({"every": "1d", "expires": "366d1s"}, "a year at most"),
+            ({"at": f"{now + timedelta(366, 60):%FT%T}"}, "a year at most"),
         ]:
             assert message in (await platform.tools.call("w", "schedule.create", {"message": "Go", **terms})).error

@@ -111,7 +111,7 @@ def _terms(arguments: JsonObject, now: float) -> tuple[Schedule, float]:
         expires_at = ticks[0] + 86400 if len(ticks) == 1 else now + seconds(arguments["expires"])
         if not ticks or ticks[0] >= expires_at:
             raise ValueError(f"it would never fire: the time is now {instant(now):%Y-%m-%dT%H:%MZ}; see `expires`")
-        if expires_at > now + _LONGEST:
+        if (ticks[0] if len(ticks) == 1 else expires_at) > now + _LONGEST:
             raise ValueError("a schedule lasts a year at most")
         if schedule.kind == "every" and seconds(schedule.value) < _SHORTEST:
             raise ValueError("`every` is at least 1m")
