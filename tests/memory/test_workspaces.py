@@ -149,3 +149,19 @@ async def test_a_users_files_travel_only_when_that_user_is_named(project, other,
         assert [len(await there.transfer.snapshots("b", shared, user=it)) for it in ("ann", "bob", None)] == [2, 0, 1]
         with pytest.raises(InvalidInput, match="all users of 'a' share its workspace"):
             await here.transfer.push("a", shared, user="ann")
+
+
+async def test_a_file_that_outgrows_a_snapshot_is_deleted_nowhere(project, other, shared):
+    async with project.applied(AGENT) as here, other.applied(AGENT) as there:
+        project.write("work/log", "1" * (10 << 20))
+        assert (await here.transfer.push("a", shared)).left_out == []
+        await there.transfer.pull("a", shared)
+        project.write("work/log", "1" * (10 << 20) + "2")
+        project.write("work/new", "1")
+        assert (await here.transfer.push("a", shared)).left_out == ["log"]
+        pulled = await there.transfer.pull("a", shared)
+        assert (pulled.written, pulled.deleted) == (["new"], [])
+        other.write("work/new", "2")
+        await there.transfer.push("a", shared)
+        pulled = await here.transfer.pull("a", shared)
+        assert (pulled.written, pulled.kept) == (["new"], ["log"])

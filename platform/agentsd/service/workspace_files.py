@@ -31,8 +31,11 @@ class WorkspaceFiles:
         self._per_run = per_run
         self.root = self._workspace.root
 
-    def put_all(self, shared: SharedFolder) -> tuple[dict[str, Blob], list[str]]:
-        """The files that were put there, and the paths of the links, large files and the like that were left out."""
+    def put_all(self, shared: SharedFolder, before: dict[str, Blob]) -> tuple[dict[str, Blob], list[str]]:
+        """The files that were put there, and the paths of the links, large files and the like that were left out.
+
+        A file that has grown too large stays as it was `before`, or a pull would take it for deleted.
+        """
         files, left_out = {}, []
         for path, found in walk(self.root, ".", self._in_reach):
             if stat.S_ISDIR(found.st_mode) or not self._in_reach(path):
@@ -43,6 +46,8 @@ class WorkspaceFiles:
                 if len(content) <= disk.MAX_FILE:
                     files[path] = shared.put(io.BytesIO(content))
                     continue
+                if path in before:
+                    files[path] = before[path]
             left_out.append(well_formed(path))
         return files, sorted(left_out)
 

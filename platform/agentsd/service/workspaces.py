@@ -120,12 +120,12 @@ class Exchange:
         behind = latest and (current is None or number_of(latest) > number_of(current))
         if behind and not force:
             raise Conflict(f"the folder has the snapshot {latest}, which was not pulled here; pull, or add --force")
-        files, left_out = self._files.put_all(shared)
+        parent = shared.manifest(current) if current else None
+        files, left_out = self._files.put_all(shared, parent.files if parent else {})
         memory = None
         if export:
             with export.open("rb") as file:
                 memory = shared.put(file)
-        parent = shared.manifest(current) if current else None
         if current and current == latest and parent and (parent.files, parent.memory) == (files, memory):
             return Pushed(current, False, len(files), left_out)
         manifest = Manifest(parent=current, created_at=datetime.now(UTC), by=by, memory=memory, files=files)
