@@ -11,5 +11,5 @@ def receiver():
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    for name in ("bell._PAUSE", "alerts._POLL", "health._POLL", "alerting.receiver._FIRST_PAUSE"):
+    for name in ("bell._PAUSE", "health._POLL", "alerting.receiver._FIRST_PAUSE"):
         monkeypatch.setattr(f"agentsd.service.{name}", 0.05)

@@ -203,23 +203,19 @@ async def test_what_the_limit_holds_back_follows_as_one_summary(project, receive
         assert len(summary["text"].splitlines()) == 7
 
 
-async def test_an_edit_takes_effect_and_a_broken_one_changes_nothing(project, receiver, caplog):
+async def test_an_edit_is_shown_in_a_plan_and_takes_effect_when_that_is_applied(project, receiver, caplog):
+    alerts(project, {"name": "old", "url": f"{receiver.url}/old"})
     async with hosted(project, MANIFESTS) as (platform, _):
-        alerts(project, {"name": "old", "url": f"{receiver.url}/old"})
-        await eventually(lambda: marks(platform))
-        project.write("platform.yaml", f"alerts: [{{url: '{receiver.url}/hunter2', format: sms}}]")
-        await eventually(lambda: "alerts stay as they were" in caplog.text)
+        alerts(project, {"name": "new", "url": f"{receiver.url}/hunter2", "format": "slack"})
+        plan = await platform.plan()
+        assert plan.widens and f"{receiver.url}/hunter2" in encode(plan.changes)
         first = await fail(platform)
         await settled(platform, 1)
 
-        alerts(project, {"name": "new", "url": f"{receiver.url}/new", "format": "slack"})
-
-        async def replaced():
-            return "new" in {it["receiver"] for it in await marks(platform)}
-
-        await eventually(replaced)
+        await platform.apply(plan)
         second = await fail(platform)
-        await eventually(lambda: any(second in it["text"] for it in receiver.bodies("/new")))
+        [told_new] = await told(receiver, "/hunter2", 1)
+        assert second in told_new["text"]
     assert [it["run"] for it in receiver.bodies("/old")] == [first]
     assert "hunter2" not in caplog.text and "alerts no longer go to old" in caplog.text
 

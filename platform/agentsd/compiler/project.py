@@ -22,7 +22,14 @@ from agentsd.manifests.files import PACKS_FOLDER, SETTINGS_FILE, ProjectFiles
 from agentsd.manifests.kinds import validate
 from agentsd.manifests.lock import Lock, read_lock
 from agentsd.manifests.places import Problem
-from agentsd.manifests.settings import DEFAULT_ENVIRONMENT, DEFAULT_RETENTION, Defaults, Environment, Settings
+from agentsd.manifests.settings import (
+    DEFAULT_BACKLOG,
+    DEFAULT_ENVIRONMENT,
+    DEFAULT_RETENTION,
+    Defaults,
+    Environment,
+    Settings,
+)
 
 if TYPE_CHECKING:
     from agentsd.compiler.packs.vendored import Pack
@@ -68,6 +75,17 @@ def choose_environment(settings: Settings, name: str) -> Environment:
     return settings.environments.get(name) or Environment()
 
 
+def _applied_settings(settings: Settings, environment: str) -> JsonObject:
+    """Those that a server acts on, where they are not the defaults. They take effect as a manifest does."""
+    alerts = (it for it in settings.alerts if environment in (it.environments or [environment]))
+    found = {
+        "retention": settings.retention != DEFAULT_RETENTION and format_duration(settings.retention),
+        "limits": settings.limits.backlog != DEFAULT_BACKLOG and settings.limits.model_dump(),
+        "alerts": [it.model_dump(exclude_defaults=True, exclude={"environments"}) for it in alerts],
+    }
+    return {name: value for name, value in found.items() if value}
+
+
 class Compilation:
     """One pass over a project. It runs none of the project's code and reads no secret."""
 
@@ -97,9 +115,8 @@ class Compilation:
         self._origins = [own, *(pack.origin for pack in self.packs)]
         found.add_bundled(own)
         records = {resource_key("Pack", pack.name): pack.record() for pack in self.packs}
-        if settings.retention != DEFAULT_RETENTION:
-            spec = {"kind": "Settings", "name": SETTINGS_FILE, "retention": format_duration(settings.retention)}
-            records[SETTINGS_KEY] = Resource(spec)
+        if applied := _applied_settings(settings, environment):
+            records[SETTINGS_KEY] = Resource({"kind": "Settings", "name": SETTINGS_FILE} | applied)
         self._declared = {key for key in found.documents if not key.startswith("Test/")} | records.keys()
         self.revision = Revision(dict(sorted((found.resources | records).items())), found.manifests)
         """All that could be read. It is not to be trusted until `check` has passed."""

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _M = TypeVar("_M", bound=Manifest)
 
 SETTINGS_KEY = f"Settings/{SETTINGS_FILE}"
-"""Not a manifest: it holds `retention`, where that is not the default."""
+"""Not a manifest: it holds `retention`, `limits` and `alerts`, where they are not the defaults."""
 
 
 class Resource(Struct, frozen=True, omit_defaults=True):
@@ -102,6 +102,7 @@ class Revision:
         self.knowledge: Manifests[Knowledge] = of("Knowledge")
         self.packs = by_kind["Pack"]
         """Not manifests: each says which version of a pack the revision holds, and what of it."""
+        self._settings = resources[SETTINGS_KEY].spec if SETTINGS_KEY in resources else {}
         self._policies: dict[str, Policy] = {}
 
     @classmethod
@@ -117,7 +118,15 @@ class Revision:
 
     @property
     def retention(self) -> float | None:
-        return seconds(settings.spec["retention"]) if (settings := self.resources.get(SETTINGS_KEY)) else None
+        return seconds(self._settings["retention"]) if "retention" in self._settings else None
+
+    @property
+    def backlog(self) -> int | None:
+        return self._settings["limits"]["backlog"] if "limits" in self._settings else None
+
+    @property
+    def alerts(self) -> list[JsonObject]:
+        return list(self._settings.get("alerts", ()))
 
     def manifest(self, key: str) -> Manifest:
         kind, _, name = key.partition("/")
@@ -151,6 +160,8 @@ class Revision:
             spec = resource.spec
             if spec["kind"] == "Toolset":
                 named = self.toolsets[spec["name"]].secret_names()
+            elif key == SETTINGS_KEY:
+                named = list(dict.fromkeys(it["secret"] for it in self.alerts if "secret" in it))
             elif "webhook" in spec:
                 named = spec["webhook"].get("secret", [])
             else:

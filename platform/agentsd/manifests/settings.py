@@ -18,6 +18,7 @@ else:
 
 DEFAULT_ENVIRONMENT = "default"
 DEFAULT_RETENTION = 30 * 86400.0
+DEFAULT_BACKLOG = 10_000
 
 
 class Environment(Section):
@@ -41,7 +42,9 @@ class Limits(Section):
     """How much a server takes on."""
 
     backlog: int = Field(
-        10_000, ge=1, description="The most runs that may be queued or working. Past it, requests get status 429."
+        DEFAULT_BACKLOG,
+        ge=1,
+        description="The most runs that may be queued or working. Past it, requests get status 429.",
     )
 
 

@@ -1,7 +1,8 @@
-"""The widenings that are not about a rule: budgets, workspaces, documents, triggers, code, models and retention."""
+"""The widenings that are not about a rule: budgets, workspaces, documents, triggers, code, models and settings."""
 
 from collections.abc import Iterator
 from posixpath import normpath
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from agentsd.compiler.catalog import Catalog
 from agentsd.compiler.project import DEFAULT_BUDGETS
 from agentsd.compiler.revision import Revision
 from agentsd.contracts.durations import format_duration
+from agentsd.contracts.values import JsonObject
 from agentsd.manifests.agent import Agent, Budget
 from agentsd.manifests.settings import DEFAULT_RETENTION
 from agentsd.policy.arguments import Shape
@@ -39,11 +41,28 @@ def other_permissions(before: Revision, catalog: Catalog, changes: list[Change])
         elif change.kind == "Toolset":
             yield from toolset_widenings(before, after, name)
     yield from ModelsDiff(before, after).entries(changes)
+    yield from _alerts(before, after)
     was, now = (it.retention or DEFAULT_RETENTION for it in (before, after))
     if now < was:
         kept = f"{now / 86400:g} days" if now >= 2 * 86400 else f"{now / 3600:g} h"
         reason = f"runs that ended more than {kept} ago are deleted for good"
         yield widened(None, "a shorter retention", reason, format_duration(was), format_duration(now))
+
+
+def _alerts(before: Revision, after: Revision) -> Iterator[Permission]:
+    """An alert holds a run's error, which may quote a value. The subject goes to the log, so it names no URL."""
+    for alert in after.alerts:
+        if not any(_hears_all(old, alert) for old in before.alerts):
+            where = f"the URL in {alert['secret']}" if "secret" in alert else urlsplit(alert["url"]).hostname
+            yield widened(None, f"alerts to {where}", "it is newly told of runs and their errors", None, alert)
+
+
+def _hears_all(old: JsonObject, new: JsonObject) -> bool:
+    """A filter that is left out lets everything through."""
+    same_place = all(old.get(key) == new.get(key) for key in ("url", "secret"))
+    return same_place and all(
+        not old.get(key) or (new.get(key) and set(new[key]) <= set(old[key])) for key in ("on", "agents")
+    )
 
 
 def _budget(old: Agent | None, new: Agent) -> Iterator[Permission]:

@@ -1,18 +1,13 @@
-"""Keeps a task for each receiver of alerts that platform.yaml names, as that file changes."""
+"""Keeps a task for each receiver of alerts that the live revision names."""
 
 import asyncio
 import logging
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from agentsd.contracts import events
-from agentsd.contracts.disk import stamp_of
-from agentsd.contracts.errors import AgentsdError, Failure
 from agentsd.contracts.values import digest
 from agentsd.manifests.alert import Alert
-from agentsd.manifests.files import SETTINGS_FILE
-from agentsd.reconciler.project import Project
 from agentsd.service.alerting.notices import WATCHED
 from agentsd.service.bell import Bell
 from agentsd.service.core import Core
@@ -22,8 +17,6 @@ if TYPE_CHECKING:
     from agentsd.service.alerting.receiver import Receiver
 
 _log = logging.getLogger("agentsd.alerts")
-
-_POLL = 1.0
 
 
 async def keep_alerting(core: Core) -> None:
@@ -42,38 +35,27 @@ class _Receivers:
         self._running: dict[str, tuple[Receiver, asyncio.Task[None]]] = {}
 
     async def keep_current(self, since: int) -> None:
-        """An edit counts once the file has been still for a moment, since a save may pass through an empty file.
-
-        A new receiver hears of what follows the edit that added it, or the server's start.
-        """
-        settings = self._core.root / SETTINGS_FILE
-        loaded = previous = stamp_of(settings)
-        await self._load(since)
-        while True:
-            await asyncio.sleep(_POLL)
-            if (stamp := stamp_of(settings)) == loaded:
-                since = max(since, self._bell.seq)
-            elif stamp == previous:
-                loaded = stamp
+        """A new receiver hears of what follows the apply that added it, or the server's start."""
+        changed = asyncio.Event()
+        self._core.deployments.on_change.append(changed.set)
+        try:
+            while True:
+                changed.clear()
                 await self._load(since)
-            previous = stamp
+                await changed.wait()
+                since = max(since, self._bell.seq)
+        finally:
+            self._core.deployments.on_change.remove(changed.set)
 
     async def _load(self, since: int) -> None:
-        project = self._core.project
-        try:
-            settings = await asyncio.to_thread(lambda: Project(project.root, project.environment).settings)
-        except AgentsdError:  # its message may quote a URL
-            _log.error("alerts stay as they were, because %s has errors; see `platform validate`", SETTINGS_FILE)
-            return
-        wanted = _named(
-            it for it in settings.alerts if project.environment in (it.environments or [project.environment])
-        )
+        live = await self._core.live()
+        wanted = _named(map(Alert.model_validate, live.revision.alerts if live else ()))
         for name, (receiver, task) in list(self._running.items()):
             if wanted.get(name) != receiver.alert:
                 task.cancel()
                 self._cursors[name] = self._running.pop(name)[0].through
         for name in self._cursors.keys() - wanted.keys():
-            _log.warning("alerts no longer go to %s, which is not in %s now", name, SETTINGS_FILE)
+            _log.warning("alerts no longer go to %s, which the applied revision does not name", name)
             del self._cursors[name]
             self._core.record(events.ALERT_SENT, {"receiver": name, "through": None, "count": 0})
         for name in wanted.keys() - self._running.keys():
@@ -82,9 +64,6 @@ class _Receivers:
     def _start(self, name: str, alert: Alert, through: int) -> None:
         from agentsd.service.alerting.receiver import Receiver
 
-        if alert.secret:
-            with suppress(Failure):  # the first alert will say so
-                self._core.secrets.get(alert.secret)  # from now on it is masked
         live = self._core.deployments.last
         for agent in alert.agents:
             if live and agent not in live.revision.agents:

@@ -12,6 +12,7 @@ from agentsd.contracts.errors import Conflict, InvalidInput, NotFound, Overloade
 from agentsd.engines.deployments import Deployment, Deployments, Site
 from agentsd.engines.hosting import HOST
 from agentsd.engines.temporal.address import Address
+from agentsd.manifests.settings import DEFAULT_BACKLOG
 from agentsd.reconciler.project import Project
 from agentsd.store.folder import StateFolder
 from agentsd.store.secrets import Secrets
@@ -135,7 +136,8 @@ class Core:
 
     def check_backlog(self) -> None:
         """Refuse new work while too many runs are queued or working."""
-        if len(self.engine.active) >= (most := self.project.settings.limits.backlog):
+        live = self.deployments.last
+        if len(self.engine.active) >= (most := (live and live.revision.backlog) or DEFAULT_BACKLOG):
             raise Overloaded(f"{most:,} runs are queued or working, which is `limits.backlog`; try again shortly")
 
     async def finish_offshoots(self) -> None:

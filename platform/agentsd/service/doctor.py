@@ -149,7 +149,7 @@ def _extras(core: Core, revision: Revision) -> Iterator[Check]:
     from agentsd.service.deploy.wheel import Release
 
     release = Release.running()
-    for extra, use in Needs(revision, core.project.settings, core.project.environment).extras.items():
+    for extra, use in Needs(revision).extras.items():
         if release.lacks(extra):
             remedy = f"run `pip install 'agentsd[{extra}]'`"
             yield Check("extras", "warning", f"`{extra}` is not installed, for {use}", remedy)

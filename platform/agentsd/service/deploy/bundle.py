@@ -59,7 +59,7 @@ def write_bundle(project: Project, options: Options, *, force: bool = False) -> 
         raise InvalidInput(f"the state {project.state} would not be on the volume; set a `state` within the project")
     named = None if project.environment == DEFAULT_ENVIRONMENT else project.environment
     folder = _folder(project, options, named)
-    needs = Needs(revision, project.settings, project.environment)
+    needs = Needs(revision)
     extras, carried = _extras(needs, options, release), cargo(project, needs.servers.values(), options.include)
     programs = {it.command or "" for it in needs.servers.values()}
 

@@ -10,7 +10,6 @@ from agentsd.compiler.revision import Revision
 from agentsd.contracts import servers
 from agentsd.contracts.values import Json
 from agentsd.manifests.fields import listed
-from agentsd.manifests.settings import Settings
 from agentsd.manifests.sources.mcp import McpSource
 from agentsd.memory.documents import CONVERTED
 from agentsd.models import local
@@ -23,9 +22,8 @@ _MODEL_KEYS = ("model", "fallbacks", "embedding", "rerank")
 
 
 class Needs:
-    def __init__(self, revision: Revision, settings: Settings, environment: str) -> None:
+    def __init__(self, revision: Revision) -> None:
         self._revision = revision
-        self._alerts = [it for it in settings.alerts if environment in (it.environments or [environment])]
         catalog = Catalog(revision, BUILTIN_SPECS)
         self._granted = {agent: set(catalog.granted(agent)) for agent in revision.agents}
         self._tools = {tool for tools in self._granted.values() for tool in tools}
@@ -74,11 +72,7 @@ class Needs:
     @cached_property
     def secrets(self) -> dict[str, list[str]]:
         """Those that the project names, each with what uses it."""
-        found = dict(self._revision.secret_names())
-        for alert in self._alerts:
-            if alert.secret:
-                found.setdefault(alert.secret, []).append("alerts")
-        return dict(sorted(found.items()))
+        return dict(sorted(self._revision.secret_names().items()))
 
     @cached_property
     def variables(self) -> dict[str, str]:
