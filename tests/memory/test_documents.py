@@ -72,3 +72,16 @@ async def test_without_the_extra_it_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     with pytest.raises(Failure, match=r"agentsd\[documents\]"):
         await to_markdown("a.pdf", office.pdf("text"))
+
+
+async def test_a_parser_that_hangs_at_the_limit_on_memory_is_ended_and_that_is_the_cause(monkeypatch, tmp_path):
+    (tmp_path / "pypdfium2.py").write_text(
+        "import contextlib, mmap, time\n"
+        "with contextlib.suppress(OSError):\n"
+        "    held = []\n"
+        "    while True: held.append(mmap.mmap(-1, 16 << 20))\n"
+        "time.sleep(10)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    with pytest.raises(Failure, match="too large to convert in 2 GiB of memory"):
+        await to_markdown("a.pdf", office.pdf("text"))

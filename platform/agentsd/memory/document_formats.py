@@ -1,8 +1,10 @@
 """The converter, run as a program: a document on standard input, and Markdown or the cause of failure out."""
 
+import os
 import resource
 import signal
 import sys
+import threading
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,12 +12,16 @@ from datetime import datetime, time
 from functools import cache, partial
 from importlib import import_module
 from io import BytesIO
+from pathlib import Path
+from time import sleep
 from typing import Any
 
 MAX_MEMORY = 2 * 2**30
 MAX_UNPACKED = 512 * 2**20
 MAX_CHARACTERS = 20_000_000
 
+_LAST_MEMORY = 64 * 2**20
+_OUT_OF_MEMORY = f"it is too large to convert in {MAX_MEMORY >> 30} GiB of memory"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 """How an Office file starts if it has a password, or is in the format from before 2007."""
 
@@ -131,18 +137,32 @@ def _markdown(suffix: str, content: bytes) -> bytes:
     return ("\n\n".join(filter(None, blocks)) + "\n").encode(errors="replace")
 
 
+def _watch_memory() -> None:
+    """Ends the process just short of its limit. At the limit, a parser may hang, crash or call the file damaged."""
+    sizes, most = Path("/proc/self/statm"), (MAX_MEMORY - _LAST_MEMORY) // resource.getpagesize()
+    with suppress(MemoryError):
+        while int(sizes.read_bytes().split()[0]) < most:
+            sleep(0.01)
+    try:
+        os.write(2, f"\n{_OUT_OF_MEMORY}\n".encode())
+    finally:
+        os._exit(1)
+
+
 def _main(suffix: str, seconds: str) -> None:
     # The alarm ends this process even if the one that started it is gone.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_REAL, float(seconds))
     with suppress(ValueError):  # macOS has no such limit
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+    if sys.platform == "linux":
+        threading.Thread(target=_watch_memory, daemon=True).start()
     try:
         sys.stdout.buffer.write(_markdown(suffix, sys.stdin.buffer.read()))
     except ModuleNotFoundError:
         sys.exit("converting it needs an extra; run `pip install 'agentsd[documents]'`")
     except MemoryError:
-        sys.exit(f"it is too large to convert in {MAX_MEMORY >> 30} GiB of memory")
+        sys.exit(_OUT_OF_MEMORY)
     except Exception as error:
         sys.exit(f"it is damaged, or is not a {suffix} file ({' '.join(str(error).split())[:200]})")
 

@@ -16,6 +16,8 @@ MAX_SECONDS = 120
 
 _CONVERTER = "agentsd.memory.document_formats"
 _INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME")
+_FRUGAL = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
+"""Each thread would otherwise reserve addresses that count against the limit on memory."""
 
 
 async def to_markdown(name: str, content: bytes) -> str:
@@ -26,7 +28,7 @@ async def to_markdown(name: str, content: bytes) -> str:
     if len(content) > MAX_BYTES:
         raise _unreadable(name, f"it is too large, over {MAX_BYTES >> 20} MiB")
 
-    env = {it: os.environ[it] for it in _INHERITED if it in os.environ} | {"OPENBLAS_NUM_THREADS": "1"}
+    env = {it: os.environ[it] for it in _INHERITED if it in os.environ} | _FRUGAL
     status, text, complaint = await run_module(_CONVERTER, suffix, str(MAX_SECONDS), stdin=content, env=env)
     if status == -signal.SIGALRM:
         raise _unreadable(name, f"it is too large or too complex to convert in {MAX_SECONDS} seconds")
