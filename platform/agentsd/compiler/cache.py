@@ -28,7 +28,7 @@ class _Entries(Struct):
     documents: dict[str, list[Json]] = {}
     templates: dict[str, Analysis] = {}
     resources: dict[str, tuple[Resource, Summary]] = {}
-    passed: dict[str, dict[str, Summary]] = {}
+    passed: dict[str, Summary] = {}
 
 
 class ParseCache:
@@ -67,12 +67,12 @@ class ParseCache:
     def add_resource(self, key: str, resource: Resource, summary: Summary) -> None:
         self._used.resources[key], self._missed = (resource, summary), True
 
-    def passed(self, settings: str) -> dict[str, Summary]:
-        """The manifests that last passed the checks under these settings, with nothing to report."""
-        return self._known.passed.get(settings, {})
+    def passed(self) -> dict[str, Summary]:
+        """The manifests that last passed the checks, with nothing to report."""
+        return self._known.passed
 
-    def add_passed(self, settings: str, summaries: dict[str, Summary]) -> None:
-        self._used.passed = {settings: summaries}
+    def add_passed(self, summaries: dict[str, Summary]) -> None:
+        self._used.passed = summaries
         self._missed = self._missed or self._used.passed != self._known.passed
 
     def keep(self) -> None:

@@ -25,7 +25,7 @@ class Summary(Struct, frozen=True):
 
 def summarize(resource: Resource) -> Summary:
     spec = resource.spec
-    interface = [spec.get("inputs"), resource.tools, spec if spec["kind"] in ("Model", "Toolset") else None]
+    interface = [spec.get("inputs"), resource.tools, bool(resource.sources), spec if spec["kind"] == "Model" else None]
     naming = [value for field, value in spec.items() if field not in _NAMING_NOTHING]
     naming += [[step.get("tool"), step.get("tools")] for step in spec.get("steps", {}).values()]
     return Summary(digest(resource), digest(interface), sorted(set(re.findall(r"[\w-]+", encode(naming)))))

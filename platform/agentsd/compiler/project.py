@@ -14,7 +14,7 @@ from agentsd.compiler.revision import SETTINGS_KEY, Resource, Revision, resource
 from agentsd.compiler.toolsets import as_written
 from agentsd.contracts.durations import format_duration
 from agentsd.contracts.errors import NotFound, unknown
-from agentsd.contracts.values import JsonObject, digest
+from agentsd.contracts.values import JsonObject
 from agentsd.manifests.diagnostics import Diagnostic, ProjectError, in_order
 from agentsd.manifests.documents import Document, SourceFile
 from agentsd.manifests.fields import Manifest
@@ -97,7 +97,6 @@ class Compilation:
         variables = settings.vars | choose_environment(settings, environment).vars
         defaults = settings.defaults
         defaults = defaults.model_copy(update=filled(defaults, Defaults.model_validate(DEFAULT_BUDGETS)))
-        self._settings = digest([variables, defaults])
         self._own = own = Origin(files, variables, [lock or written], cache)
         if (files.root / _MISNAMED_SETTINGS).exists():
             message = f"this file is not read; call it {SETTINGS_FILE}"
@@ -151,7 +150,7 @@ class Compilation:
         if errors := [it for it in diagnostics if it.severity == "error"]:
             raise ProjectError(diagnostics + [it for pack in self.packs for it in pack.missed_by(errors)])
         if not any(origin.problems for origin in self._origins):
-            self._cache.add_passed(self._settings, found.summaries)
+            self._cache.add_passed(found.summaries)
         self._cache.keep()
         includes = sorted(self._folders.union(self._files.includes))
         contents = {content: path for path, content in self._files.digests.items()}
@@ -172,6 +171,5 @@ class Compilation:
             yield from check_project(its, dataclasses.replace(context, vars=origin.vars))
 
     def _to_check(self, known: Revision) -> dict[str, Manifest]:
-        passed = {} if any(origin.problems for origin in self._origins) else self._cache.passed(self._settings)
-        keys = affected(passed, self._found.summaries, known) - self._found.bundled.keys()
+        keys = affected(self._cache.passed(), self._found.summaries, known) - self._found.bundled.keys()
         return {key: self.revision.manifest(key) for key in self._found.resources if key in keys}
