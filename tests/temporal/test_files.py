@@ -15,7 +15,7 @@ from agentsd.engines.mirror.copies import Copy
 from agentsd.server import worker_files as routes
 from tests.support.cluster import Cluster
 from tests.support.media_server import SOUND, media_server
-from tests.support.sandbox import eventually, wait_for
+from tests.support.sandbox import PATIENCE, eventually, wait_for
 from tests.support.skills import one_skill
 
 MARKER = "never-leaves-the-server"
@@ -477,3 +477,25 @@ async def test_a_cancelled_program_keeps_its_copies_of_a_file_whose_overwriting_
         assert (cluster.root / "work/d.bak").read_text() == "old d"
         [archive] = await platform.artifacts.list(cut.id)
         assert b"old e" in (await platform.artifacts.get(cut.id, archive.name)).content
+
+
+@pytest.mark.parametrize("command", ["echo x > e", "cp e .env; echo x > e; sleep 300"])
+async def test_a_cancel_does_not_wait_for_ever_on_a_server_that_takes_no_files(cluster, monkeypatch, command):
+    pushes = []
+
+    def refuse(*_):
+        pushes.append(None)
+        raise StoreError("the server is going down")
+
+    def has_written():
+        return any(it.read_text() == "x\n" for it in cluster.root.parent.glob("*-worker-*/**/mirrors/*/e"))
+
+    cluster.write("work/e", "old")
+    monkeypatch.setattr(routes.Delivery, "make", refuse)
+    monkeypatch.setattr("agentsd.engines.mirror.mirrors._PARTING_TIME", 0.3)
+    async with cluster.applied(agent(in_turn([sh(command)]), workspace="work")) as platform:
+        run = await platform.runs.start("a", skill="s")
+        await eventually(has_written if "sleep" in command else lambda: pushes)
+        assert (await asyncio.wait_for(platform.runs.cancel(run.id), PATIENCE)).status == "cancelled"
+        assert pushes and not await platform.artifacts.list(run.id)
+    assert (cluster.root / "work/e").read_text() == "old"

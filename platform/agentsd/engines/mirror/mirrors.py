@@ -20,6 +20,7 @@ from agentsd.engines.mirror.protocol import OVERTAKEN, Fetch, Listing, Look, Pla
 _T = TypeVar("_T")
 _BATCH_BYTES, _BATCH_FILES = 64 << 20, 5000
 _ATTEMPTS = 10
+_PARTING_TIME = 60.0
 
 
 class Visit:
@@ -62,7 +63,7 @@ class Mirror:
             yield visit
         except (Failure, asyncio.CancelledError) as error:
             if need.changes and (isinstance(error, Failure) or visit.is_partly_saved):
-                with suppress(Failure):
+                with suppress(Failure, TimeoutError):
                     await self.save(visit)
             raise
         finally:
@@ -74,13 +75,13 @@ class Mirror:
 
     async def save(self, visit: Visit) -> dict[str, Refusal]:
         """Gives the changes that were not kept. Nobody can tell which of two calls made one, so both are told."""
-        async with self._lock:
+        async with _limit_if_cancelled(), self._lock:
             await self._share(visit.place, visit.paths)
         return visit.refused
 
     async def add(self, place: Place, paths: Collection[str]) -> dict[str, Refusal]:
         """Save files that were made without a visit."""
-        async with self._lock:
+        async with _limit_if_cancelled(), self._lock:
             return (await self._push(place, paths))[0]
 
     async def alone(self, place: Place, need: Need, change: Callable[[], Awaitable[_T]], *, harmless: bool) -> _T:
@@ -156,6 +157,12 @@ def described(refused: dict[str, Refusal]) -> list[str]:
 def require_kept(refused: dict[str, Refusal]) -> None:
     if refused:
         raise OutcomeUnknown(f"it ran, but a change was not kept: {'; '.join(described(refused)[:3])}")
+
+
+def _limit_if_cancelled() -> asyncio.Timeout:
+    """The courier tries until it is interrupted, and a call that is cancelled or out of time has had that already."""
+    task = asyncio.current_task()
+    return asyncio.timeout(_PARTING_TIME if task and task.cancelling() else None)
 
 
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
