@@ -12,8 +12,10 @@ _KNOWN_FORM = re.compile(
 _CREDENTIAL = r"secrets?|(?:api|access|private|secret)[_-]?key|token|password|passwd|authorization"
 _FIELD = re.compile(
     rf"""(?i:{_CREDENTIAL})["']?\s*[:=]\s*("[^"]*"|'[^']*'|\[[^\]]*\]|(?:(?!,\s|\s#|\}}+(?:[\s,]|$)).)+)"""
-    r"|://[^\s/:@]*:([^\s/]+)@"
+    r"|://[^\s/:@]*:([^\s/]+)@|https?://([^\s/:@]+)@"
 )
+_QUERY = re.compile(r"""https?://[^\s?{]{1,500}+\?([^\s"'{}]++)(?!\{)""")
+"""Of a URL, unless it holds a template."""
 _SECRET_NAME = r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[A-Z_]+"
 _HARMLESS = re.compile(rf"(?:(?:Bearer|Basic|token) )?\{{[{{%].*|\{{\w+:.*|string|null|true|false|{_SECRET_NAME}|")
 
@@ -37,7 +39,7 @@ def credentials(line: str) -> list[tuple[int, int]]:
 def hide_credentials(line: str) -> str:
     for start, end in credentials(line):
         line = line[:start] + "*" * (end - start) + line[end:]
-    return hide_keys(line)
+    return hide_keys(_QUERY.sub(lambda url: url[0].removesuffix(url[1]) + "*" * len(url[1]), line))
 
 
 def hide_keys(text: str) -> str:
