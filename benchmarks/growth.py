@@ -8,7 +8,6 @@ None may hold the event loop for more than 50 ms of CPU time at once. Words choo
 
 import argparse
 import asyncio
-import gc
 import os
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from unittest.mock import patch
 
+from agentsd_cli.garbage import collect_briefly
 from tests.support.history import copy_runs
 from tests.support.hosted import hosted
 from tests.support.sandbox import Sandbox
@@ -208,7 +208,7 @@ async def measure(sites, words):
 
 
 async def main(folder, words, commands):
-    gc.set_threshold(300_000, 20, 20)  # as the command sets it
+    collect_briefly()
     async with AsyncExitStack() as outer:
         model, sites = outer.enter_context(ScriptedModel()), []
         projects = {size: outer.enter_context(closing(Sandbox(folder / str(size)))) for size in (1, 10)}

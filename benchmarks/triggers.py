@@ -5,7 +5,6 @@ python -m benchmarks.triggers [rate] [kills] [events] [idle] [due] [--deliveries
 
 import argparse
 import asyncio
-import gc
 import statistics
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import psutil
 import uvloop
 
 from agentsd.contracts.events import RUN_SUCCEEDED
+from agentsd_cli.garbage import collect_briefly
 from tests.support import deliveries
 from tests.support.hosted import hosted
 from tests.support.sandbox import Sandbox
@@ -139,7 +139,7 @@ async def due(project, _):
             await it.scheduler.tick()
         return (time.perf_counter() - began) / 10
 
-    gc.set_threshold(300_000, 20, 20)  # as the command sets it
+    collect_briefly()
     async with scheduling(project, watcher) as it:
         alone = await cost_of_creating()
         for first in range(0, SCHEDULES, 1000):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import is_hypothesis_test, settings
 
+from agentsd_cli.garbage import collect_rarely
 from tests.support import forking, shortcuts
 from tests.support.effort import cases
 from tests.support.sandbox import Sandbox
@@ -20,7 +21,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    gc.set_threshold(300_000, 20, 20)  # as the command sets it
+    collect_rarely()
     if not config.getoption("--cold"):
         shortcuts.take()
         forking.address = getattr(config, "workerinput", {}).get("forks")

@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 
 from agentsd.contracts.errors import AgentsdError
 from agentsd_cli import completion
+from agentsd_cli.garbage import collect_rarely
 from agentsd_cli.session import Session
 
 _GLOBAL_OPTIONS = ("-C", "--env", "--server")
@@ -150,7 +151,7 @@ def _listing(tree: TyperGroup, words: list[str]) -> list[str]:
 
 
 def main() -> None:
-    gc.set_threshold(300_000, 20, 20)  # the default collects so often that it slows both imports and runs
+    collect_rarely()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package
     session, (first, rest) = Session(), _split(sys.argv[1:])
     app = create_app(rest[0] if rest else None)

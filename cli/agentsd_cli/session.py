@@ -13,6 +13,7 @@ import typer
 
 from agentsd.contracts.errors import InvalidInput
 from agentsd.contracts.values import well_formed
+from agentsd_cli.garbage import collect_briefly
 from agentsd_cli.terminal import Terminal, brief, fill_closed_streams
 
 if TYPE_CHECKING:
@@ -83,6 +84,8 @@ class Session:
 
         import uvloop
 
+        if server:
+            collect_briefly()
         terminal = self.terminal
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s" if server else "%(levelname)s: %(message)s")
         logging.getLogger("agentsd").setLevel(logging.INFO if server else logging.WARNING)
