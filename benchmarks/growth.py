@@ -202,6 +202,7 @@ async def measure(sites, words):
             met.append(report(address, ceiling, *[await cost(api, filled(address, ids)) for api, ids in sites]))
     small, large = posts(1), posts(10)
     for name in (it for it in small if all(word in it for word in words)):
+        await quiet()  # the last job may have left documents to embed
         costs = [await cost(api, *its[name][1:]) for (api, _), its in zip(sites, (small, large), strict=True)]
         met.append(report(name, small[name][0], *costs))
     return met

@@ -9,4 +9,4 @@ def collect_rarely() -> None:
 
 def collect_briefly() -> None:
     """For a server, whose event loop stands still meanwhile. Older objects are looked at no more often."""
-    gc.set_threshold(50_000, 120, 20)
+    gc.set_threshold(100_000, 60, 20)
